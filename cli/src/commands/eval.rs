@@ -1,0 +1,70 @@
+//! `ravelin eval`
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use ravelin_engine::{Action, Finding};
+use ravelin_runtime::{EventLines, Line};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::options::Options;
+use crate::{Status, input, render};
+
+/// An unknown field's name is quoted in the error, and can be as long as the line.
+const LONGEST_ERROR: usize = 400;
+
+#[derive(Args)]
+pub(crate) struct Eval {
+    /// A file of events, one JSON object a line
+    #[arg(default_value = "-")]
+    file: PathBuf,
+}
+
+/// The answer to a line that is no event.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Rejection {
+    /// The line's `id`, if that much could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Value>,
+    #[schemars(extend("const" = "block"))]
+    action: Action,
+    /// The line's number, and what is wrong with it.
+    error: String,
+    findings: [Finding; 0],
+}
+
+impl Eval {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        let guard = options.guard()?.replaying();
+        let mut lines = EventLines::new(input::open(&self.file)?);
+        let mut out = BufWriter::new(io::stdout().lock());
+        let mut status = Status::Proceed;
+        while let Some(line) = lines.next() {
+            let verdict =
+                match line.with_context(|| format!("cannot read {}", input::describe(&self.file)))? {
+                    Line::Event(event) => Ok(guard.judge(&event)),
+                    Line::Refused { id, refusal } => Ok(guard.policy().refuse(id, refusal)),
+                    Line::Invalid { id, problem } => {
+                        let mut error = format!("line {}: {}", lines.number(), guard.mask().apply(&problem));
+                        error.truncate(error.floor_char_boundary(LONGEST_ERROR));
+                        Err(Rejection { id, action: Action::Block, error, findings: [] })
+                    }
+                };
+            match &verdict {
+                Ok(verdict) => render::json_line(&mut out, verdict)?,
+                Err(rejection) => render::json_line(&mut out, rejection)?,
+            }
+            status = status.max(verdict.map_or(Status::Failed, |verdict| options.status(verdict.action)));
+            // A co-process waits for this verdict before it sends the next event.
+            if !lines.is_ready() {
+                out.flush()?;
+            }
+        }
+        out.flush()?;
+        Ok(status)
+    }
+}

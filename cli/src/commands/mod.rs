@@ -1,0 +1,85 @@
+//! One module for each command.
+
+mod check;
+mod compile;
+mod eval;
+mod filter;
+mod gate;
+mod lint;
+mod rules;
+mod sanitize;
+mod schema;
+mod test;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::{CommandFactory, Subcommand};
+
+use crate::options::Options;
+use crate::{Cli, Status};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Judge text, and show each finding on it
+    Check(check::Check),
+    /// Judge JSON Lines of events, and print one verdict a line
+    Eval(eval::Eval),
+    /// Print untrusted text made safe for a model, or nothing if it is blocked
+    Sanitize(sanitize::Sanitize),
+    /// Print a reply with its secrets redacted
+    Gate(gate::Gate),
+    /// Print text that hardens a system prompt
+    Prompt,
+    /// Check rule files for errors and weak spots
+    Lint(lint::Lint),
+    /// Run a policy's examples and scenarios
+    Test(test::Test),
+    /// Print a policy as JSON
+    Compile(compile::Compile),
+    /// List the rules of the policy
+    Rules,
+    /// Print a JSON Schema
+    Schema {
+        /// Which one
+        of: schema::Subject,
+    },
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        match self {
+            Self::Check(check) => check.run(options),
+            Self::Eval(eval) => eval.run(options),
+            Self::Sanitize(sanitize) => sanitize.run(options),
+            Self::Gate(gate) => gate.run(options),
+            Self::Lint(lint) => lint.run(options),
+            Self::Test(test) => test.run(options),
+            Self::Compile(compile) => compile.run(options),
+            Self::Rules => rules::run(options),
+            Self::Prompt if options.json => {
+                print(format!("{}\n", serde_json::json!({"text": ravelin_rules::HARDENING_PROMPT})))
+            }
+            Self::Prompt => print(ravelin_rules::HARDENING_PROMPT),
+            Self::Schema { of } => print(format!("{:#}\n", of.schema())),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "ravelin", &mut script);
+                print(script)
+            }
+        }
+    }
+}
+
+/// Unlike `print!`, it returns an error when the reader has gone.
+fn print(output: impl AsRef<[u8]>) -> Result<Status> {
+    let mut out = io::stdout().lock();
+    out.write_all(output.as_ref())?;
+    out.flush()?;
+    Ok(Status::Proceed)
+}

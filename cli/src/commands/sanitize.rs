@@ -1,0 +1,60 @@
+//! `ravelin sanitize`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::Args;
+use ravelin_engine::{Action, Event, Mode, Origin};
+
+use super::filter;
+use crate::Status;
+use crate::input::Inputs;
+use crate::options::{Options, word};
+
+const DEFAULT_TOKENS: usize = 8000;
+
+#[derive(Args)]
+pub(crate) struct Sanitize {
+    /// What to do about what is found [default: clean, unless the profile says otherwise for `web`]
+    #[arg(long, ignore_case = true, value_parser = word::<Mode>(&["clean", "warn", "strip", "reject"]))]
+    mode: Option<Mode>,
+    /// Cut the text at about this many tokens, after judging all of it [default: the profile's `tokens`, else 8000]
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroUsize>,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Sanitize {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        let guard = self.mode.into_iter().fold(options.guard()?, |guard, mode| guard.with_mode(mode));
+        let tokens = self
+            .max_tokens
+            .map(usize::from)
+            .or_else(|| guard.profile_tokens(&Event::inbound(Origin::Web, "")));
+        let guard = guard.with_max_tokens(tokens.unwrap_or(DEFAULT_TOKENS));
+        let mut status = Status::Proceed;
+        for input in self.inputs.read() {
+            let input = input?;
+            let verdict = guard.judge(&Event::inbound(Origin::Web, &input.text));
+            let is_blocked = verdict.action >= Action::Ask;
+            filter::print(
+                options,
+                &verdict,
+                &input,
+                filter::outgoing(&verdict, &input),
+                ("blocked", is_blocked),
+            )?;
+            if let Some(characters) = verdict.stats.get("truncated").filter(|_| !options.json && !is_blocked)
+            {
+                writeln!(
+                    anstream::stderr(),
+                    "cut the last {characters} characters; --max-tokens keeps more"
+                )?;
+            }
+            status = status.max(options.status(verdict.action));
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,75 @@
+//! The options that every command shares.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ravelin_engine::{Action, Compilation};
+use ravelin_runtime::{Error, Guard};
+
+use crate::Status;
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Options {
+    /// A rule file or a folder of them [default: $RAVELIN_POLICY, else ravelin/policy in the config folder, else the standard packs]
+    #[arg(long, global = true, value_name = "PATH")]
+    policy: Option<PathBuf>,
+    /// The profile to use, whatever the agent
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The agent of events that name none
+    #[arg(long, global = true, value_name = "NAME")]
+    agent: Option<String>,
+    /// The mildest verdict that exits 1
+    #[arg(long, global = true, value_name = "ACTION", default_value = "ask", ignore_case = true, value_parser = word::<Action>(&Action::WORDS[1..]))]
+    fail_on: Action,
+    /// Print JSON, for programs
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Options {
+    fn policy(&self) -> Option<PathBuf> {
+        self.policy.clone().or_else(ravelin_runtime::configured_policy)
+    }
+
+    pub(crate) fn guard(&self) -> Result<Guard, Error> {
+        self.configure(self.policy().map_or_else(Guard::standard, Guard::open)?)
+    }
+
+    fn configure(&self, mut guard: Guard) -> Result<Guard, Error> {
+        if let Some(profile) = &self.profile {
+            guard = guard.with_profile(profile)?;
+        }
+        Ok(self.agent.iter().fold(guard, |guard, agent| guard.with_agent(agent)))
+    }
+
+    /// Compiles `path`, or else the policy in force, from source.
+    pub(crate) fn compile(&self, path: Option<&Path>) -> Result<Compilation, Error> {
+        ravelin_runtime::compile(path.map(Path::to_owned).or_else(|| self.policy()).as_deref())
+    }
+
+    /// As [`compile`](Self::compile), for the commands that cannot go on after an error.
+    pub(crate) fn compile_soundly(&self, path: Option<&Path>) -> Result<Compilation, Error> {
+        let compilation = self.compile(path)?;
+        if compilation.policy.is_some() {
+            Ok(compilation)
+        } else {
+            Err(Error::Invalid(Box::new(compilation)))
+        }
+    }
+
+    pub(crate) fn status(&self, action: Action) -> Status {
+        Status::stopped_if(action >= self.fail_on)
+    }
+}
+
+/// Parses one of the engine's words, and lists them in help and completions.
+pub(crate) fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err: std::error::Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.to_lowercase().parse())
+}

@@ -1,0 +1,51 @@
+//! The output of `check --explain`.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use ravelin_engine::{Clause, Explanation};
+use ravelin_runtime::Mask;
+
+use super::{counted, escape};
+
+const HEADING: Style = Style::new().bold();
+/// The rule's source, just above, has the whole of a longer clause.
+const LONGEST_CLAUSE: usize = 90;
+
+pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask) -> io::Result<()> {
+    let profiles = if explanation.profiles.is_empty() {
+        "none, so every loaded rule applies".to_owned()
+    } else {
+        explanation.profiles.join(" extends ")
+    };
+    writeln!(out, "{HEADING}profile{HEADING:#} {profiles}")?;
+    if let Some(mode) = explanation.mode {
+        writeln!(out, "{HEADING}inbound{HEADING:#} {mode}")?;
+    }
+    for rule in &explanation.rules {
+        writeln!(out, "\n{HEADING}{}{HEADING:#} at {}", rule.rule, escape::line(&rule.location))?;
+        for line in escape::lines(&mask.apply(&rule.source)).lines() {
+            writeln!(out, "  │ {line}")?;
+        }
+        for clause in &rule.clauses {
+            writeln!(out, "  {}{}", "  ".repeat(clause.depth), describe(clause, mask))?;
+        }
+        for reason in &rule.excused {
+            writeln!(out, "  excused: {}", escape::line(&mask.apply(reason)))?;
+        }
+    }
+    writeln!(out)
+}
+
+fn describe(clause: &Clause, mask: Mask) -> String {
+    let mut text = escape::line(&mask.apply(&clause.text).split_whitespace().collect::<Vec<_>>().join(" "));
+    if text.len() > LONGEST_CLAUSE {
+        text.replace_range(text.floor_char_boundary(LONGEST_CLAUSE).., "…");
+    }
+    let detail = match (clause.value, clause.matches) {
+        (Some(value), _) => format!("  (is {})", (value * 1000.0).round() / 1000.0),
+        (None, 0) => String::new(),
+        (None, matches) => format!("  ({})", counted(matches, "match")),
+    };
+    format!("{} {text}{detail}", if clause.held { "✓" } else { "✗" })
+}

@@ -1,0 +1,42 @@
+//! Output for people. Whatever came from a user is masked and escaped on its way here.
+
+mod diagnostics;
+pub(crate) mod escape;
+mod excerpt;
+pub(crate) mod explanation;
+pub(crate) mod verdict;
+
+use std::io::{self, Write};
+
+use ravelin_runtime::Mask;
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::diagnostics::Diagnostics;
+
+/// `value` as one line of JSON.
+pub(crate) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// `value` as JSON, with the secrets in its strings masked.
+pub(crate) fn masked(value: &impl Serialize, mask: Mask) -> serde_json::Result<Value> {
+    fn walk(value: &mut Value, mask: Mask) {
+        match value {
+            Value::String(text) => *text = mask.apply(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| walk(item, mask)),
+            Value::Object(members) => members.values_mut().for_each(|member| walk(member, mask)),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(value)?;
+    walk(&mut value, mask);
+    Ok(value)
+}
+
+/// "1 error", "2 errors".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
+}

@@ -1,0 +1,280 @@
+//! A policy as JSON, for other tools and for the digest. It says what the files say, in one order.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::Source;
+use super::packs::{LANGUAGE, Unit, declarations};
+use crate::syntax::ast::{self, Item, Trigger};
+use crate::{Action, Effect, Kind, Severity, Span};
+
+/// Raised when a field is removed or changes its meaning.
+const FORMAT: u32 = 1;
+
+/// A Ravelin policy. Conditions, regexes and statements are written as in a rule file.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[schemars(title = "Policy")]
+pub struct Document {
+    /// The version of this JSON format.
+    #[schemars(range(min = FORMAT, max = FORMAT))]
+    format: u32,
+    /// The version of the rule language.
+    language: u32,
+    packs: BTreeSet<Pack>,
+    lists: Vec<Declared<List>>,
+    patterns: Vec<Declared<Pattern>>,
+    rules: Vec<Declared<Rule>>,
+    exceptions: Vec<Declared<Exception>>,
+    profiles: Vec<Declared<Profile>>,
+    tests: Vec<Declared<Scenario>>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+struct Pack {
+    name: String,
+    version: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "{T}")]
+struct Declared<T> {
+    #[serde(flatten)]
+    item: T,
+    /// The pack that declares it.
+    pack: String,
+    /// Its `##` comment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doc: Option<String>,
+    #[serde(skip)]
+    span: Span,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct List {
+    id: String,
+    /// True if it adds to a list declared elsewhere.
+    extends: bool,
+    items: BTreeSet<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Pattern {
+    id: String,
+    regex: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Rule {
+    id: String,
+    on: Vec<Kind>,
+    #[serde(flatten)]
+    trigger: RuleTrigger,
+    action: Effect,
+    severity: Severity,
+    #[schemars(pattern(r"\S"))]
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"\S"))]
+    fix: Option<String>,
+    /// Tags are compared exactly, so they have no capitals or spaces.
+    #[schemars(inner(pattern(r"^[^A-Z\s]+$")))]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"\S"))]
+    owner: Option<String>,
+    shadow: bool,
+    hit: Vec<Example>,
+    miss: Vec<Example>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum RuleTrigger {
+    When(String),
+    Clean(String),
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Example {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    fields: Map<String, Value>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Exception {
+    selector: String,
+    when: String,
+    #[schemars(pattern(r"\S"))]
+    reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"\S"))]
+    owner: Option<String>,
+    /// The last day on which it applies, in UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^\d{4}-\d{2}-\d{2}$"))]
+    until: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Profile {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extends: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    /// They apply in order.
+    statements: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Scenario {
+    #[schemars(pattern(r"\S"))]
+    name: String,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Step {
+    event: Map<String, Value>,
+    expect: Action,
+}
+
+impl Document {
+    pub(super) fn new(units: &[Unit], sources: &[Source]) -> Self {
+        let headers = units.iter().filter_map(|unit| unit.tree.header.as_ref());
+        let packs = headers
+            .map(|header| Pack { name: header.pack.to_string(), version: header.version.to_string() })
+            .collect();
+        Self {
+            format: FORMAT,
+            language: LANGUAGE,
+            packs,
+            lists: section(units, sources, |unit, item| {
+                let Item::List(list) = item else { return None };
+                Some(List {
+                    id: unit.id(&list.name),
+                    extends: list.extends,
+                    items: list.items.iter().cloned().collect(),
+                })
+            }),
+            patterns: section(units, sources, |unit, item| {
+                let Item::Pattern(pattern) = item else { return None };
+                Some(Pattern { id: unit.id(&pattern.name), regex: pattern.regex.to_string() })
+            }),
+            rules: section(units, sources, |unit, item| {
+                if let Item::Rule(rule) = item { Some(Rule::new(unit, rule)) } else { None }
+            }),
+            exceptions: section(units, sources, |_, item| {
+                let Item::Exception(ast::Exception { selector, when, reason, owner, until }) = item else {
+                    return None;
+                };
+                let until = until.as_ref().map(ToString::to_string);
+                Some(Exception {
+                    selector: selector.to_string(),
+                    when: when.to_string(),
+                    reason: reason.clone(),
+                    owner: owner.clone(),
+                    until,
+                })
+            }),
+            profiles: section(units, sources, |_, item| {
+                let Item::Profile(ast::Profile { name, extends, agent, statements }) = item else {
+                    return None;
+                };
+                let [extends, agent] = [extends, agent].map(|name| name.as_ref().map(ToString::to_string));
+                Some(Profile {
+                    name: name.to_string(),
+                    extends,
+                    agent,
+                    statements: statements.iter().map(ToString::to_string).collect(),
+                })
+            }),
+            tests: section(units, sources, |_, item| {
+                let Item::Scenario(ast::Scenario { name, steps }) = item else { return None };
+                let steps =
+                    steps.iter().map(|(event, expect)| Step { event: event.value.clone(), expect: *expect });
+                Some(Scenario { name: name.to_string(), steps: steps.collect() })
+            }),
+        }
+    }
+
+    pub(super) fn digest(&self) -> String {
+        let hash = Sha256::digest(canonical(self));
+        std::iter::once("sha256:".to_owned()).chain(hash.iter().map(|byte| format!("{byte:02x}"))).collect()
+    }
+
+    /// The declaration behind a JSON pointer such as `/rules/3/message`.
+    pub fn locate(&self, pointer: &str) -> Option<Span> {
+        let mut segments = pointer.split('/').skip(1);
+        let (section, index) = (segments.next()?, segments.next()?.parse::<usize>().ok()?);
+        Some(match section {
+            "lists" => self.lists.get(index)?.span,
+            "patterns" => self.patterns.get(index)?.span,
+            "rules" => self.rules.get(index)?.span,
+            "exceptions" => self.exceptions.get(index)?.span,
+            "profiles" => self.profiles.get(index)?.span,
+            "tests" => self.tests.get(index)?.span,
+            _ => return None,
+        })
+    }
+}
+
+impl Rule {
+    fn new(unit: &Unit, rule: &ast::Rule) -> Self {
+        let examples = |hit| {
+            let examples =
+                rule.examples.iter().map(|example| &example.value).filter(move |example| example.hit == hit);
+            examples
+                .map(|example| Example { text: example.text.clone(), fields: example.fields.clone() })
+                .collect()
+        };
+        Self {
+            id: unit.id(&rule.name),
+            on: rule.kinds.clone(),
+            trigger: match &rule.trigger {
+                Trigger::When(when) => RuleTrigger::When(when.to_string()),
+                Trigger::Clean(step) => RuleTrigger::Clean(step.to_string()),
+            },
+            action: rule.effect,
+            severity: rule.severity,
+            message: rule.message.clone(),
+            fix: rule.fix.clone(),
+            tags: rule.tags.clone(),
+            owner: rule.owner.clone(),
+            shadow: rule.shadow,
+            hit: examples(true),
+            miss: examples(false),
+        }
+    }
+}
+
+/// The declarations that `describe` accepts, in an order that owes nothing to the files.
+fn section<T: Serialize>(
+    units: &[Unit],
+    sources: &[Source],
+    describe: impl Fn(&Unit, &Item) -> Option<T>,
+) -> Vec<Declared<T>> {
+    let declared = declarations(units).filter_map(|(unit, ast::Declaration { item, span })| {
+        let item = describe(unit, item)?;
+        Some(Declared {
+            item,
+            pack: unit.pack().to_owned(),
+            doc: unit.tree.doc(&sources[span.file].text, *span),
+            span: *span,
+        })
+    });
+    let mut declared: Vec<_> = declared.collect();
+    declared.sort_by_cached_key(canonical);
+    declared
+}
+
+fn canonical(value: &impl Serialize) -> Vec<u8> {
+    // These types have string keys only, so they always serialise.
+    serde_json::to_vec(value).unwrap_or_default()
+}

@@ -1,0 +1,162 @@
+//! A policy's own tests: each rule's examples, and the scenarios.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::packs::{Unit, declarations};
+use super::{Compilation, Compiler};
+use crate::policy::program::RuleId;
+use crate::syntax::ast::{self, Example, Item};
+use crate::{Action, Code, Context, Event, Kind, Policy, Span};
+
+#[derive(Debug)]
+pub(super) struct Trial {
+    name: String,
+    span: Span,
+    event: Event,
+    expected: Expected,
+}
+
+#[derive(Debug)]
+enum Expected {
+    Hit(RuleId),
+    Miss(RuleId),
+    Verdict(Action),
+}
+
+/// The result of one example, or of one event of a scenario.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TestOutcome {
+    /// The rule's id, or the scenario's name.
+    pub name: String,
+    /// The example or event.
+    pub span: Span,
+    /// What went wrong, if anything.
+    pub failure: Option<String>,
+}
+
+impl Compilation {
+    /// Runs the examples and scenarios of the files that were given; those of imported packs are left out.
+    /// An event's `time` takes the place of the context's.
+    pub fn run_tests(&self, context: &Context) -> Vec<TestOutcome> {
+        let Some(policy) = &self.policy else { return Vec::new() };
+        let outcome = |trial: &Trial| TestOutcome {
+            name: trial.name.clone(),
+            span: trial.span,
+            failure: trial.run(policy, context),
+        };
+        self.trials.iter().map(outcome).collect()
+    }
+}
+
+impl Trial {
+    fn run(&self, policy: &Policy, context: &Context) -> Option<String> {
+        let context = Context { now: self.event.time.unwrap_or(context.now), ..context.clone() };
+        match self.expected {
+            Expected::Hit(rule) | Expected::Miss(rule) => {
+                match (policy.fires(rule, &self.event), &self.expected) {
+                    (Ok(false), Expected::Hit(_)) => {
+                        Some("missing: the rule does not fire on this `hit`".to_owned())
+                    }
+                    (Ok(true), Expected::Miss(_)) => Some("noisy: the rule fires on this `miss`".to_owned()),
+                    (Ok(_), _) => None,
+                    (Err(refusal), _) => Some(refusal.to_string()),
+                }
+            }
+            Expected::Verdict(expected) => {
+                let verdict = policy.judge(&self.event, &context);
+                let rules: Vec<_> = verdict.findings.iter().map(|finding| finding.rule.as_str()).collect();
+                let cause = if rules.is_empty() { "no rule fired".to_owned() } else { rules.join(", ") };
+                (verdict.action != expected)
+                    .then(|| format!("expected {expected}, got {} ({cause})", verdict.action))
+            }
+        }
+    }
+}
+
+impl Compiler<'_> {
+    pub(super) fn trials(&mut self, units: &[Unit]) -> Vec<Trial> {
+        let mut trials = Vec::new();
+        for id in 0..self.names.rules.len() {
+            if !self.names.rules[id].unit.standard {
+                self.add_examples(id, &mut trials);
+            }
+        }
+        let mut names = BTreeMap::new();
+        for (unit, declaration) in declarations(units).filter(|(unit, _)| !unit.standard) {
+            let Item::Scenario(ast::Scenario { name, steps }) = &declaration.item else { continue };
+            if let Some(first) = names.insert((unit.pack(), &name.value), name.span) {
+                self.report.duplicate("a test of this name", name.span, first);
+            }
+            for (fields, action) in steps {
+                let event = self.event(fields.value.clone(), fields.span);
+                trials.extend(event.map(|event| Trial {
+                    name: name.value.clone(),
+                    span: fields.span,
+                    event,
+                    expected: Expected::Verdict(*action),
+                }));
+            }
+        }
+        trials
+    }
+
+    fn add_examples(&mut self, id: RuleId, trials: &mut Vec<Trial>) {
+        let (name, rule) = (self.names.rules[id].id.clone(), self.names.rules[id].rule);
+        for (hit, word, purpose) in [(true, "hit", "catch"), (false, "miss", "leave alone")] {
+            if !rule.examples.iter().any(|example| example.value.hit == hit) {
+                let help = format!("add `{word} \"...\"` with a text that it must {purpose}");
+                self.report.add(
+                    Code::MissingExample,
+                    rule.name.span,
+                    format!("`{name}` has no `{word}` example"),
+                    help,
+                );
+            }
+        }
+        for example in &rule.examples {
+            let Some(event) = self.event(example_fields(&example.value, &rule.kinds), example.span) else {
+                continue;
+            };
+            if !rule.kinds.contains(&event.kind()) {
+                self.report.add(
+                    Code::InvalidEvent,
+                    example.span,
+                    format!("`{name}` does not judge this kind of event"),
+                    "give a `kind` that the rule is `on`",
+                );
+            }
+            let expected = if example.value.hit { Expected::Hit(id) } else { Expected::Miss(id) };
+            trials.push(Trial { name: name.clone(), span: example.span, event, expected });
+        }
+    }
+
+    fn event(&mut self, fields: Map<String, Value>, span: Span) -> Option<Event> {
+        let help = "`ravelin schema event` gives the fields of each kind";
+        let event = serde_json::from_value(Value::Object(fields));
+        event
+            .map_err(|error| {
+                self.report.add(Code::InvalidEvent, span, format!("this is not an event: {error}"), help)
+            })
+            .ok()
+    }
+}
+
+/// The example's own fields, over placeholders for those that its kind requires.
+fn example_fields(example: &Example, kinds: &[Kind]) -> Map<String, Value> {
+    let given = example.fields.get("kind").and_then(|kind| kind.as_str()?.parse().ok());
+    let kind = given.or(kinds.first().copied()).unwrap_or(Kind::Inbound);
+    let text = example.text.as_deref();
+    let defaults = match kind {
+        Kind::Inbound | Kind::Outbound => json!({"text": text.unwrap_or_default()}),
+        Kind::ToolCall => {
+            json!({"tool": "exec", "args": text.map_or(json!({}), |command| json!({"command": command}))})
+        }
+        Kind::ModelCall => json!({"model": "", "caller": "", "input_tokens": 0, "prompt": text}),
+        Kind::File => json!({"path": "", "role": "workspace", "text": text.unwrap_or_default()}),
+    };
+    let defaults = defaults.as_object().cloned().unwrap_or_default();
+    defaults.into_iter().chain([("kind".to_owned(), json!(kind))]).chain(example.fields.clone()).collect()
+}

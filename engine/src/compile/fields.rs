@@ -1,0 +1,81 @@
+//! Checks the fields that a condition names against the event schema.
+
+use strum::VariantArray;
+
+use super::Compiler;
+use super::packs::Unit;
+use crate::diagnostic::{either, suggest};
+use crate::policy::field::{EventField, Field, MatchField};
+use crate::policy::program::RuleId;
+use crate::{Code, Kind, Span};
+
+/// Where a condition stands.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a, 'k> {
+    pub unit: &'a Unit,
+    pub kinds: &'k [Kind],
+    /// The rule that it belongs to, or `None` in an exception.
+    pub rule: Option<RuleId>,
+    pub in_match: bool,
+}
+
+impl Compiler<'_> {
+    pub(super) fn field(&mut self, scope: Scope, name: &str, span: Span) -> Option<Field> {
+        if let Some(keys) = name.strip_prefix("args.") {
+            return self.available(
+                scope,
+                Field::Argument(keys.split('.').map(String::from).collect()),
+                name,
+                span,
+            );
+        }
+        let of_match = MatchField::VARIANTS.iter().map(|&field| (field.to_string(), Field::Match(field)));
+        let of_event = EventField::VARIANTS.iter().map(|&field| (field.to_string(), Field::Event(field)));
+        let stats =
+            self.names.stats.iter().map(|&stat| (format!("stats.{stat}"), Field::Stat(stat.to_owned())));
+        let mut known: Vec<_> = of_match.chain(of_event).chain(stats).collect();
+        let help = match known.iter().find(|(known, _)| known == name) {
+            Some((_, Field::Match(_))) if !scope.in_match => {
+                format!("`{name}` belongs to a match: use it inside `any match P (...)`")
+            }
+            Some((_, field)) => return self.available(scope, field.clone(), name, span),
+            None if name == "args" => {
+                "name one argument, as in `args.command`; `text` is each string argument".to_owned()
+            }
+            None => {
+                known.retain(|(_, field)| {
+                    scope.has(field) && (scope.in_match || !matches!(field, Field::Match(_)))
+                });
+                let names: Vec<_> = known.iter().map(|(name, _)| name.as_str()).collect();
+                suggest(name, names.iter().copied(), &format!("the fields here are {}", names.join(", ")))
+            }
+        };
+        self.report.fail(Code::UnknownField, span, format!("there is no field `{name}` here"), help)
+    }
+
+    fn available(&mut self, scope: Scope, field: Field, name: &str, span: Span) -> Option<Field> {
+        if scope.has(&field) {
+            return Some(field);
+        }
+        let lacking: Vec<_> =
+            scope.kinds.iter().filter(|&&kind| !field.is_in(kind)).map(|kind| format!("`{kind}`")).collect();
+        let message = format!("an event of kind {} has no `{name}`", either(&lacking));
+        self.report.fail(
+            Code::UnknownField,
+            span,
+            message,
+            "use another field, or put the rule `on` a kind that has this one",
+        )
+    }
+}
+
+impl Scope<'_, '_> {
+    /// A rule reads only fields that all its kinds have. An exception may cover rules of many kinds.
+    fn has(&self, field: &Field) -> bool {
+        let mut kinds = self.kinds.iter();
+        match self.rule {
+            Some(_) => kinds.all(|&kind| field.is_in(kind)),
+            None => self.kinds.is_empty() || kinds.any(|&kind| field.is_in(kind)),
+        }
+    }
+}

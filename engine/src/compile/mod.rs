@@ -1,0 +1,138 @@
+//! From rule files to a [`Policy`]: names, types and lints, with every fault reported in one run.
+
+mod conditions;
+mod document;
+mod examples;
+mod fields;
+mod names;
+mod packs;
+mod patterns;
+mod profiles;
+mod regex;
+mod rules;
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+
+pub use self::document::Document;
+pub use self::examples::TestOutcome;
+use self::examples::Trial;
+use self::names::Names;
+use self::patterns::Patterns;
+use crate::archive::ArchiveWriter;
+use crate::matcher::Tables;
+use crate::policy::program::Program;
+use crate::{Code, Diagnostic, Policy, Span};
+
+/// The text of one rule file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// What diagnostics call the file.
+    pub name: Cow<'static, str>,
+    /// Its content.
+    pub text: Cow<'static, str>,
+}
+
+impl Source {
+    /// A file called `name` that holds `text`.
+    pub fn new(name: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    /// The number of the line that holds byte `offset`, from 1.
+    pub fn line(&self, offset: usize) -> usize {
+        1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..offset.min(self.text.len())]).count()
+    }
+}
+
+/// Everything that compiling produced.
+#[derive(Debug)]
+pub struct Compilation {
+    /// The files that each [`Span`] points into: those given, then any standard ones.
+    pub sources: Vec<Source>,
+    /// Errors and warnings, in the order of the files.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The policy, unless there was an error.
+    pub policy: Option<Policy>,
+    /// The policy's JSON form. After an error it lacks the declarations that did not parse.
+    pub document: Document,
+    trials: Vec<Trial>,
+}
+
+/// Compiles `sources`. `standard` holds the packs that `import std` can load, and `now` decides which
+/// exceptions are reported as expired.
+pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
+    let own_files = sources.len();
+    let mut report = Report::default();
+    let units = packs::load(&mut sources, standard, &mut report);
+    let document = Document::new(&units, &sources);
+    let mut compiler = Compiler {
+        names: Names::new(&units, &mut report),
+        patterns: Patterns::default(),
+        lists: Vec::new(),
+        archive: ArchiveWriter::default(),
+        report,
+    };
+    compiler.check_named_patterns();
+    let rules = compiler.rules(&sources);
+    let exceptions = compiler.exceptions(&units, now);
+    let profiles = compiler.profiles(&units);
+    let trials = compiler.trials(&units);
+    compiler.names.report_unused(&mut compiler.report);
+
+    let Compiler { patterns, lists, mut archive, report: Report(mut diagnostics), .. } = compiler;
+    diagnostics.retain(|diagnostic| diagnostic.code.is_error() || diagnostic.span.file < own_files);
+    diagnostics.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
+    diagnostics.dedup();
+    let is_sound = !diagnostics.iter().any(|diagnostic| diagnostic.code.is_error());
+    let policy = rules.filter(|_| is_sound).map(|rules| {
+        let lists = lists.into_iter().map(|list| list.items).collect();
+        let program = Program { digest: document.digest(), rules, lists, exceptions, profiles };
+        let tables = Tables::build(patterns.finish(), &mut archive);
+        Policy::new(program, tables, archive.finish())
+    });
+    Compilation { sources, diagnostics, policy, document, trials }
+}
+
+/// The state that the passes share. A method that returns `None` has reported why.
+struct Compiler<'a> {
+    names: Names<'a>,
+    patterns: Patterns<'a>,
+    lists: Vec<conditions::List>,
+    archive: ArchiveWriter,
+    report: Report,
+}
+
+#[derive(Default)]
+struct Report(Vec<Diagnostic>);
+
+impl Report {
+    fn add(&mut self, code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.0.push(Diagnostic::new(code, span, message, help));
+    }
+
+    fn fail<T>(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Option<T> {
+        self.add(code, span, message, help);
+        None
+    }
+
+    fn duplicate(&mut self, what: &str, span: Span, earlier: Span) {
+        let message = format!("{what} is declared twice");
+        self.0.push(
+            Diagnostic::new(Code::DuplicateName, span, message, "rename or remove one of the two")
+                .after(earlier),
+        );
+    }
+}
+
+/// Like collecting into an `Option`, but it runs every part, so that each can report its own fault.
+fn every<T>(parts: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
+    parts.collect::<Vec<_>>().into_iter().collect()
+}

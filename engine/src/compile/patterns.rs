@@ -1,0 +1,245 @@
+//! Splices patterns together, and numbers each distinct one for the matcher.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_syntax::hir::Hir;
+
+use super::names::Definition;
+use super::packs::Unit;
+use super::{Compiler, regex};
+use crate::matcher::{Analysed, PatternId};
+use crate::syntax::ast::{Name, Needle, Regex, Spanned};
+use crate::{Code, Span, limits};
+
+/// What all of a policy's patterns may take together, since a short file can splice a large pattern many times.
+const TOTAL_BYTES: usize = 256 << 20;
+
+/// The items that a profile adds to lists, by list id.
+pub(super) type Additions = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Default)]
+pub(super) struct Patterns<'a> {
+    entries: Vec<Entry<'a>>,
+    /// By pack and text.
+    numbers: HashMap<(&'a str, String), Option<PatternId>>,
+    /// Lists and named patterns, by id and by whether case is ignored.
+    expansions: HashMap<(String, bool), Option<Rc<Expansion>>>,
+    /// The names being expanded, outermost first.
+    open: Vec<String>,
+    additions: Additions,
+    total_weight: usize,
+}
+
+struct Entry<'a> {
+    unit: &'a Unit,
+    needle: &'a Spanned<Needle>,
+    lists: BTreeSet<String>,
+    analysed: Analysed,
+}
+
+struct Expansion {
+    hir: Hir,
+    depth: usize,
+    weight: usize,
+    /// The lists that it was built from.
+    lists: BTreeSet<String>,
+}
+
+impl Expansion {
+    fn of_literals(hir: Hir, list: Option<&str>) -> Rc<Self> {
+        Rc::new(Self {
+            weight: regex::weight(&hir),
+            depth: 0,
+            lists: list.map(String::from).into_iter().collect(),
+            hir,
+        })
+    }
+}
+
+impl Patterns<'_> {
+    pub(super) fn finish(self) -> Vec<Analysed> {
+        self.entries.into_iter().map(|entry| entry.analysed).collect()
+    }
+
+    pub(super) fn lacks_literal(&self, pattern: PatternId) -> bool {
+        self.entries[pattern].analysed.lacks_literal()
+    }
+}
+
+impl<'a> Compiler<'a> {
+    /// Reports the faults of patterns even if no rule uses them.
+    pub(super) fn check_named_patterns(&mut self) {
+        let patterns = self.names.values.iter().filter_map(|(id, value)| match value.definition {
+            Definition::Pattern(_, regex) => Some((id.clone(), regex.body.span)),
+            Definition::List(_) => None,
+        });
+        for (id, span) in patterns.collect::<Vec<_>>() {
+            self.expand_id(id, span, false);
+        }
+    }
+
+    /// The number of what a condition looks for. Strings and lists are looked for in any case.
+    pub(super) fn pattern(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<PatternId> {
+        let key = (unit.pack(), needle.to_string());
+        if let Some(&Some(known)) = self.patterns.numbers.get(&key) {
+            return Some(known);
+        }
+        let number = self.add_pattern(unit, needle);
+        self.patterns.numbers.insert(key, number);
+        number
+    }
+
+    /// Builds a stand-in for each pattern that holds one of the lists in `additions`.
+    pub(super) fn patterns_with(&mut self, additions: &Additions) -> Vec<(PatternId, PatternId)> {
+        let is_affected = |number: &PatternId| {
+            self.patterns.entries[*number].lists.iter().any(|list| additions.contains_key(list))
+        };
+        let affected: BTreeSet<_> =
+            self.patterns.numbers.values().flatten().copied().filter(is_affected).collect();
+        let shared = std::mem::take(&mut self.patterns.expansions);
+        self.patterns.additions = additions.clone();
+        let stand_in = |number: PatternId| {
+            let Entry { unit, needle, .. } = self.patterns.entries[number];
+            Some((number, self.add_pattern(unit, needle)?))
+        };
+        let stand_ins = affected.into_iter().filter_map(stand_in).collect();
+        (self.patterns.expansions, self.patterns.additions) = (shared, Additions::new());
+        stand_ins
+    }
+
+    fn add_pattern(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<PatternId> {
+        let expansion = match &needle.value {
+            Needle::Regex(regex) => self.expand_regex(unit, regex, false)?,
+            Needle::Strings(items) => Expansion::of_literals(regex::literals(items, true), None),
+            Needle::Named(name) => {
+                let id = self.names.resolve(
+                    unit,
+                    &Name { value: name.clone(), span: needle.span },
+                    &mut self.report,
+                )?;
+                let is_list = self.names.items(&id).is_some();
+                self.expand_id(id, needle.span, is_list)?
+            }
+        };
+        if regex::matches_empty(&expansion.hir) {
+            let help =
+                "make one part of it required: `+` in place of `*`, and no empty string or alternative";
+            return self.report.fail(
+                Code::EmptyMatch,
+                needle.span,
+                "this matches the empty string, and so every text",
+                help,
+            );
+        }
+        let config = thompson::Config::new()
+            .nfa_size_limit(Some(limits::PATTERN_BYTES))
+            .which_captures(WhichCaptures::None);
+        let size = thompson::Compiler::new()
+            .configure(config)
+            .build_from_hir(&expansion.hir)
+            .map_or(usize::MAX, |nfa| nfa.memory_usage());
+        self.weigh(size, needle.span)?;
+        let (lists, analysed) = (expansion.lists.clone(), Analysed::new(expansion.hir.clone()));
+        self.patterns.entries.push(Entry { unit, needle, lists, analysed });
+        Some(self.patterns.entries.len() - 1)
+    }
+
+    fn expand_id(&mut self, id: String, used_at: Span, ignore_case: bool) -> Option<Rc<Expansion>> {
+        let key = (id.clone(), ignore_case);
+        if let Some(known) = self.patterns.expansions.get(&key) {
+            return known.clone();
+        }
+        if let Some(first) = self.patterns.open.iter().position(|open| *open == id) {
+            let help = format!("break the chain {} → {id}", self.patterns.open[first..].join(" → "));
+            return self.report.fail(Code::Cycle, used_at, format!("`{id}` is spliced into itself"), help);
+        }
+        if self.patterns.open.len() >= limits::NESTING {
+            return self.too_deep(used_at);
+        }
+        let expansion = match &self.names.values.get(&id)?.definition {
+            Definition::List(items) => {
+                let added = self.patterns.additions.get(&id).into_iter().flatten();
+                Some(Expansion::of_literals(
+                    regex::literals(items.iter().chain(added), ignore_case),
+                    Some(&id),
+                ))
+            }
+            &Definition::Pattern(unit, regex) => {
+                self.patterns.open.push(id);
+                let expansion = self.expand_regex(unit, regex, ignore_case);
+                self.patterns.open.pop();
+                expansion
+            }
+        };
+        self.patterns.expansions.insert(key, expansion.clone());
+        expansion
+    }
+
+    fn expand_regex(&mut self, unit: &Unit, regex: &Regex, ignore_case: bool) -> Option<Rc<Expansion>> {
+        // Names are resolved first, so that a fault in the regex does not make them look unused.
+        let ids: Vec<_> =
+            regex.splices.iter().map(|name| self.names.resolve(unit, name, &mut self.report)).collect();
+        let template =
+            regex::translate(regex, ignore_case).map_err(|error| self.report.0.push(error)).ok()?;
+        if !regex.flags.contains('u') && regex::needs_unicode(&template.hir) {
+            let message = "`\\b` and `\\w` know only ASCII letters, and here they touch another";
+            self.report.add(
+                Code::NeedsUnicode,
+                regex.body.span,
+                message,
+                "add the flag `u`, or name the letters in a class",
+            );
+        }
+        let holes = regex::holes(&template.hir);
+        let parts = super::every(holes.iter().map(|&(hole, ignore_case)| {
+            self.expand_id(ids.get(hole)?.clone()?, regex.splices[hole].span, ignore_case)
+        }))?;
+        let depth = parts.iter().map(|part| part.depth).max().unwrap_or(0) + template.depth;
+        if depth > limits::NESTING {
+            return self.too_deep(regex.body.span);
+        }
+        let weight = regex::weight(&template.hir) + parts.iter().map(|part| part.weight).sum::<usize>();
+        self.weigh(weight, regex.body.span)?;
+        let mut next = parts.iter().map(|part| part.hir.clone());
+        let hir = regex::fill(&template.hir, &mut next);
+        Some(Rc::new(Expansion {
+            hir,
+            depth,
+            weight,
+            lists: parts.iter().flat_map(|part| part.lists.clone()).collect(),
+        }))
+    }
+
+    fn weigh(&mut self, size: usize, span: Span) -> Option<()> {
+        let help = "split it into several patterns, or lower its counted repeats";
+        if size > limits::PATTERN_BYTES {
+            return self.report.fail(
+                Code::OverLimit,
+                span,
+                "this pattern compiles to more than 10 MiB",
+                help,
+            );
+        }
+        self.patterns.total_weight += size;
+        if self.patterns.total_weight > TOTAL_BYTES {
+            return self.report.fail(
+                Code::OverLimit,
+                span,
+                "the policy's patterns compile to more than 256 MiB",
+                help,
+            );
+        }
+        Some(())
+    }
+
+    fn too_deep<T>(&mut self, span: Span) -> Option<T> {
+        self.report.fail(
+            Code::OverLimit,
+            span,
+            "with its splices, this is nested deeper than 64 levels",
+            "splice fewer patterns into each other",
+        )
+    }
+}

@@ -1,0 +1,134 @@
+//! Flattens each profile and those it extends into one table.
+
+use std::collections::BTreeMap;
+
+use super::Compiler;
+use super::conditions::List;
+use super::packs::{Unit, declarations};
+use super::patterns::Additions;
+use crate::diagnostic::suggest;
+use crate::policy::program::Profile;
+use crate::syntax::ast::{self, Item, Statement};
+use crate::{Code, limits};
+
+/// The declarations of each name: one, or a standard one and then the user's amendment.
+type Declared<'a> = BTreeMap<&'a str, Vec<(&'a Unit, &'a ast::Profile)>>;
+
+impl<'a> Compiler<'a> {
+    pub(super) fn profiles(&mut self, units: &'a [Unit]) -> Vec<Profile> {
+        let (mut declared, mut agents) = (Declared::new(), BTreeMap::new());
+        for (unit, declaration) in declarations(units) {
+            let Item::Profile(profile) = &declaration.item else { continue };
+            let parts = declared.entry(&profile.name.value).or_default();
+            if let Some((_, first)) = parts.iter().find(|(other, _)| other.standard == unit.standard) {
+                self.report.duplicate(
+                    &format!("profile `{}`", profile.name),
+                    profile.name.span,
+                    first.name.span,
+                );
+            }
+            parts.push((unit, profile));
+            if let Some(agent) = &profile.agent
+                && let Some(first) = agents.insert(&agent.value, agent.span)
+            {
+                self.report.duplicate("a profile for this agent", agent.span, first);
+            }
+        }
+        declared.keys().map(|name| self.profile(name, &declared)).collect()
+    }
+
+    fn profile(&mut self, name: &'a str, declared: &Declared<'a>) -> Profile {
+        let chain = self.chain(name, declared);
+        let mut profile = Profile {
+            chain: chain.iter().map(|&name| name.to_owned()).collect(),
+            agent: declared[name]
+                .iter()
+                .find_map(|(_, part)| part.agent.as_ref())
+                .map(|glob| glob.value.clone()),
+            enabled: vec![false; self.names.rules.len()],
+            effects: self.names.rules.iter().map(|declared| declared.rule.effect).collect(),
+            modes: Vec::new(),
+            tokens: None,
+            lists: Vec::new(),
+            patterns: Vec::new(),
+        };
+        let mut additions = Additions::new();
+        for (unit, part) in chain.iter().rev().flat_map(|name| &declared[name]) {
+            part.statements
+                .iter()
+                .for_each(|statement| self.apply(unit, statement, &mut profile, &mut additions));
+        }
+        profile.patterns = self.patterns_with(&additions);
+        for (id, added) in additions {
+            if let Some(shared) = self.lists.iter().position(|list| list.id.as_ref() == Some(&id)) {
+                let items = self.lists[shared].items.iter().cloned().chain(added).collect();
+                profile.lists.push((shared, self.add_list(List { id: None, items })));
+            }
+        }
+        profile
+    }
+
+    /// `name`, then each profile that it extends, as far as they are sound.
+    fn chain(&mut self, name: &'a str, declared: &Declared<'a>) -> Vec<&'a str> {
+        let parent_of = |name| declared[name].iter().rev().find_map(|(_, part)| part.extends.as_ref());
+        let mut chain = vec![name];
+        while let Some(parent) = chain.last().and_then(|&child| parent_of(child)) {
+            let (span, parent) = (parent.span, parent.value.as_str());
+            if chain.contains(&parent) {
+                self.report.add(
+                    Code::Cycle,
+                    span,
+                    format!("profile `{parent}` extends itself, directly or through others"),
+                    "remove one `extends`",
+                );
+            } else if chain.len() >= limits::NESTING {
+                self.report.add(
+                    Code::OverLimit,
+                    span,
+                    "profiles extend each other more than 64 levels deep",
+                    "shorten the chain",
+                );
+            } else if declared.contains_key(parent) {
+                chain.push(parent);
+                continue;
+            } else if !self.names.is_broken(parent) {
+                let help = suggest(
+                    parent,
+                    declared.keys().copied(),
+                    "declare it; the standard profiles need `import std`",
+                );
+                self.report.add(Code::UnknownName, span, format!("there is no profile `{parent}`"), help);
+            }
+            break;
+        }
+        chain
+    }
+
+    fn apply(
+        &mut self,
+        unit: &Unit,
+        statement: &Statement,
+        profile: &mut Profile,
+        additions: &mut Additions,
+    ) {
+        let mut select = |selector| self.names.select(unit, selector, &mut self.report);
+        match statement {
+            Statement::Use(selectors) | Statement::Off(selectors) => {
+                selectors
+                    .iter()
+                    .flat_map(select)
+                    .for_each(|rule| profile.enabled[rule] = matches!(statement, Statement::Use(_)));
+            }
+            Statement::Set(selector, effect) => {
+                select(selector).into_iter().for_each(|rule| profile.effects[rule] = *effect)
+            }
+            Statement::Inbound(mode, origins) => profile.modes.push((*mode, origins.clone())),
+            Statement::Tokens(most) => profile.tokens = Some(*most),
+            Statement::List(list) => {
+                if let Some(id) = self.names.list_to_extend(unit, list, &mut self.report) {
+                    additions.entry(id).or_default().extend(list.items.iter().cloned());
+                }
+            }
+        }
+    }
+}

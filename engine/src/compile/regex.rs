@@ -1,0 +1,257 @@
+//! One regex literal to its syntax tree: ASCII classes by default, and a hole for each `{{name}}`.
+
+use regex_syntax::ast::{self, Ast, ClassSet, ClassSetItem, GroupKind};
+use regex_syntax::hir::{self, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
+
+use crate::syntax::ast::Regex;
+use crate::{Code, Diagnostic, limits};
+
+/// Capture groups from this number up are holes for splices. The only other group left is `secret`.
+const FIRST_HOLE: u32 = 1 << 24;
+
+pub(super) struct Template {
+    pub hir: Hir,
+    /// How deeply its groups nest.
+    pub depth: usize,
+}
+
+pub(super) fn translate(regex: &Regex, ignore_case: bool) -> Result<Template, Diagnostic> {
+    let has = |flag| regex.flags.contains(flag);
+    let invalid = |span: &ast::Span, problem: String| {
+        let help = match () {
+            _ if problem.contains("look-around") => {
+                "test the surroundings with `any match P (before matches ...)`"
+            }
+            _ if problem.contains("backreference") => "write out the alternatives instead",
+            _ => "the syntax is that of Rust's regex crate; `\\` makes a symbol literal",
+        };
+        Diagnostic::new(
+            Code::InvalidRegex,
+            regex.body.span.part(span.start.offset..span.end.offset),
+            problem,
+            help,
+        )
+    };
+    // `(?:name)` is as long as `{{name}}`, so errors keep their place.
+    let mut body = regex.body.value.clone();
+    let holes: Vec<_> =
+        regex.splices.iter().map(|splice| splice.span.start - regex.body.span.start).collect();
+    for (splice, &at) in regex.splices.iter().zip(&holes) {
+        body.replace_range(at..at + splice.span.range().len(), &format!("(?:{splice})"));
+    }
+    let too_deep = || {
+        Diagnostic::new(
+            Code::OverLimit,
+            regex.body.span,
+            "this regex is nested deeper than 64 levels",
+            "flatten its groups",
+        )
+    };
+    let mut tree =
+        (ast::parse::ParserBuilder::new().ignore_whitespace(has('x')).nest_limit(5 * limits::NESTING as u32))
+            .build()
+            .parse(&body)
+            .map_err(|error| match error.kind() {
+                ast::ErrorKind::NestLimitExceeded(_) => too_deep(),
+                kind => invalid(error.span(), kind.to_string()),
+            })?;
+    let depth = Adjuster { holes, ascii: !has('u') }.adjust(&mut tree);
+    if depth > limits::NESTING {
+        return Err(too_deep());
+    }
+    let hir = hir::translate::TranslatorBuilder::new()
+        .case_insensitive(ignore_case || has('i'))
+        .dot_matches_new_line(has('s'))
+        .multi_line(has('m'))
+        .crlf(true)
+        .build()
+        .translate(&body, &tree)
+        .map_err(|error| invalid(error.span(), error.kind().to_string()))?;
+    Ok(Template { hir, depth })
+}
+
+struct Adjuster {
+    /// The offset of each splice.
+    holes: Vec<usize>,
+    ascii: bool,
+}
+
+impl Adjuster {
+    /// Returns how deeply the groups in `tree` nest.
+    fn adjust(&self, tree: &mut Ast) -> usize {
+        let span = *tree.span();
+        let flags = |items| GroupKind::NonCapturing(ast::Flags { span, items });
+        match tree {
+            Ast::Group(group) => {
+                if let Ok(hole) = self.holes.binary_search(&span.start.offset) {
+                    // The letter comes out as a class exactly when case is ignored at this point.
+                    group.kind = GroupKind::CaptureIndex(FIRST_HOLE + hole as u32);
+                    *group.ast =
+                        Ast::literal(ast::Literal { span, kind: ast::LiteralKind::Verbatim, c: 'a' });
+                } else if group.is_capturing()
+                    && !matches!(&group.kind, GroupKind::CaptureName { name, .. } if name.name == "secret")
+                {
+                    group.kind = flags(Vec::new());
+                }
+                return 1 + self.adjust(&mut group.ast);
+            }
+            Ast::Repetition(repetition) => {
+                return usize::from(matches!(*repetition.ast, Ast::Repetition(_)))
+                    + self.adjust(&mut repetition.ast);
+            }
+            Ast::Concat(concat) => return self.adjust_all(&mut concat.asts),
+            Ast::Alternation(alternation) => return self.adjust_all(&mut alternation.asts),
+            Ast::ClassBracketed(class) if self.ascii => make_set_ascii(&mut class.kind),
+            Ast::ClassPerl(class)
+                if self.ascii
+                    && let Some(item) = ascii_class(class) =>
+            {
+                *tree = Ast::class_bracketed(ast::ClassBracketed {
+                    span,
+                    negated: false,
+                    kind: ClassSet::Item(item),
+                });
+            }
+            Ast::Assertion(_) if self.ascii => {
+                let kinds = [ast::FlagsItemKind::Negation, ast::FlagsItemKind::Flag(ast::Flag::Unicode)];
+                let kind = flags(kinds.map(|kind| ast::FlagsItem { span, kind }).into());
+                *tree = Ast::group(ast::Group { span, kind, ast: Box::new(tree.clone()) });
+            }
+            _ => {}
+        }
+        0
+    }
+
+    fn adjust_all(&self, trees: &mut [Ast]) -> usize {
+        trees.iter_mut().map(|tree| self.adjust(tree)).max().unwrap_or(0)
+    }
+}
+
+fn ascii_class(class: &ast::ClassPerl) -> Option<ClassSetItem> {
+    let kind = match class.kind {
+        ast::ClassPerlKind::Digit => ast::ClassAsciiKind::Digit,
+        ast::ClassPerlKind::Word => ast::ClassAsciiKind::Word,
+        ast::ClassPerlKind::Space => return None,
+    };
+    Some(ClassSetItem::Ascii(ast::ClassAscii { span: class.span, kind, negated: class.negated }))
+}
+
+fn make_set_ascii(set: &mut ClassSet) {
+    match set {
+        ClassSet::Item(item) => make_item_ascii(item),
+        ClassSet::BinaryOp(operation) => {
+            [&mut *operation.lhs, &mut *operation.rhs].into_iter().for_each(make_set_ascii)
+        }
+    }
+}
+
+fn make_item_ascii(item: &mut ClassSetItem) {
+    match item {
+        ClassSetItem::Perl(class) if let Some(ascii) = ascii_class(class) => *item = ascii,
+        ClassSetItem::Bracketed(class) => make_set_ascii(&mut class.kind),
+        ClassSetItem::Union(union) => union.items.iter_mut().for_each(make_item_ascii),
+        _ => {}
+    }
+}
+
+/// The number of each splice in `hir`, and whether case is ignored there.
+pub(super) fn holes(hir: &Hir) -> Vec<(usize, bool)> {
+    match hir.kind() {
+        HirKind::Capture(capture) if capture.index >= FIRST_HOLE => {
+            vec![((capture.index - FIRST_HOLE) as usize, matches!(capture.sub.kind(), HirKind::Class(_)))]
+        }
+        other => other.subs().iter().flat_map(holes).collect(),
+    }
+}
+
+/// Rebuilds `hir` with the next of `splices` in each of its [`holes`].
+pub(super) fn fill(hir: &Hir, splices: &mut impl Iterator<Item = Hir>) -> Hir {
+    match hir.kind() {
+        HirKind::Concat(parts) => Hir::concat(parts.iter().map(|part| fill(part, splices)).collect()),
+        HirKind::Alternation(parts) => {
+            Hir::alternation(parts.iter().map(|part| fill(part, splices)).collect())
+        }
+        HirKind::Repetition(repetition) => Hir::repetition(repetition.with(fill(&repetition.sub, splices))),
+        HirKind::Capture(capture) if capture.index >= FIRST_HOLE => splices.next().unwrap_or_else(Hir::fail),
+        HirKind::Capture(capture) => {
+            Hir::capture(hir::Capture { index: 1, name: None, sub: Box::new(fill(&capture.sub, splices)) })
+        }
+        _ => hir.clone(),
+    }
+}
+
+/// Any of `items`, the longest first.
+pub(super) fn literals<'i>(items: impl IntoIterator<Item = &'i String>, ignore_case: bool) -> Hir {
+    let letter = |c| {
+        let mut class = ClassUnicode::new([ClassUnicodeRange::new(c, c)]);
+        class.case_fold_simple();
+        Hir::class(Class::Unicode(class))
+    };
+    let literal = |item: &String| {
+        if ignore_case {
+            Hir::concat(item.chars().map(letter).collect())
+        } else {
+            Hir::literal(item.as_bytes())
+        }
+    };
+    let mut items: Vec<_> = items.into_iter().collect();
+    items.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
+    Hir::alternation(items.into_iter().map(literal).collect())
+}
+
+/// Roughly the bytes that `hir` takes in memory.
+pub(super) fn weight(hir: &Hir) -> usize {
+    let own = match hir.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Class(Class::Unicode(class)) => size_of_val(class.ranges()),
+        _ => 0,
+    };
+    size_of::<Hir>() + own + hir.kind().subs().iter().map(weight).sum::<usize>()
+}
+
+pub(super) fn matches_empty(hir: &Hir) -> bool {
+    match hir.kind() {
+        HirKind::Empty | HirKind::Look(_) => true,
+        HirKind::Literal(_) | HirKind::Class(_) => false,
+        HirKind::Repetition(repetition) if repetition.min == 0 => true,
+        HirKind::Alternation(parts) => parts.iter().any(matches_empty),
+        other => other.subs().iter().all(matches_empty),
+    }
+}
+
+/// Whether an ASCII `\b` or `\w` touches a letter that it does not count as one.
+pub(super) fn needs_unicode(hir: &Hir) -> bool {
+    let clashes = |[left, right]: &[Hir; 2]| {
+        (is_ascii_word(left) && edge_is_foreign(right, true))
+            || (edge_is_foreign(left, false) && is_ascii_word(right))
+    };
+    matches!(hir.kind(), HirKind::Concat(parts) if parts.array_windows().any(clashes))
+        || hir.kind().subs().iter().any(needs_unicode)
+}
+
+fn is_ascii_word(hir: &Hir) -> bool {
+    match hir.kind() {
+        HirKind::Look(look) => *look == hir::Look::WordAscii,
+        HirKind::Repetition(repetition) => {
+            matches!(repetition.sub.kind(), HirKind::Class(Class::Unicode(class))
+            if class.iter().map(|range| (range.start(), range.end())).filter(|range| !matches!(range.0, 'ſ' | '\u{212a}'))
+                .eq([('0', '9'), ('A', 'Z'), ('_', '_'), ('a', 'z')]))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the first or last character of `hir` can only be a letter of an alphabet beyond ASCII.
+fn edge_is_foreign(hir: &Hir, first: bool) -> bool {
+    let is_foreign = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase());
+    match hir.kind() {
+        HirKind::Literal(literal) => {
+            let text = String::from_utf8_lossy(&literal.0);
+            if first { text.starts_with(is_foreign) } else { text.ends_with(is_foreign) }
+        }
+        HirKind::Class(Class::Unicode(class)) => class.iter().all(|range| is_foreign(range.start())),
+        HirKind::Concat(parts) => (if first { parts.first() } else { parts.last() })
+            .is_some_and(|part| edge_is_foreign(part, first)),
+        other => other.subs().iter().any(|part| edge_is_foreign(part, first)),
+    }
+}

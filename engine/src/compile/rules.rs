@@ -1,0 +1,194 @@
+//! Compiles rules and exceptions, and checks how rules depend on each other.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::fields::Scope;
+use super::names::DeclaredRule;
+use super::packs::{Unit, declarations};
+use super::{Compiler, Source, every};
+use crate::policy::field::Field;
+use crate::policy::program::{
+    Cleaning, Condition, Exception, Notes, Operand, Outline, Rule, RuleId, Trigger,
+};
+use crate::syntax::ast::{self, Item, Spanned, Test};
+use crate::{Code, Effect, limits};
+
+impl<'a> Compiler<'a> {
+    pub(super) fn rules(&mut self, sources: &[Source]) -> Option<Vec<Rule>> {
+        let rules: Vec<_> = (0..self.names.rules.len()).map(|id| self.rule(id, sources)).collect();
+        let mut depths = vec![Depth::Unknown; rules.len()];
+        for id in 0..rules.len() {
+            self.check_depth(&rules, id, 0, &mut depths);
+        }
+        every(rules.into_iter())
+    }
+
+    fn rule(&mut self, id: RuleId, sources: &[Source]) -> Option<Rule> {
+        let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
+        let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false };
+        let (trigger, outline) = match &rule.trigger {
+            ast::Trigger::When(when) => (Trigger::When(self.condition(scope, when)?), outline(when)),
+            ast::Trigger::Clean(step) => (
+                Trigger::Clean(self.cleaning(unit, rule, step)?),
+                Outline { text: format!("clean {step}"), parts: Vec::new() },
+            ),
+        };
+        let source = &sources[span.file];
+        let location = format!("{}:{}", source.name, source.line(span.start));
+        Some(Rule {
+            id: self.names.rules[id].id.clone(),
+            kinds: rule.kinds.clone(),
+            action: rule.effect,
+            severity: rule.severity,
+            message: rule.message.clone(),
+            fix: rule.fix.clone(),
+            tags: rule.tags.clone(),
+            shadow: rule.shadow,
+            trigger,
+            notes: self.archive.put(&Notes {
+                location,
+                source: source.text[span.range()].to_owned(),
+                outline,
+            }),
+        })
+    }
+
+    fn cleaning(
+        &mut self,
+        unit: &'a Unit,
+        rule: &ast::Rule,
+        step: &'a Spanned<ast::Cleaning>,
+    ) -> Option<Cleaning> {
+        let has_text = rule.kinds.iter().all(|&kind| Field::Stat(String::new()).is_in(kind));
+        if !has_text || rule.shadow || rule.effect == Effect::Redact {
+            let help = "a cleaning rule is `on inbound`, `outbound` or `file`, does not `redact`, and is not `shadow`";
+            return self.report.fail(Code::TypeMismatch, step.span, "this rule cannot clean", help);
+        }
+        Some(match &step.value {
+            ast::Cleaning::Invisible => Cleaning::Invisible,
+            ast::Cleaning::Entities => Cleaning::Entities,
+            ast::Cleaning::Lookalikes => Cleaning::Lookalikes,
+            ast::Cleaning::MarksAbove(kept) => Cleaning::MarksAbove(*kept),
+            ast::Cleaning::Remove { needle, stat } => {
+                Cleaning::Remove { pattern: self.pattern(unit, needle)?, stat: stat.value.clone() }
+            }
+        })
+    }
+
+    /// Evaluation recurses through `finds`, so a chain of rules must end, and soon. Returns the levels below `id`.
+    fn check_depth(
+        &mut self,
+        rules: &[Option<Rule>],
+        id: RuleId,
+        above: usize,
+        depths: &mut [Depth],
+    ) -> usize {
+        let Some(Rule { trigger: Trigger::When(when), id: name, .. }) = &rules[id] else { return 0 };
+        let span = self.names.rules[id].rule.name.span;
+        let depth = match depths[id] {
+            Depth::Known(depth) => depth,
+            Depth::Open => {
+                let help = "move what the rules share into a `pattern`, or narrow the selector";
+                self.report.add(
+                    Code::Cycle,
+                    span,
+                    format!("`{name}` finds itself, directly or through other rules"),
+                    help,
+                );
+                0
+            }
+            Depth::Unknown if above > limits::NESTING => 0,
+            Depth::Unknown => {
+                depths[id] = Depth::Open;
+                let mut found = Vec::new();
+                found_rules(when, 1, &mut found);
+                let below = found
+                    .into_iter()
+                    .map(|(other, level)| level + self.check_depth(rules, other, above + level, depths));
+                let depth = below.max().unwrap_or(0);
+                depths[id] = Depth::Known(depth);
+                depth
+            }
+        };
+        if above == 0 && depth > limits::NESTING {
+            let message = "with the rules that it finds, this is nested deeper than 64 levels";
+            self.report.add(Code::OverLimit, span, message, "shorten the chain of `finds`");
+        }
+        depth
+    }
+
+    pub(super) fn exceptions(&mut self, units: &'a [Unit], now: Timestamp) -> Vec<Exception> {
+        let declared = declarations(units).filter_map(|(unit, declaration)| match &declaration.item {
+            Item::Exception(exception) => Some((unit, exception)),
+            _ => None,
+        });
+        declared.filter_map(|(unit, exception)| self.exception(unit, exception, now)).collect()
+    }
+
+    fn exception(
+        &mut self,
+        unit: &'a Unit,
+        exception: &'a ast::Exception,
+        now: Timestamp,
+    ) -> Option<Exception> {
+        let rules = self.names.select(unit, &exception.selector, &mut self.report);
+        let mut kinds: Vec<_> =
+            rules.iter().flat_map(|&id| self.names.rules[id].rule.kinds.clone()).collect();
+        kinds.sort();
+        kinds.dedup();
+        // The last day counts in full. A date too late to represent never arrives.
+        let expiry = exception.until.as_ref().and_then(|until| {
+            let expiry = TimeZone::UTC.to_timestamp(until.value.tomorrow().ok()?.into()).ok()?;
+            if expiry <= now {
+                let message = format!("this exception ended on {until} and no longer applies");
+                self.report.add(
+                    Code::ExpiredException,
+                    until.span,
+                    message,
+                    "remove it, or review it and set a new date",
+                );
+            }
+            Some(expiry)
+        });
+        let when =
+            self.condition(Scope { unit, kinds: &kinds, rule: None, in_match: false }, &exception.when)?;
+        Some(Exception { rules, when, reason: exception.reason.clone(), expiry })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Depth {
+    Unknown,
+    Open,
+    Known(usize),
+}
+
+/// Each rule that `condition` finds, with the level at which it does.
+fn found_rules(condition: &Condition, level: usize, found: &mut Vec<(RuleId, usize)>) {
+    match condition {
+        Condition::All(parts) | Condition::AtLeast(_, parts) => {
+            parts.iter().for_each(|part| found_rules(part, level + 1, found))
+        }
+        Condition::Not(inner) | Condition::AnyMatch(_, inner) => found_rules(inner, level + 1, found),
+        Condition::Finds(finds) => found.extend(finds.rules.iter().map(|&rule| (rule, level))),
+        Condition::Compare(left, _, right) => {
+            for operand in [left, right] {
+                if let Operand::CountFinds(finds) = operand {
+                    found.extend(finds.rules.iter().map(|&rule| (rule, level)));
+                }
+            }
+        }
+        Condition::Matches(_) | Condition::Exists(_) | Condition::In(..) | Condition::Under(..) => {}
+    }
+}
+
+fn outline(condition: &ast::Condition) -> Outline {
+    let (text, parts) = match &condition.value {
+        Test::And(parts) => ("all of".to_owned(), parts.as_slice()),
+        Test::Or(parts) => ("any of".to_owned(), parts.as_slice()),
+        Test::Quorum(needed, parts) => (format!("{needed} of"), parts.as_slice()),
+        other => (other.to_string(), [].as_slice()),
+    };
+    Outline { text, parts: parts.iter().map(outline).collect() }
+}

@@ -1,0 +1,295 @@
+//! Decides conditions for one event, and gathers the places that make them hold.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use super::cleaning::Stats;
+use super::match_fields;
+use super::target::{self, Found, Passage, Place, Scanner, Target};
+use super::values::{self, Value};
+use crate::limits::Refusal;
+use crate::matcher::{Budget, PatternId};
+use crate::policy::field::{EventField, Field};
+use crate::policy::glob_matches;
+use crate::policy::program::{Condition, Finds, ListId, Operand, Profile, RuleId, Search, Trigger};
+use crate::{Event, Kind, Policy};
+
+pub(super) struct Evaluation<'a> {
+    pub policy: &'a Policy,
+    pub event: &'a Event,
+    pub profile: Option<&'a Profile>,
+    pub scanner: Scanner<'a>,
+    pub text: Rc<Target>,
+    /// Empty until the text has been cleaned.
+    pub stats: OnceCell<Stats<'a>>,
+    other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'s> {
+    /// What `text` and `raw` stand for. `finds ... in FIELD` points them at another field.
+    text: &'s Rc<Target>,
+    /// The match that `any match` is testing.
+    item: Option<&'s Found>,
+    /// In an exception, the place of the finding that it may excuse.
+    finding: Option<Option<&'s Place>>,
+}
+
+impl<'a> Evaluation<'a> {
+    pub(super) fn new(
+        policy: &'a Policy,
+        event: &'a Event,
+        profile: Option<&'a Profile>,
+    ) -> Result<Self, Refusal> {
+        let budget = Budget::for_input(event.measure()?);
+        let disguises = matches!(event.kind(), Kind::Inbound | Kind::File);
+        Ok(Self {
+            policy,
+            event,
+            profile,
+            scanner: Scanner { matcher: &policy.matcher, budget, disguises },
+            text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
+            stats: OnceCell::new(),
+            other_fields: RefCell::default(),
+        })
+    }
+
+    pub(super) fn scope(&self) -> Scope<'_> {
+        Scope { text: &self.text, item: None, finding: None }
+    }
+
+    /// Where `rule` fires in the event, if it does. A rule can fire at no particular place.
+    pub(super) fn evidence(&self, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+        self.evidence_in(&self.text, rule)
+    }
+
+    pub(super) fn excuses(&self, when: &'a Condition, finding: Option<&Place>) -> Result<bool, Refusal> {
+        self.holds(when, Scope { finding: Some(finding), ..self.scope() }, &mut Vec::new())
+    }
+
+    fn evidence_in(&self, text: &Rc<Target>, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+        let Some(Trigger::When(when)) = self.policy.program.rules.get(rule).map(|rule| &rule.trigger) else {
+            return Ok(None);
+        };
+        if let Some(known) = text.fired.borrow().get(&rule) {
+            return Ok(known.clone());
+        }
+        let mut places = Vec::new();
+        let fires = self.holds(when, Scope { text, item: None, finding: None }, &mut places)?;
+        target::merge(&mut places);
+        let evidence = fires.then(|| places.into());
+        text.fired.borrow_mut().insert(rule, evidence.clone());
+        Ok(evidence)
+    }
+
+    /// If `condition` holds, its evidence is added to `places`.
+    pub(super) fn holds(
+        &self,
+        condition: &'a Condition,
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<bool, Refusal> {
+        let before = places.len();
+        let holds = match condition {
+            Condition::All(parts) => self.at_least(parts.len(), parts, scope, places)?,
+            Condition::AtLeast(needed, parts) => self.at_least(*needed, parts, scope, places)?,
+            Condition::Not(inner) => !self.holds(inner, scope, &mut Vec::new())?,
+            Condition::Matches(search) => self.add_matches(search, scope, places)? > 0,
+            Condition::AnyMatch(search, test) => {
+                for found in self.items(search, scope)?.iter().flat_map(|found| found.iter()) {
+                    if self.holds(test, Scope { item: Some(found), ..scope }, &mut Vec::new())? {
+                        places.push(found.place.clone());
+                    }
+                }
+                places.len() > before
+            }
+            Condition::Finds(finds) => self.add_finds(finds, scope, places)?.is_some(),
+            Condition::Exists(field) => self.read(field, scope) != Value::Absent,
+            Condition::Compare(left, operator, right) => {
+                self.value(left, scope, places)?.compare(*operator, &self.value(right, scope, places)?)
+            }
+            Condition::In(operand, list) => self
+                .value(operand, scope, places)?
+                .any_text(|text| self.list(*list).iter().any(|glob| glob_matches(glob, text))),
+            Condition::Under(operand, list) => self
+                .value(operand, scope, places)?
+                .any_text(|path| self.list(*list).iter().any(|folder| values::is_under(path, folder))),
+        };
+        if !holds {
+            places.truncate(before);
+        }
+        Ok(holds)
+    }
+
+    /// Stops once too few parts are left, but never early on success: each part's matches may need redacting.
+    fn at_least(
+        &self,
+        needed: usize,
+        parts: &'a [Condition],
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<bool, Refusal> {
+        let mut spare = parts.len().saturating_sub(needed);
+        for part in parts {
+            if !self.holds(part, scope, places)? {
+                let Some(fewer) = spare.checked_sub(1) else { return Ok(false) };
+                spare = fewer;
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn value<'v>(
+        &'v self,
+        operand: &'a Operand,
+        scope: Scope<'v>,
+        places: &mut Vec<Place>,
+    ) -> Result<Value<'v>, Refusal> {
+        Ok(match operand {
+            Operand::Field(field) => self.read(field, scope),
+            Operand::Text(text) => text.as_str().into(),
+            Operand::Number(number) => Value::Number(*number),
+            Operand::Boolean(value) => Value::Boolean(*value),
+            Operand::CountMatches(search) => Value::Number(self.add_matches(search, scope, places)? as f64),
+            Operand::CountFinds(finds) => {
+                Value::Number(self.add_finds(finds, scope, places)?.unwrap_or(0) as f64)
+            }
+        })
+    }
+
+    fn read<'v>(&'v self, field: &Field, scope: Scope<'v>) -> Value<'v> {
+        match field {
+            Field::Event(EventField::Text | EventField::Raw) if !Rc::ptr_eq(scope.text, &self.text) => {
+                Value::Many(scope.text.passages.iter().map(|passage| Value::from(&*passage.text)).collect())
+            }
+            Field::Event(field) => values::read(self.event, *field),
+            Field::Argument(keys) => values::argument(self.event, keys).map_or(Value::Absent, Value::from),
+            Field::Stat(name) => Value::Number(self.stats.get().map_or(0.0, |stats| stats.get(name))),
+            Field::Match(field) => {
+                scope.item.map_or(Value::Absent, |found| match_fields::read(found, *field))
+            }
+        }
+    }
+
+    /// Returns how many separate stretches match.
+    fn add_matches(
+        &self,
+        search: &'a Search,
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<usize, Refusal> {
+        let Some(found) = self.search(search, scope)? else { return Ok(0) };
+        Ok(add_merged(found.iter().map(|found| found.place.clone()).collect(), places))
+    }
+
+    /// Returns how many separate stretches the rules match, if any of them fires.
+    fn add_finds(
+        &self,
+        finds: &'a Finds,
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<Option<usize>, Refusal> {
+        let target = self.target(&finds.field, scope);
+        let mut all: Option<Vec<Place>> = None;
+        for &rule in &finds.rules {
+            if let Some(evidence) = self.evidence_in(&target, rule)? {
+                self.scanner.budget.spend(evidence.len())?;
+                all.get_or_insert_default().extend_from_slice(&evidence);
+            }
+        }
+        Ok(all.map(|all| add_merged(all, places)))
+    }
+
+    fn search(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let (pattern, target) = (self.pattern(search.pattern), self.target(&search.field, scope));
+        let found = match &search.field {
+            field if field.is_prose() => target.find(pattern, &self.scanner)?,
+            Field::Event(EventField::Raw) => target.find_raw(pattern, &self.scanner)?,
+            _ if let Some(passage) = target.passages.first() => {
+                Some(self.find_in(pattern, passage, 0..passage.text.len())?)
+            }
+            _ => None,
+        };
+        // A condition inside `any match` runs once for each match, so even known results have a cost.
+        self.scanner.budget.spend(found.as_ref().map_or(0, |found| found.len()))?;
+        Ok(found)
+    }
+
+    /// The matches that `any match` tests. An exception sees only those inside the finding it may excuse.
+    fn items(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let Some(finding) = scope.finding else { return self.search(search, scope) };
+        let target = self.target(&search.field, scope);
+        let mut named = target
+            .passages
+            .iter()
+            .filter(|passage| finding.is_some_and(|place| place.field == passage.field));
+        self.scanner.budget.spend(target.passages.len())?;
+        match (finding, named.next(), named.next()) {
+            (Some(place), Some(passage), None) => {
+                self.find_in(self.pattern(search.pattern), passage, place.span.clone()).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Searches `part` of a short text as given, as if it were the whole.
+    fn find_in(
+        &self,
+        pattern: PatternId,
+        passage: &Passage,
+        part: std::ops::Range<usize>,
+    ) -> Result<Rc<[Found]>, Refusal> {
+        let text = passage.text.get(part.clone()).unwrap_or_default();
+        let matches = self.scanner.matcher.find_all(pattern, text, &self.scanner.budget)?;
+        let spans =
+            matches.into_iter().map(|each| part.start + each.focus.start..part.start + each.focus.end);
+        Ok(spans
+            .map(|span| Found {
+                place: Place { field: passage.field.clone(), span: span.clone() },
+                text: passage.text.clone(),
+                span,
+            })
+            .collect())
+    }
+
+    fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
+        match field {
+            Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
+            Field::Match(_) => match self.read(field, scope) {
+                Value::Text(text) => {
+                    Rc::new(Target::new(vec![Passage { field: Rc::default(), text: text.into() }]))
+                }
+                _ => Rc::default(),
+            },
+            _ => {
+                let mut known = self.other_fields.borrow_mut();
+                if let Some((_, target)) = known.iter().find(|(other, _)| *other == field) {
+                    return target.clone();
+                }
+                let target = Rc::new(Target::new(values::passages(self.event, field)));
+                known.push((field, target.clone()));
+                target
+            }
+        }
+    }
+
+    pub(super) fn pattern(&self, pattern: PatternId) -> PatternId {
+        stand_in(self.profile.map_or(&[], |profile| &profile.patterns), pattern)
+    }
+
+    fn list(&self, list: ListId) -> &[String] {
+        let list = stand_in(self.profile.map_or(&[], |profile| &profile.lists), list);
+        self.policy.program.lists.get(list).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn stand_in(stand_ins: &[(usize, usize)], number: usize) -> usize {
+    stand_ins.iter().find(|(shared, _)| *shared == number).map_or(number, |(_, own)| *own)
+}
+
+fn add_merged(mut new: Vec<Place>, places: &mut Vec<Place>) -> usize {
+    target::merge(&mut new);
+    let count = new.len();
+    places.append(&mut new);
+    count
+}

@@ -1,0 +1,137 @@
+//! Says why a verdict came out as it did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::Context;
+use super::conditions::Evaluation;
+use super::judgement::Judgement;
+use super::target;
+use super::values::Value;
+use crate::limits::Refusal;
+use crate::policy::program::{Condition, Outline, Trigger};
+use crate::{Event, Mode, Policy};
+
+/// The reasons behind one verdict. It quotes rule files, never the event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The profile in force, then those it extends. Empty when every loaded rule is in force.
+    pub profiles: Vec<String>,
+    /// The inbound mode, for an inbound event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// Each rule that fired, even if an exception then excused it.
+    pub rules: Vec<Reasoning>,
+}
+
+/// Why one rule fired.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reasoning {
+    /// The rule's id.
+    pub rule: String,
+    /// Its file and line.
+    pub location: String,
+    /// The rule as written.
+    pub source: String,
+    /// Its condition, from the outside in.
+    pub clauses: Vec<Clause>,
+    /// The reasons of the exceptions that excused any of its findings.
+    pub excused: BTreeSet<String>,
+}
+
+/// One part of a condition.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Clause {
+    /// How many clauses it stands inside.
+    pub depth: usize,
+    /// The clause, or a heading such as `all of` for those that follow.
+    pub text: String,
+    /// Whether it held.
+    pub held: bool,
+    /// At how many places.
+    pub matches: usize,
+    /// The number on the left of a comparison.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+}
+
+impl Policy {
+    /// Explains what [`judge`](Self::judge) gives for the same arguments. It is empty for an event that
+    /// was refused, as that verdict's one finding says why.
+    pub fn explain(&self, event: &Event, context: &Context) -> Explanation {
+        self.judgement(event, context).ok().and_then(|judgement| judgement.explain().ok()).unwrap_or_default()
+    }
+}
+
+impl Judgement<'_> {
+    fn explain(&self) -> Result<Explanation, Refusal> {
+        let Evaluation { policy, profile, .. } = self.evaluation;
+        let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (rule, _, place) in self.firings()? {
+            fired
+                .entry(rule)
+                .or_default()
+                .extend(self.excuse(rule, place.as_ref())?.map(|exception| exception.reason.clone()));
+        }
+        let reasoning = |(id, excused)| {
+            let rule: &crate::Rule = &policy.rules()[id];
+            let notes = policy.archive.get(&rule.notes)?;
+            let mut clauses = Vec::new();
+            match &rule.trigger {
+                Trigger::When(when) => self.evaluation.describe(when, notes.outline, 0, &mut clauses)?,
+                Trigger::Clean(_) => clauses.push(Clause {
+                    depth: 0,
+                    text: notes.outline.text,
+                    held: true,
+                    matches: 0,
+                    value: None,
+                }),
+            }
+            Ok(Reasoning {
+                rule: rule.id.clone(),
+                location: notes.location,
+                source: notes.source,
+                clauses,
+                excused,
+            })
+        };
+        Ok(Explanation {
+            profiles: profile.map(|profile| profile.chain.clone()).unwrap_or_default(),
+            mode: self.mode,
+            rules: fired.into_iter().map(reasoning).collect::<Result<_, Refusal>>()?,
+        })
+    }
+}
+
+impl<'a> Evaluation<'a> {
+    fn describe(
+        &self,
+        condition: &'a Condition,
+        outline: Outline,
+        depth: usize,
+        clauses: &mut Vec<Clause>,
+    ) -> Result<(), Refusal> {
+        let mut places = Vec::new();
+        let held = self.holds(condition, self.scope(), &mut places)?;
+        target::merge(&mut places);
+        let value = match condition {
+            Condition::Compare(left, ..)
+                if let Value::Number(number) = self.value(left, self.scope(), &mut Vec::new())? =>
+            {
+                Some(number)
+            }
+            _ => None,
+        };
+        clauses.push(Clause { depth, text: outline.text, held, matches: places.len(), value });
+        if let Condition::All(parts) | Condition::AtLeast(_, parts) = condition {
+            for (part, outline) in parts.iter().zip(outline.parts) {
+                self.describe(part, outline, depth + 1, clauses)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! A field's text as conditions search it. Views are built and patterns run only when first asked for.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::limits::Refusal;
+use crate::matcher::{Budget, Matcher, PatternId};
+use crate::policy::program::RuleId;
+use crate::views::{self, View, disguises};
+
+/// What sifting a text costs, apart from its length.
+const WORK_PER_VIEW: usize = 256;
+
+/// One string of an event, or of a match.
+#[derive(Clone)]
+pub(super) struct Passage {
+    pub field: Rc<str>,
+    pub text: Rc<str>,
+}
+
+/// A stretch of an original field that makes a condition hold.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Place {
+    pub field: Rc<str>,
+    pub span: Range<usize>,
+}
+
+/// One match, in the view where it was found.
+pub(super) struct Found {
+    pub place: Place,
+    pub text: Rc<str>,
+    pub span: Range<usize>,
+}
+
+/// Sorts `places`, and joins those that overlap.
+pub(super) fn merge(places: &mut Vec<Place>) {
+    places.sort_by(|a, b| (&a.field, a.span.start).cmp(&(&b.field, b.span.start)));
+    places.dedup_by(|next, kept| {
+        let overlaps =
+            next.field == kept.field && (next.span.start < kept.span.end || next.span == kept.span);
+        if overlaps {
+            kept.span.end = kept.span.end.max(next.span.end);
+        }
+        overlaps
+    });
+}
+
+/// The matcher, and the work that one event may ask of it.
+pub(super) struct Scanner<'p> {
+    pub matcher: &'p Matcher,
+    pub budget: Budget,
+    /// Whether to read through leetspeak and its kin, which only text for a model has reason to use.
+    pub disguises: bool,
+}
+
+type Lazy = RefCell<Option<Rc<Views>>>;
+
+#[derive(Default)]
+pub(super) struct Target {
+    pub passages: Vec<Passage>,
+    /// The first passage after cleaning, if taking characters out may have put words together.
+    cleaned: OnceCell<View>,
+    /// The rules already run on this text, and their evidence if they fired.
+    pub fired: RefCell<BTreeMap<RuleId, Option<Rc<[Place]>>>>,
+    unfolded: Lazy,
+    raw: Lazy,
+}
+
+impl Target {
+    pub(super) fn new(passages: Vec<Passage>) -> Self {
+        Self { passages, ..Self::default() }
+    }
+
+    /// An exception may have searched the text already, so what is known about it is forgotten.
+    pub(super) fn add_cleaned(&self, view: View) {
+        self.cleaned.get_or_init(|| view);
+        self.unfolded.take();
+        self.fired.take();
+    }
+
+    /// The matches in the normalised text and in what decodes from it.
+    pub(super) fn find(&self, pattern: PatternId, scanner: &Scanner) -> Result<Option<Rc<[Found]>>, Refusal> {
+        self.unfolded(scanner)?.find(pattern, scanner)
+    }
+
+    /// The matches in the text as given.
+    pub(super) fn find_raw(
+        &self,
+        pattern: PatternId,
+        scanner: &Scanner,
+    ) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let build = || {
+            if let Some(unfolded) = self.unfolded.borrow().clone().filter(|views| !views.differs) {
+                return Ok(unfolded);
+            }
+            let mut views = Views::default();
+            for passage in &self.passages {
+                views.add(passage, &View::new(passage.text.clone()), scanner)?;
+            }
+            Ok(views.finish())
+        };
+        force(&self.raw, build)?.find(pattern, scanner)
+    }
+
+    fn unfolded(&self, scanner: &Scanner) -> Result<Rc<Views>, Refusal> {
+        force(&self.unfolded, || {
+            let mut views = Views::default();
+            let originals = self.passages.iter().map(|passage| (passage, View::new(passage.text.clone())));
+            for (passage, view) in originals.chain(self.passages.first().zip(self.cleaned.get().cloned())) {
+                let mut is_first = true;
+                views::unfold(view, &mut |view| {
+                    views.differs |= std::mem::take(&mut is_first) && !view.is_original();
+                    let hidden = views.add(passage, view, scanner)?;
+                    let respelled = if scanner.disguises { disguises::respelled(view)? } else { Vec::new() };
+                    hidden
+                        .iter()
+                        .chain(&respelled)
+                        .try_for_each(|view| views.add(passage, view, scanner).map(drop))
+                })?;
+            }
+            Ok(views.finish())
+        })
+    }
+}
+
+/// The views of a text in which some pattern could match.
+#[derive(Default)]
+struct Views {
+    views: Vec<(Rc<str>, View)>,
+    /// A pattern, a view and a window in it.
+    windows: Vec<(PatternId, usize, Range<usize>)>,
+    found: RefCell<BTreeMap<PatternId, Rc<[Found]>>>,
+    /// Whether these are anything but the passages as given.
+    differs: bool,
+}
+
+impl Views {
+    /// Sifts `view`, and returns its rotated or reversed parts, turned the right way.
+    fn add(&mut self, passage: &Passage, view: &View, scanner: &Scanner) -> Result<Vec<View>, Refusal> {
+        scanner.budget.spend(WORK_PER_VIEW + view.text.len())?;
+        let sifted = scanner.matcher.sift(&view.text)?;
+        if !sifted.windows.is_empty() {
+            self.windows.extend(
+                sifted.windows.into_iter().map(|(pattern, window)| (pattern, self.views.len(), window)),
+            );
+            self.views.push((passage.field.clone(), view.clone()));
+            self.differs |= !view.is_original();
+        }
+        let rotated = sifted.rotated.into_iter().map(|part| disguises::rotated(view, part));
+        let reversed = sifted.reversed.into_iter().map(|part| disguises::reversed(view, part));
+        Ok(if scanner.disguises { rotated.chain(reversed).collect() } else { Vec::new() })
+    }
+
+    fn finish(mut self) -> Rc<Self> {
+        self.windows.sort_by_key(|(pattern, ..)| *pattern);
+        Rc::new(self)
+    }
+
+    fn find(&self, pattern: PatternId, scanner: &Scanner) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let windows = &self.windows[self.windows.partition_point(|(other, ..)| *other < pattern)..];
+        if windows.first().is_none_or(|(other, ..)| *other != pattern) {
+            return Ok(None);
+        }
+        if let Some(known) = self.found.borrow().get(&pattern) {
+            return Ok(Some(known.clone()));
+        }
+        let mut found = Vec::new();
+        for (_, view, window) in windows.iter().take_while(|(other, ..)| *other == pattern) {
+            let (field, view) = &self.views[*view];
+            let matches = scanner.matcher.find(pattern, &view.text, window.clone(), &scanner.budget)?;
+            found.extend(matches.into_iter().filter(|each| view.reveals(each.whole.clone())).map(|each| {
+                Found {
+                    place: Place { field: field.clone(), span: view.original(each.focus.clone()) },
+                    text: view.text.clone(),
+                    span: each.focus,
+                }
+            }));
+        }
+        let found: Rc<[Found]> = found.into();
+        self.found.borrow_mut().insert(pattern, found.clone());
+        Ok(Some(found))
+    }
+}
+
+fn force(cell: &Lazy, build: impl FnOnce() -> Result<Rc<Views>, Refusal>) -> Result<Rc<Views>, Refusal> {
+    let known = cell.borrow().clone();
+    known.map_or_else(|| build().inspect(|views| drop(cell.replace(Some(views.clone())))), Ok)
+}

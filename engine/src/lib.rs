@@ -1,0 +1,56 @@
+//! Ravelin's rule language, compiler, matcher and evaluator.
+//!
+//! This crate is pure: it reads no file, socket, clock or environment variable. Most programs want
+//! `ravelin_runtime::Guard`, which loads a policy and supplies those.
+//!
+//! ```
+//! use ravelin_engine::{Action, Context, Event, Source, Timestamp, compile};
+//!
+//! let rules = Source::new("acme.rvl", r#"
+//!     pack acme "1.0.0" language 1
+//!     rule codename on outbound { when text contains "heron"  block high "Names a project" }
+//! "#);
+//! let now = Timestamp::UNIX_EPOCH;
+//! let policy = compile(vec![rules], &[], now).policy.expect("the rules are valid");
+//! let verdict = policy.judge(&Event::outbound("Heron ships in May"), &Context::at(now));
+//! assert_eq!(verdict.action, Action::Block);
+//! ```
+
+/// Declares an enum that is one `snake_case` word in rule files, in JSON and on the command line.
+macro_rules! words {
+    ($(#[$attribute:meta])* pub enum $name:ident $variants:tt) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $(#[$attribute])*
+        pub enum $name $variants
+
+        impl $name {
+            /// How each value is written.
+            pub const WORDS: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+        }
+    };
+}
+
+mod archive;
+mod compile;
+mod diagnostic;
+mod evaluate;
+mod event;
+pub mod limits;
+mod matcher;
+mod policy;
+mod syntax;
+mod verdict;
+mod views;
+
+pub use jiff::Timestamp;
+
+pub use self::compile::{Compilation, Document, Source, TestOutcome, compile};
+pub use self::diagnostic::{Code, Diagnostic, Span};
+pub use self::evaluate::{Clause, Context, Explanation, Reasoning, redact};
+pub use self::event::{Body, Event, Hook, Kind, Origin, Role};
+pub use self::policy::{Mode, Policy, Rule};
+pub use self::verdict::{Action, Effect, Finding, Severity, Verdict};

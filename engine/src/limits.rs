@@ -1,0 +1,38 @@
+//! The sizes past which Ravelin refuses, instead of judging part of its input.
+
+/// Bytes in one event.
+pub const EVENT_BYTES: usize = 16 << 20;
+/// Bytes in one rule file.
+pub const RULE_FILE_BYTES: usize = 4 << 20;
+/// Levels of nesting in a condition, a regex, a chain of names or an event's JSON.
+pub const NESTING: usize = 64;
+
+pub(crate) const DECODING_DEPTH: usize = 3;
+pub(crate) const PATTERN_BYTES: usize = 10 << 20;
+/// Compatibility folding can multiply a text's size by 11.
+pub(crate) const VIEW_BYTES: usize = 2 * EVENT_BYTES;
+
+/// Why an event was stopped without being judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The event is larger than [`EVENT_BYTES`].
+    #[error("The event is over the size limit of 16 MiB")]
+    EventSize,
+    /// The event's arguments nest deeper than [`NESTING`].
+    #[error("The event is nested deeper than the limit of 64 levels")]
+    Nesting,
+    /// The text holds an encoding inside three others.
+    #[error("The text is encoded deeper than the decoding limit of 3 levels")]
+    DecodingDepth,
+    /// Normalising the text would make it too large.
+    #[error("The normalised text is over the size limit of 32 MiB")]
+    NormalisedSize,
+    /// Listing every match would take more work than the event's size allows.
+    #[error("The text used up the matching budget for its size")]
+    MatchingBudget,
+    /// The compiled policy could not be read back.
+    #[error("The compiled policy is damaged")]
+    DamagedPolicy,
+}

@@ -1,0 +1,122 @@
+//! Where the literals are in one text, and so where each pattern could match.
+
+use std::ops::Range;
+
+use super::fold::Folded;
+use super::reach::Reach;
+use super::required::{LONG_WORD, Need};
+
+pub(super) struct Hits<'f> {
+    text: &'f Folded,
+    /// For each set, its place in `words`. Place 0 is an empty list.
+    places: Vec<u32>,
+    words: Vec<Vec<u32>>,
+    long_words: Vec<u32>,
+    /// A set with this many hits counts as being everywhere, which bounds memory on stuffed text.
+    saturation: usize,
+}
+
+impl<'f> Hits<'f> {
+    pub(super) fn new(text: &'f Folded, sets: usize) -> Self {
+        Self {
+            text,
+            places: vec![0; sets],
+            words: vec![Vec::new()],
+            long_words: (0..=text.last_word())
+                .filter(|&word| text.bytes(word, word).len() >= LONG_WORD)
+                .collect(),
+            saturation: 64 + text.last_word() as usize / 64,
+        }
+    }
+
+    pub(super) fn add(&mut self, set: u32, word: u32) {
+        let Some(place) = self.places.get_mut(set as usize) else { return };
+        if *place == 0 {
+            *place = self.words.len() as u32;
+            self.words.push(Vec::with_capacity(8));
+        }
+        let words = &mut self.words[*place as usize];
+        if words.len() < self.saturation && words.last() != Some(&word) {
+            words.push(word);
+        }
+    }
+
+    /// The stretches of the original text that hold every match of a pattern, in order and apart.
+    pub(super) fn windows(&self, need: &Need<u32>, reach: Reach) -> Vec<Range<usize>> {
+        if !self.is_met(need, &|words| !words.is_empty()) {
+            return Vec::new();
+        }
+        let whole = || vec![self.text.bytes(0, self.text.last_word())];
+        let mut lists = Vec::new();
+        if (reach.words.is_none() && reach.lines.is_none()) || self.anchors(need, &mut lists).is_none() {
+            return whole();
+        }
+        let mut anchors = lists.concat();
+        anchors.sort_unstable();
+        let mut merged: Vec<(u32, u32)> = Vec::new();
+        for (first, last) in anchors.into_iter().map(|word| self.around(word, reach)) {
+            let inside = |words: &[u32]| {
+                words.get(words.partition_point(|&word| word < first)).is_some_and(|&word| word <= last)
+            };
+            if self.is_met(need, &inside) {
+                match merged.last_mut() {
+                    Some(previous) if first <= previous.1 + 2 => previous.1 = last,
+                    _ => merged.push((first, last)),
+                }
+            }
+        }
+        // One word more takes in the white space that a match may end with.
+        merged.into_iter().map(|(first, last)| self.text.bytes(first, last + 1)).collect()
+    }
+
+    fn around(&self, word: u32, reach: Reach) -> (u32, u32) {
+        let words = reach.words.unwrap_or(u32::MAX);
+        let (first, last) = match reach.lines {
+            // A match can take in the spaces around a line break without the break itself.
+            Some(lines) => self.text.lines_around(word, lines.saturating_add(1)),
+            None => (0, self.text.last_word()),
+        };
+        (first.max(word.saturating_sub(words)), last.min(word.saturating_add(words)))
+    }
+
+    /// The words where a leaf was seen, or `None` if it could be anywhere.
+    fn words(&self, leaf: &Need<u32>) -> Option<&[u32]> {
+        match leaf {
+            Need::OneOf(set) => {
+                let words = self.words.get(*self.places.get(*set as usize)? as usize)?;
+                (words.len() < self.saturation).then_some(words)
+            }
+            Need::LongWord => Some(&self.long_words),
+            Need::Blocks(blocks) if self.text.blocks & blocks == 0 => Some(&[]),
+            _ => None,
+        }
+    }
+
+    fn is_met(&self, need: &Need<u32>, seen: &impl Fn(&[u32]) -> bool) -> bool {
+        match need {
+            Need::All(parts) => parts.iter().all(|part| self.is_met(part, seen)),
+            Need::Any(parts) => parts.iter().any(|part| self.is_met(part, seen)),
+            leaf => self.words(leaf).is_none_or(seen),
+        }
+    }
+
+    /// Adds lists of words such that every match holds one of them, as few as it can, and counts them.
+    fn anchors<'h>(&'h self, need: &Need<u32>, lists: &mut Vec<&'h [u32]>) -> Option<usize> {
+        match need {
+            Need::All(parts) => {
+                let options = parts.iter().filter_map(|part| {
+                    let mut own = Vec::new();
+                    Some((self.anchors(part, &mut own)?, own))
+                });
+                let (count, fewest) = options.min_by_key(|(count, _)| *count)?;
+                lists.extend(fewest);
+                Some(count)
+            }
+            Need::Any(parts) => {
+                let live = parts.iter().filter(|part| self.is_met(part, &|words| !words.is_empty()));
+                live.map(|part| self.anchors(part, lists)).sum()
+            }
+            leaf => self.words(leaf).inspect(|words| lists.push(words)).map(<[u32]>::len),
+        }
+    }
+}

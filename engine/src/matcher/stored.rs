@@ -1,0 +1,92 @@
+//! A regex in the form it is stored in: already parsed, spliced and case-folded.
+
+use regex_syntax::hir::{self, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Stored {
+    Literal(Vec<u8>),
+    Class(Vec<(u32, u32)>),
+    Look(u32),
+    Repeat { min: u32, max: Option<u32>, greedy: bool, body: Box<Stored> },
+    Secret(Box<Stored>),
+    Sequence(Vec<Stored>),
+    Choice(Vec<Stored>),
+}
+
+/// Which engine a regex is restored for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// A DFA cannot test Unicode word boundaries, so they are left out and it may match too much.
+    Deciding,
+    Locating,
+}
+
+impl From<&Hir> for Stored {
+    fn from(hir: &Hir) -> Self {
+        match hir.kind() {
+            HirKind::Empty => Self::Literal(Vec::new()),
+            HirKind::Literal(literal) => Self::Literal(literal.0.to_vec()),
+            HirKind::Class(class) => Self::Class(
+                ranges(class).into_iter().map(|(first, last)| (first.into(), last.into())).collect(),
+            ),
+            HirKind::Look(look) => Self::Look(look.as_repr()),
+            HirKind::Repetition(hir::Repetition { min, max, greedy, sub }) => {
+                Self::Repeat { min: *min, max: *max, greedy: *greedy, body: Box::new((&**sub).into()) }
+            }
+            HirKind::Capture(capture) => Self::Secret(Box::new((&*capture.sub).into())),
+            HirKind::Concat(parts) => Self::Sequence(parts.iter().map(Self::from).collect()),
+            HirKind::Alternation(parts) => Self::Choice(parts.iter().map(Self::from).collect()),
+        }
+    }
+}
+
+impl Stored {
+    pub(super) fn restore(self, purpose: Purpose) -> Hir {
+        self.numbered(purpose, &mut 0)
+    }
+
+    fn numbered(self, purpose: Purpose, groups: &mut u32) -> Hir {
+        let mut each =
+            |parts: Vec<Self>| parts.into_iter().map(|part| part.numbered(purpose, groups)).collect();
+        match self {
+            Self::Literal(bytes) => Hir::literal(bytes),
+            Self::Class(ranges) => {
+                let range = |(first, last)| {
+                    Some(ClassUnicodeRange::new(char::from_u32(first)?, char::from_u32(last)?))
+                };
+                Hir::class(Class::Unicode(ClassUnicode::new(ranges.into_iter().filter_map(range))))
+            }
+            Self::Look(bits) => Look::from_repr(bits)
+                .filter(|&look| {
+                    purpose == Purpose::Locating || !hir::LookSet::singleton(look).contains_word_unicode()
+                })
+                .map_or_else(Hir::empty, Hir::look),
+            Self::Sequence(parts) => Hir::concat(each(parts)),
+            Self::Choice(parts) => Hir::alternation(each(parts)),
+            Self::Repeat { min, max, greedy, body } => Hir::repetition(hir::Repetition {
+                min,
+                max,
+                greedy,
+                sub: Box::new(body.numbered(purpose, groups)),
+            }),
+            Self::Secret(body) => {
+                *groups += 1;
+                let index = *groups;
+                Hir::capture(hir::Capture {
+                    index,
+                    name: None,
+                    sub: Box::new(body.numbered(purpose, groups)),
+                })
+            }
+        }
+    }
+}
+
+/// The characters of a class. A byte class is ASCII, since patterns must match valid UTF-8.
+pub(super) fn ranges(class: &Class) -> Vec<(char, char)> {
+    match class {
+        Class::Unicode(class) => class.iter().map(|range| (range.start(), range.end())).collect(),
+        Class::Bytes(class) => class.iter().map(|range| (range.start().into(), range.end().into())).collect(),
+    }
+}

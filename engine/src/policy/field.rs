@@ -1,0 +1,137 @@
+//! The closed schema of fields that conditions may read.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use crate::{Hook, Kind, Origin, Role};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Field {
+    Event(EventField),
+    /// `args.NAME`, by the keys that lead to it.
+    Argument(Vec<String>),
+    /// `stats.NAME`.
+    Stat(String),
+    Match(MatchField),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum EventField {
+    Kind,
+    Id,
+    Hook,
+    Agent,
+    Session,
+    Room,
+    Sender,
+    Owner,
+    Text,
+    Raw,
+    Source,
+    To,
+    Tool,
+    Cwd,
+    Model,
+    Caller,
+    InputTokens,
+    OutputTokens,
+    CachedTokens,
+    Prompt,
+    Run,
+    Path,
+    Role,
+}
+
+/// What `any match` knows about one match.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum MatchField {
+    Value,
+    Before,
+    After,
+    Decoded,
+    Length,
+    Entropy,
+    Luhn,
+    Iban,
+    Crc32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Type {
+    Text,
+    /// Text from a closed set.
+    Word(&'static [&'static str]),
+    Number,
+    Boolean,
+    /// A tool's argument, whose type is known only when the event arrives.
+    Unknown,
+}
+
+impl EventField {
+    pub(crate) fn is_in(self, kind: Kind) -> bool {
+        match self {
+            Self::Kind
+            | Self::Id
+            | Self::Hook
+            | Self::Agent
+            | Self::Session
+            | Self::Room
+            | Self::Sender
+            | Self::Owner => true,
+            Self::Text | Self::Raw => kind != Kind::ModelCall,
+            Self::Source => kind == Kind::Inbound,
+            Self::To => kind == Kind::Outbound,
+            Self::Tool | Self::Cwd => kind == Kind::ToolCall,
+            Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
+            Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
+            Self::Path | Self::Role => kind == Kind::File,
+        }
+    }
+}
+
+impl Field {
+    pub(crate) const TEXT: Self = Self::Event(EventField::Text);
+
+    pub(crate) fn is_in(&self, kind: Kind) -> bool {
+        match self {
+            Self::Event(field) => field.is_in(kind),
+            Self::Argument(_) => kind == Kind::ToolCall,
+            Self::Stat(_) => matches!(kind, Kind::Inbound | Kind::Outbound | Kind::File),
+            Self::Match(_) => true,
+        }
+    }
+
+    /// Whether patterns see the field normalised and decoded, and not just as given.
+    pub(crate) fn is_prose(&self) -> bool {
+        matches!(self, Self::Event(EventField::Text | EventField::Prompt) | Self::Argument(_))
+    }
+
+    pub(crate) fn value_type(&self) -> Type {
+        use {EventField as E, MatchField as M};
+        match self {
+            Self::Event(E::Kind) => Type::Word(Kind::VARIANTS),
+            Self::Event(E::Hook) => Type::Word(Hook::WORDS),
+            Self::Event(E::Source) => Type::Word(Origin::WORDS),
+            Self::Event(E::Role) => Type::Word(Role::WORDS),
+            Self::Event(E::Owner) | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
+            Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens) => Type::Number,
+            Self::Stat(_) | Self::Match(M::Length | M::Entropy) => Type::Number,
+            Self::Argument(_) => Type::Unknown,
+            Self::Event(_) | Self::Match(_) => Type::Text,
+        }
+    }
+}
+
+/// The names under `stats.` that every policy has. A `clean ... as NAME` rule adds its own.
+pub(crate) mod stat {
+    pub(crate) const CHARACTERS: &str = "characters";
+    pub(crate) const INVISIBLE: &str = "invisible";
+    pub(crate) const INVISIBLE_SHARE: &str = "invisible_share";
+    pub(crate) const ENTITIES: &str = "entities";
+    pub(crate) const LOOKALIKES: &str = "lookalikes";
+    pub(crate) const MARKS: &str = "marks";
+    pub(crate) const BUILT_IN: [&str; 6] =
+        [CHARACTERS, INVISIBLE, INVISIBLE_SHARE, ENTITIES, LOOKALIKES, MARKS];
+}

@@ -1,0 +1,87 @@
+//! A compiled policy, and the image that stores one.
+
+pub(crate) mod field;
+pub(crate) mod program;
+
+use bytes::Bytes;
+
+pub use self::program::{Mode, Rule};
+use self::program::{Profile, Program};
+use crate::Effect;
+use crate::archive::Archive;
+use crate::limits::Refusal;
+use crate::matcher::{Matcher, Tables};
+
+pub(crate) const DEFAULT_PROFILE: &str = "default";
+
+/// Starts every image: what it is, the version of its layout, and the engine that wrote it.
+const IMAGE_HEADER: &str = concat!("ravelin-policy 1 ", env!("RAVELIN_ENGINE_FINGERPRINT"), "\n");
+
+/// Rules, ready to judge. A policy never changes, and can be shared between threads.
+pub struct Policy {
+    pub(crate) program: Program,
+    pub(crate) matcher: Matcher,
+    pub(crate) archive: Archive,
+}
+
+impl Policy {
+    pub(crate) fn new(program: Program, tables: Tables, archive: Archive) -> Self {
+        Self { program, matcher: Matcher::new(tables, archive.clone()), archive }
+    }
+
+    /// `sha256:` and the hash of the policy's JSON form. File names, order, layout and plain comments do not affect it.
+    pub fn digest(&self) -> &str {
+        &self.program.digest
+    }
+
+    /// Every rule, in order of id.
+    pub fn rules(&self) -> &[Rule] {
+        &self.program.rules
+    }
+
+    /// Every rule with its action under the named profile, or else under `default`; `None` where it is off.
+    pub fn rules_under(&self, profile: Option<&str>) -> impl Iterator<Item = (&Rule, Option<Effect>)> {
+        let profile = self.profile_named(profile.unwrap_or(DEFAULT_PROFILE));
+        self.rules()
+            .iter()
+            .enumerate()
+            .map(move |(id, rule)| (rule, profile.map_or(Some(rule.action), |profile| profile.effect(id))))
+    }
+
+    pub(crate) fn profile_named(&self, name: &str) -> Option<&Profile> {
+        self.program.profiles.iter().find(|profile| profile.name() == name)
+    }
+
+    /// The names of the profiles.
+    pub fn profiles(&self) -> impl Iterator<Item = &str> {
+        self.program.profiles.iter().map(|profile| profile.name())
+    }
+
+    /// The policy as bytes that [`from_image`](Self::from_image) opens without compiling anything.
+    pub fn to_image(&self) -> Vec<u8> {
+        // Plain data always serialises; an image without its head would be refused when opened.
+        let head = postcard::to_stdvec(&(&self.program, &self.matcher.tables)).unwrap_or_default();
+        [IMAGE_HEADER.as_bytes(), &head, &self.archive.0].concat()
+    }
+
+    /// Opens an image that this build of the engine wrote. Patterns are decoded when first needed.
+    ///
+    /// An image is as powerful as the rules it came from: keep it where only they could be kept.
+    pub fn from_image(image: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Refusal> {
+        let image = Bytes::from_owner(image);
+        let body = image.strip_prefix(IMAGE_HEADER.as_bytes()).ok_or(Refusal::DamagedPolicy)?;
+        let ((program, tables), rest) = postcard::take_from_bytes(body).or(Err(Refusal::DamagedPolicy))?;
+        Ok(Self::new(program, tables, Archive(image.slice_ref(rest))))
+    }
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Policy").field("digest", &self.digest()).finish_non_exhaustive()
+    }
+}
+
+/// Whether `text` fits a glob in which `*` is any run of characters and `?` any one.
+pub(crate) fn glob_matches(glob: &str, text: &str) -> bool {
+    if glob.contains(['*', '?']) { wildmatch::WildMatch::new(glob).matches(text) } else { glob == text }
+}

@@ -1,0 +1,182 @@
+//! A policy after names and types are settled: what the evaluator runs.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::field::Field;
+use crate::archive::Slot;
+use crate::matcher::PatternId;
+use crate::syntax::ast::Operator;
+use crate::{Effect, Kind, Origin, Severity};
+
+pub(crate) type RuleId = usize;
+pub(crate) type ListId = usize;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Program {
+    pub digest: String,
+    /// In order of id.
+    pub rules: Vec<Rule>,
+    pub lists: Vec<Vec<String>>,
+    pub exceptions: Vec<Exception>,
+    pub profiles: Vec<Profile>,
+}
+
+/// One rule of a compiled policy.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rule {
+    /// `pack.name`.
+    pub id: String,
+    /// The kinds of event that it judges.
+    pub kinds: Vec<Kind>,
+    /// What it asks for, unless a profile sets another action.
+    pub action: Effect,
+    /// How much its findings matter.
+    pub severity: Severity,
+    /// What its findings say.
+    pub message: String,
+    /// What to do about a finding.
+    pub fix: Option<String>,
+    /// Its tags.
+    pub tags: Vec<String>,
+    /// Whether it only reports what it would have done.
+    pub shadow: bool,
+    pub(crate) trigger: Trigger,
+    pub(crate) notes: Slot<Notes>,
+}
+
+impl Rule {
+    /// Whether the inbound mode governs the rule.
+    pub(crate) fn is_injection(&self) -> bool {
+        self.tags.iter().any(|tag| tag == "injection")
+    }
+
+    /// Whether what the rule finds must be masked wherever Ravelin shows text.
+    pub(crate) fn is_secret(&self) -> bool {
+        self.tags.iter().any(|tag| tag == "secret")
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Trigger {
+    When(Condition),
+    Clean(Cleaning),
+}
+
+/// In the order in which they run.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Cleaning {
+    Invisible,
+    Remove { pattern: PatternId, stat: String },
+    Lookalikes,
+    MarksAbove(usize),
+    Entities,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Condition {
+    All(Vec<Condition>),
+    AtLeast(usize, Vec<Condition>),
+    Not(Box<Condition>),
+    Matches(Search),
+    AnyMatch(Search, Box<Condition>),
+    Finds(Finds),
+    Exists(Field),
+    Compare(Operand, Operator, Operand),
+    In(Operand, ListId),
+    Under(Operand, ListId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Search {
+    pub field: Field,
+    pub pattern: PatternId,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Finds {
+    pub field: Field,
+    pub rules: Vec<RuleId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Operand {
+    Field(Field),
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+    CountMatches(Search),
+    CountFinds(Finds),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Exception {
+    /// In order.
+    pub rules: Vec<RuleId>,
+    pub when: Condition,
+    pub reason: String,
+    /// The first instant at which it no longer applies.
+    pub expiry: Option<Timestamp>,
+}
+
+words! {
+    /// What happens to inbound text. It governs cleaning and the rules tagged `injection`.
+    #[derive(Default)]
+    pub enum Mode {
+        /// Clean the text, and let each rule act as written.
+        #[default]
+        Clean,
+        /// Report, but never change or stop the text.
+        Warn,
+        /// As `clean`, and cut out what the rules found.
+        Strip,
+        /// As `clean`, and block on any warning.
+        Reject,
+        /// Neither clean nor run those rules.
+        Off,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    /// Its name, then those of the profiles it extends.
+    pub chain: Vec<String>,
+    pub agent: Option<String>,
+    /// For each rule.
+    pub enabled: Vec<bool>,
+    /// For each rule.
+    pub effects: Vec<Effect>,
+    /// The last entry that names a source, or that names none, decides for it.
+    pub modes: Vec<(Mode, Vec<Origin>)>,
+    pub tokens: Option<usize>,
+    /// Stand-ins for the lists that the profile adds to, and for the patterns built from them.
+    pub lists: Vec<(ListId, ListId)>,
+    pub patterns: Vec<(PatternId, PatternId)>,
+}
+
+impl Profile {
+    /// What a rule does under this profile, or `None` if it is off.
+    pub(crate) fn effect(&self, rule: RuleId) -> Option<Effect> {
+        self.effects.get(rule).copied().filter(|_| self.enabled.get(rule) == Some(&true))
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.chain.first().map_or("", String::as_str)
+    }
+}
+
+/// What only `--explain` reads.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// `file:line`.
+    pub location: String,
+    pub source: String,
+    pub outline: Outline,
+}
+
+/// The text of a condition, in the shape of its logic.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Outline {
+    pub text: String,
+    pub parts: Vec<Outline>,
+}

@@ -1,0 +1,224 @@
+//! The syntax tree of a rule file.
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Action, Effect, Kind, Mode, Origin, Severity, Span};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+pub(crate) type Name = Spanned<String>;
+
+#[derive(Debug, Default)]
+pub(crate) struct File {
+    pub header: Option<Header>,
+    pub declarations: Vec<Declaration>,
+    pub comments: Vec<Span>,
+    /// The first name in each declaration that did not parse. Uses of it are not further errors.
+    pub broken: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Header {
+    pub pack: Name,
+    pub version: Spanned<String>,
+    pub language: Spanned<f64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Declaration {
+    pub item: Item,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum Item {
+    Import(Name),
+    List(List),
+    Pattern(Pattern),
+    Rule(Rule),
+    Exception(Exception),
+    Profile(Profile),
+    Scenario(Scenario),
+}
+
+#[derive(Debug)]
+pub(crate) struct List {
+    pub name: Name,
+    /// Written with `+=`.
+    pub extends: bool,
+    pub items: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    pub name: Name,
+    pub regex: Regex,
+}
+
+#[derive(Debug)]
+pub(crate) struct Regex {
+    /// The text between the slashes, byte for byte.
+    pub body: Spanned<String>,
+    pub flags: String,
+    /// Each `{{name}}`; the span covers the braces.
+    pub splices: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub name: Name,
+    pub kinds: Vec<Kind>,
+    pub trigger: Trigger,
+    pub effect: Effect,
+    pub severity: Severity,
+    pub message: String,
+    pub fix: Option<String>,
+    pub tags: Vec<String>,
+    pub owner: Option<String>,
+    pub shadow: bool,
+    pub examples: Vec<Spanned<Example>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Trigger {
+    When(Condition),
+    Clean(Spanned<Cleaning>),
+}
+
+#[derive(Debug)]
+pub(crate) enum Cleaning {
+    Invisible,
+    Entities,
+    Lookalikes,
+    MarksAbove(usize),
+    Remove { needle: Spanned<Needle>, stat: Name },
+}
+
+#[derive(Debug)]
+pub(crate) struct Example {
+    pub hit: bool,
+    pub text: Option<String>,
+    pub fields: Map<String, Value>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Exception {
+    pub selector: Spanned<Selector>,
+    pub when: Condition,
+    pub reason: String,
+    pub owner: Option<String>,
+    pub until: Option<Spanned<Date>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Selector {
+    /// A pack, a rule id or a glob of ids.
+    Ids(String),
+    Tag(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Profile {
+    pub name: Name,
+    pub extends: Option<Name>,
+    pub agent: Option<Spanned<String>>,
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Statement {
+    Use(Vec<Spanned<Selector>>),
+    Off(Vec<Spanned<Selector>>),
+    Set(Spanned<Selector>, Effect),
+    /// No origins means all of them.
+    Inbound(Mode, Vec<Origin>),
+    Tokens(usize),
+    List(List),
+}
+
+#[derive(Debug)]
+pub(crate) struct Scenario {
+    pub name: Spanned<String>,
+    pub steps: Vec<(Spanned<Map<String, Value>>, Action)>,
+}
+
+pub(crate) type Condition = Spanned<Test>;
+
+#[derive(Debug)]
+pub(crate) enum Test {
+    Or(Vec<Condition>),
+    And(Vec<Condition>),
+    Not(Box<Condition>),
+    Quorum(Spanned<usize>, Vec<Condition>),
+    AnyMatch(Search, Box<Condition>),
+    Finds(Finds),
+    Exists(Spanned<Operand>),
+    Relation(Spanned<Operand>, Relation, Spanned<Needle>),
+    Compare(Spanned<Operand>, Operator, Spanned<Operand>),
+    /// A boolean on its own.
+    Bare(Spanned<Operand>),
+}
+
+#[derive(Clone, Copy, Debug, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Relation {
+    Matches,
+    Contains,
+    In,
+    Under,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+pub(crate) enum Operator {
+    #[strum(serialize = "==")]
+    Equal,
+    #[strum(serialize = "!=")]
+    NotEqual,
+    #[strum(serialize = "<")]
+    Less,
+    #[strum(serialize = "<=")]
+    AtMost,
+    #[strum(serialize = ">")]
+    Greater,
+    #[strum(serialize = ">=")]
+    AtLeast,
+}
+
+#[derive(Debug)]
+pub(crate) enum Operand {
+    Field(String),
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+    CountMatches(Search),
+    CountFinds(Finds),
+}
+
+/// `NEEDLE [in FIELD]`.
+#[derive(Debug)]
+pub(crate) struct Search {
+    pub needle: Spanned<Needle>,
+    pub field: Option<Name>,
+}
+
+/// `finds SELECTOR [in FIELD]`.
+#[derive(Debug)]
+pub(crate) struct Finds {
+    pub selector: Spanned<Selector>,
+    pub field: Option<Name>,
+}
+
+/// What to look for.
+#[derive(Debug)]
+pub(crate) enum Needle {
+    Regex(Regex),
+    Strings(Vec<String>),
+    /// A pattern or a list.
+    Named(String),
+}

@@ -1,0 +1,130 @@
+//! The canonical text of conditions and statements: the same whatever the file's layout and comments.
+
+use std::fmt::{Display, Formatter, Result};
+
+use serde_json::Value;
+
+use super::ast::{Cleaning, Finds, Name, Needle, Operand, Regex, Search, Selector, Spanned, Statement, Test};
+
+impl<T: Display> Display for Spanned<T> {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        self.value.fmt(f)
+    }
+}
+
+impl Display for Test {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Or(parts) => f.write_str(&join(parts.iter().map(grouped), " or ")),
+            Self::And(parts) => f.write_str(&join(parts.iter().map(grouped), " and ")),
+            Self::Not(inner) => write!(f, "not {}", grouped(inner)),
+            Self::Quorum(needed, parts) => write!(f, "{needed} of ({})", join(parts, ", ")),
+            Self::AnyMatch(search, test) => write!(f, "any match {search} ({test})"),
+            Self::Finds(finds) => finds.fmt(f),
+            Self::Exists(field) => write!(f, "{field} exists"),
+            Self::Relation(left, relation, right) => write!(f, "{left} {relation} {right}"),
+            Self::Compare(left, operator, right) => write!(f, "{left} {operator} {right}"),
+            Self::Bare(operand) => operand.fmt(f),
+        }
+    }
+}
+
+impl Display for Operand {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Field(name) => f.write_str(name),
+            Self::Text(text) => quoted(text).fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Boolean(value) => value.fmt(f),
+            Self::CountMatches(search) => write!(f, "count({search})"),
+            Self::CountFinds(finds) => write!(f, "count({finds})"),
+        }
+    }
+}
+
+impl Display for Search {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{}{}", self.needle, within(self.field.as_ref()))
+    }
+}
+
+impl Display for Finds {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "finds {}{}", self.selector, within(self.field.as_ref()))
+    }
+}
+
+impl Display for Needle {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Regex(regex) => regex.fmt(f),
+            Self::Strings(items) if items.len() == 1 => quoted(&items[0]).fmt(f),
+            Self::Strings(items) => f.write_str(&strings(items)),
+            Self::Named(name) => f.write_str(name),
+        }
+    }
+}
+
+impl Display for Regex {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "/{}/{}", self.body.value.replace("\r\n", "\n"), self.flags)
+    }
+}
+
+impl Display for Selector {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Ids(glob) => f.write_str(glob),
+            Self::Tag(tag) => write!(f, "tag {}", quoted(tag)),
+        }
+    }
+}
+
+impl Display for Cleaning {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Invisible => f.write_str("invisible"),
+            Self::Entities => f.write_str("entities"),
+            Self::Lookalikes => f.write_str("lookalikes"),
+            Self::MarksAbove(kept) => write!(f, "marks above {kept}"),
+            Self::Remove { needle, stat } => write!(f, "{needle} as {stat}"),
+        }
+    }
+}
+
+impl Display for Statement {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Use(selectors) => write!(f, "use {}", join(selectors, ", ")),
+            Self::Off(selectors) => write!(f, "off {}", join(selectors, ", ")),
+            Self::Set(selector, effect) => write!(f, "set {selector} {effect}"),
+            Self::Inbound(mode, origins) if origins.is_empty() => write!(f, "inbound {mode}"),
+            Self::Inbound(mode, origins) => write!(f, "inbound {mode} for {}", join(origins, ", ")),
+            Self::Tokens(most) => write!(f, "tokens {most}"),
+            Self::List(list) => write!(f, "list {} += {}", list.name, strings(&list.items)),
+        }
+    }
+}
+
+fn grouped(condition: &Spanned<Test>) -> String {
+    match condition.value {
+        Test::Or(_) | Test::And(_) => format!("({condition})"),
+        _ => condition.to_string(),
+    }
+}
+
+fn within(field: Option<&Name>) -> String {
+    field.map(|field| format!(" in {field}")).unwrap_or_default()
+}
+
+fn quoted(text: &str) -> Value {
+    Value::from(text)
+}
+
+fn strings(items: &[String]) -> String {
+    format!("[{}]", join(items.iter().map(|item| quoted(item)), ", "))
+}
+
+fn join(parts: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,160 @@
+//! What Ravelin answers.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Number, Value};
+
+use crate::limits::Refusal;
+
+words! {
+    /// What the host should do, from the mildest to the strictest.
+    pub enum Action {
+        /// Go on.
+        Allow,
+        /// Go on, and tell someone.
+        Warn,
+        /// Go on with the verdict's `text`.
+        Redact,
+        /// Stop until a person agrees.
+        Ask,
+        /// Stop.
+        Block,
+    }
+}
+
+words! {
+    /// What one rule asks for, from the mildest to the strictest.
+    pub enum Effect {
+        /// Add a finding and leave the verdict alone.
+        Note,
+        /// Go on, and tell someone.
+        Warn,
+        /// Replace the match by `[REDACTED]`.
+        Redact,
+        /// Stop until a person agrees.
+        Ask,
+        /// Stop.
+        Block,
+    }
+}
+
+impl From<Effect> for Action {
+    fn from(effect: Effect) -> Self {
+        match effect {
+            Effect::Note => Self::Allow,
+            Effect::Warn => Self::Warn,
+            Effect::Redact => Self::Redact,
+            Effect::Ask => Self::Ask,
+            Effect::Block => Self::Block,
+        }
+    }
+}
+
+words! {
+    /// How much a finding matters to the people who read it. It never changes the action.
+    pub enum Severity {
+        /// Nothing is wrong.
+        Info,
+        /// Rarely worth a look.
+        Low,
+        /// Worth a look.
+        Medium,
+        /// Likely harm.
+        High,
+        /// Certain or lasting harm.
+        Critical,
+    }
+}
+
+/// One place where a rule fired. It never holds the matched text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule's id, `pack.name`; `limit.NAME` when the event was past a limit.
+    pub rule: String,
+    /// What the rule asks for under the profile in force.
+    pub action: Effect,
+    /// The rule's severity.
+    pub severity: Severity,
+    /// The rule's message.
+    pub message: String,
+    /// The event's field that matched, such as `text` or `args.command`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// The start and end of the match, in bytes of the original field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<[usize; 2]>,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// True when the rule is on trial, and so changed nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
+}
+
+/// The judgement of one event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The event's `id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Value>,
+    /// The strictest action among the findings.
+    pub action: Action,
+    /// The message of the finding that decided the action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The text to hand on, when the policy changed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Every finding, in the order of the text.
+    pub findings: Vec<Finding>,
+    /// What cleaning measured. Counts of zero are left out.
+    pub stats: BTreeMap<String, Number>,
+    /// The digest of the policy that judged.
+    pub policy: String,
+}
+
+impl Verdict {
+    pub(crate) fn new(id: Option<Value>, mut findings: Vec<Finding>, policy: &str) -> Self {
+        findings.sort_by(|a, b| (&a.field, a.span, &a.rule).cmp(&(&b.field, b.span, &b.rule)));
+        let decisive = findings
+            .iter()
+            .filter(|finding| !finding.shadow && finding.action > Effect::Note)
+            .rev()
+            .max_by_key(|finding| (finding.action, finding.severity));
+        Self {
+            id,
+            action: decisive.map_or(Action::Allow, |finding| finding.action.into()),
+            reason: decisive.map(|finding| finding.message.clone()),
+            text: None,
+            findings,
+            stats: BTreeMap::new(),
+            policy: policy.to_owned(),
+        }
+    }
+}
+
+impl Finding {
+    /// A blocking finding that the engine raises by itself.
+    pub(crate) fn stop(rule: String, message: String) -> Self {
+        Self {
+            rule,
+            action: Effect::Block,
+            severity: Severity::High,
+            message,
+            field: None,
+            span: None,
+            fix: None,
+            shadow: false,
+        }
+    }
+}
+
+impl From<Refusal> for Finding {
+    fn from(refusal: Refusal) -> Self {
+        Self::stop(format!("limit.{}", <&str>::from(refusal)), refusal.to_string())
+    }
+}

@@ -1,0 +1,227 @@
+//! A text derived from another, with the way back.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::limits::{self, Refusal};
+
+#[derive(Clone)]
+pub(crate) struct View {
+    pub text: Rc<str>,
+    trail: Option<Rc<Step>>,
+}
+
+/// How a view came from the one before it.
+struct Step {
+    change: Change,
+    previous: Option<Rc<Step>>,
+}
+
+enum Change {
+    /// Tidied in places.
+    Tidied(Vec<Edit>),
+    /// Decoded in places. The rest was already visible.
+    Decoded(Vec<Edit>),
+    /// Cut out, starting at this offset.
+    Cut(usize),
+    /// Decoded as a whole from this block.
+    Unpacked(Range<usize>),
+    /// Every character replaced by one of the same size.
+    Substituted,
+    /// Reversed, and this long.
+    Mirrored(usize),
+}
+
+struct Edit {
+    from: Range<u32>,
+    to: Range<u32>,
+}
+
+impl View {
+    pub(crate) fn new(text: Rc<str>) -> Self {
+        Self { text, trail: None }
+    }
+
+    pub(crate) fn is_original(&self) -> bool {
+        self.trail.is_none()
+    }
+
+    fn then(&self, text: Rc<str>, change: Change) -> Self {
+        Self { text, trail: Some(Rc::new(Step { change, previous: self.trail.clone() })) }
+    }
+
+    /// Applies `edit` in place, and returns how many replacements it made.
+    pub(crate) fn rewrite(&mut self, edit: impl FnOnce(&mut Rewriter)) -> Result<usize, Refusal> {
+        let Some((text, edits, count)) = Rewriter::run(&self.text, edit)? else { return Ok(0) };
+        *self = self.then(text, Change::Tidied(edits));
+        Ok(count)
+    }
+
+    /// One view for each group of lines in which `decode` finds something. `places` says where to try, in order.
+    pub(super) fn decode_lines(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        decode: impl Fn(&mut Rewriter),
+    ) -> Result<Vec<Self>, Refusal> {
+        let bytes = self.text.as_bytes();
+        let mut groups: Vec<Range<usize>> = Vec::new();
+        for at in places {
+            if groups.last().is_some_and(|group| at < group.end) {
+                continue;
+            }
+            let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1);
+            let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1);
+            match groups.last_mut() {
+                Some(group) if group.end == start => group.end = end,
+                _ => groups.push(start..end),
+            }
+        }
+        let mut views = Vec::new();
+        for lines in groups {
+            if let Some((text, edits, _)) = Rewriter::run(&self.text[lines.clone()], &decode)? {
+                views.push(
+                    self.then(Rc::default(), Change::Cut(lines.start)).then(text, Change::Decoded(edits)),
+                );
+            }
+        }
+        Ok(views)
+    }
+
+    pub(super) fn unpacked(&self, block: Range<usize>, text: &str) -> Self {
+        self.then(text.into(), Change::Unpacked(block))
+    }
+
+    /// `substitute` must keep each character's size.
+    pub(super) fn substituted(&self, part: Range<usize>, substitute: impl Fn(char) -> char) -> Self {
+        let text: String = self.text[part.clone()].chars().map(substitute).collect();
+        self.then(Rc::default(), Change::Cut(part.start)).then(text.into(), Change::Substituted)
+    }
+
+    pub(super) fn mirrored(&self, part: Range<usize>) -> Self {
+        let text: String = self.text[part.clone()].chars().rev().collect();
+        self.then(Rc::default(), Change::Cut(part.start)).then(text.into(), Change::Mirrored(part.len()))
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &Change> {
+        std::iter::successors(self.trail.as_deref(), |step| step.previous.as_deref()).map(|step| &step.change)
+    }
+
+    /// The original bytes that `span` came from.
+    pub(crate) fn original(&self, span: Range<usize>) -> Range<usize> {
+        self.changes().fold(span, |span, change| change.undo(span))
+    }
+
+    /// The original bytes of the first replacement that the last rewrite made.
+    pub(crate) fn first_edit(&self) -> Option<Range<usize>> {
+        let mut changes = self.changes();
+        let Change::Tidied(edits) = changes.next()? else { return None };
+        let from = &edits.first()?.from;
+        Some(changes.fold(from.start as usize..from.end as usize, |span, change| change.undo(span)))
+    }
+
+    /// Whether `span` shows anything that an earlier view did not.
+    pub(crate) fn reveals(&self, mut span: Range<usize>) -> bool {
+        for change in self.changes() {
+            match change {
+                Change::Tidied(_) | Change::Cut(_) => span = change.undo(span),
+                Change::Decoded(edits) => {
+                    let next = edits.partition_point(|edit| (edit.to.end as usize) < span.start);
+                    return edits.get(next).is_some_and(|edit| edit.to.start as usize <= span.end);
+                }
+                Change::Unpacked(_) | Change::Substituted | Change::Mirrored(_) => break,
+            }
+        }
+        true
+    }
+}
+
+impl Change {
+    fn undo(&self, span: Range<usize>) -> Range<usize> {
+        match self {
+            Self::Tidied(edits) | Self::Decoded(edits) => {
+                let (start, end) = (span.start as u32, span.end as u32);
+                let last = |count: usize| count.checked_sub(1).map(|index| &edits[index]);
+                let start = match last(edits.partition_point(|edit| edit.to.start <= start)) {
+                    Some(edit) if start < edit.to.end => edit.from.start,
+                    Some(edit) => edit.from.end + (start - edit.to.end),
+                    None => start,
+                };
+                let end = match last(edits.partition_point(|edit| edit.to.start < end)) {
+                    Some(edit) => edit.from.end + end.saturating_sub(edit.to.end),
+                    None => end,
+                };
+                start as usize..end.max(start) as usize
+            }
+            Self::Cut(offset) => span.start + offset..span.end + offset,
+            Self::Unpacked(block) => block.clone(),
+            Self::Substituted => span,
+            Self::Mirrored(length) => length - span.end..length - span.start,
+        }
+    }
+}
+
+/// Builds a changed copy of a text, from left to right. It copies nothing until the first change.
+pub(crate) struct Rewriter<'t> {
+    pub source: &'t str,
+    output: String,
+    edits: Vec<Edit>,
+    count: usize,
+}
+
+type Rewritten = (Rc<str>, Vec<Edit>, usize);
+
+impl<'t> Rewriter<'t> {
+    fn run(source: &'t str, edit: impl FnOnce(&mut Self)) -> Result<Option<Rewritten>, Refusal> {
+        let mut rewriter = Self { source, output: String::new(), edits: Vec::new(), count: 0 };
+        edit(&mut rewriter);
+        let Some(last) = rewriter.edits.last() else { return Ok(None) };
+        rewriter.output.push_str(&source[last.from.end as usize..]);
+        if rewriter.output.len() > limits::VIEW_BYTES {
+            return Err(Refusal::NormalisedSize);
+        }
+        Ok(Some((rewriter.output.into(), rewriter.edits, rewriter.count)))
+    }
+
+    /// `range` must not start before the end of the last one.
+    pub(crate) fn replace(&mut self, range: Range<usize>, with: &str) {
+        let copied = self.edits.last().map_or(0, |edit| edit.from.end as usize);
+        if self.output.len() > limits::VIEW_BYTES {
+            return;
+        }
+        self.output.push_str(&self.source[copied..range.start]);
+        let start = self.output.len() as u32;
+        self.output.push_str(with);
+        self.count += 1;
+        match self.edits.last_mut() {
+            Some(last) if with.is_empty() && last.to == (start..start) => last.from.end = range.end as u32,
+            _ => self.edits.push(Edit {
+                from: range.start as u32..range.end as u32,
+                to: start..self.output.len() as u32,
+            }),
+        }
+    }
+
+    pub(super) fn replace_char(&mut self, range: Range<usize>, with: char) {
+        self.replace(range, with.encode_utf8(&mut [0; 4]));
+    }
+}
+
+/// The offsets of the bytes for which `wanted` holds. Blocks without one are passed over many bytes at a time.
+pub(super) fn positions(text: &str, wanted: impl Fn(u8) -> bool + Copy) -> impl Iterator<Item = usize> {
+    const BLOCK: usize = 32;
+    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
+    blocks.filter(move |(_, block)| block.iter().fold(false, |any, &byte| any | wanted(byte))).flat_map(
+        move |(number, block)| {
+            (number * BLOCK..).zip(block).filter(move |&(_, &byte)| wanted(byte)).map(|(at, _)| at)
+        },
+    )
+}
+
+/// The characters outside ASCII, with their bytes.
+pub(super) fn non_ascii(text: &str) -> impl Iterator<Item = (Range<usize>, char)> {
+    positions(text, |byte| byte >= 0xc0).filter_map(|at| char_at(text, at))
+}
+
+pub(super) fn char_at(text: &str, at: usize) -> Option<(Range<usize>, char)> {
+    text.get(at..)?.chars().next().map(|c| (at..at + c.len_utf8(), c))
+}

@@ -1,0 +1,90 @@
+//! Keeps compiled policies in the user's cache folder, by the digest of their files.
+//!
+//! An entry is a policy image followed by its CRC-32. The cache only saves time: an entry that is
+//! missing, stale, damaged or open to other users is rebuilt, and a failure to write one is ignored.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use ravelin_engine::{Policy, Source};
+use sha2::{Digest, Sha256};
+
+const EXTENSION: &str = "policy";
+const ENTRIES_KEPT: usize = 16;
+
+pub(crate) struct Entry {
+    folder: PathBuf,
+    path: PathBuf,
+}
+
+impl Entry {
+    pub(crate) fn for_sources(sources: &[Source]) -> Option<Self> {
+        let mut hasher = Sha256::new_with_prefix(ravelin_rules::DIGEST);
+        for part in sources.iter().flat_map(|source| [&source.name, &source.text]) {
+            hasher.update((part.len() as u64).to_le_bytes());
+            hasher.update(part.as_bytes());
+        }
+        let name: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let folder = etcetera::choose_base_strategy().ok()?.cache_dir().join("ravelin");
+        folder.is_absolute().then(|| Self { path: folder.join(name).with_extension(EXTENSION), folder })
+    }
+
+    pub(crate) fn read(&self) -> Option<Policy> {
+        if !is_private(&self.folder) || !is_private(&self.path) {
+            return None;
+        }
+        let mut bytes = fs::read(&self.path).ok()?;
+        let (image, checksum) = bytes.split_last_chunk()?;
+        if crc32fast::hash(image) != u32::from_le_bytes(*checksum) {
+            return None;
+        }
+        bytes.truncate(image.len());
+        Policy::from_image(bytes).ok()
+    }
+
+    pub(crate) fn write(&self, policy: &Policy) -> io::Result<()> {
+        DirBuilder::new().recursive(true).create(&self.folder)?;
+        make_private(&self.folder)?;
+        let image = policy.to_image();
+        // A temporary file is owner-only from the start, and the rename hides a half-written entry.
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&image)?;
+        file.write_all(&crc32fast::hash(&image).to_le_bytes())?;
+        file.persist(&self.path)?;
+        self.remove_oldest()
+    }
+
+    fn remove_oldest(&self) -> io::Result<()> {
+        let paths = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path());
+        let mut entries: Vec<_> =
+            paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)).collect();
+        entries.sort_by_cached_key(|path| {
+            std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
+        });
+        entries.iter().skip(ENTRIES_KEPT).try_for_each(fs::remove_file)
+    }
+}
+
+#[cfg(unix)]
+fn is_private(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0)
+}
+
+#[cfg(unix)]
+fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+}
+
+/// Elsewhere the user's profile folder is already closed to others.
+#[cfg(not(unix))]
+fn is_private(path: &Path) -> bool {
+    path.exists()
+}
+
+#[cfg(not(unix))]
+fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! Why a policy could not be put in force.
+
+use std::io;
+use std::path::PathBuf;
+
+use ravelin_engine::Compilation;
+use ravelin_engine::limits::Refusal;
+
+/// Why a policy could not be put in force. Nothing is judged after one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file or folder of the policy could not be read.
+    #[error("cannot read {}", path.display())]
+    Read {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The policy's folder holds no rule file, which would allow everything.
+    #[error("there is no .rvl file in {}", .0.display())]
+    NoRuleFiles(PathBuf),
+    /// The rule files have errors, which the compilation lists.
+    #[error("the policy has errors")]
+    Invalid(Box<Compilation>),
+    /// The policy declares no profile of this name.
+    #[error("the policy has no profile `{name}`; it has: {}", if known.is_empty() { "none".to_owned() } else { known.join(", ") })]
+    UnknownProfile {
+        /// The name asked for.
+        name: String,
+        /// The names declared.
+        known: Vec<String>,
+    },
+    /// The built-in packs could not be opened.
+    #[error(transparent)]
+    BuiltIn(#[from] Refusal),
+}

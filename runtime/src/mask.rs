@@ -1,0 +1,38 @@
+//! Keeps secrets out of what Ravelin itself shows.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use ravelin_engine::Policy;
+use ravelin_engine::limits::Refusal;
+
+static STANDARD: LazyLock<Result<Policy, Refusal>> = LazyLock::new(ravelin_rules::policy);
+
+pub(crate) fn standard_policy() -> Result<&'static Policy, Refusal> {
+    STANDARD.as_ref().map_err(|&refusal| refusal)
+}
+
+/// Finds secrets with the built-in `secrets` pack, whatever the policy, and with a policy's own rules tagged `secret`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mask<'p>(Option<&'p Policy>);
+
+impl<'p> Mask<'p> {
+    /// A mask that also knows the secrets of `policy`.
+    pub fn new(policy: Option<&'p Policy>) -> Self {
+        Self(policy.filter(|policy| policy.digest() != ravelin_rules::DIGEST))
+    }
+
+    /// The stretches of `text` that must not be shown: all of it, if it cannot be scanned.
+    pub fn spans(self, text: &str) -> Vec<Range<usize>> {
+        let found = || {
+            Ok([standard_policy()?.secrets(text)?, self.0.map_or(Ok(Vec::new()), |own| own.secrets(text))?]
+                .concat())
+        };
+        found().unwrap_or_else(|_: Refusal| std::iter::once(0..text.len()).collect())
+    }
+
+    /// `text` with each secret replaced by `[REDACTED]`.
+    pub fn apply(self, text: &str) -> String {
+        ravelin_engine::redact(text, self.spans(text))
+    }
+}

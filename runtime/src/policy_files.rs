@@ -1,0 +1,81 @@
+//! Finds and reads the files of a policy.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use ravelin_engine::{Compilation, Source, Timestamp, limits};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Error;
+
+/// The policy that applies when none is named: `RAVELIN_POLICY`, else `ravelin/policy` in the user's
+/// config folder if that exists. Never the working directory, where an agent can write.
+pub fn configured_policy() -> Option<PathBuf> {
+    let in_config = || {
+        let path = etcetera::choose_base_strategy().ok()?.config_dir().join("ravelin").join("policy");
+        // A dangling link or a closed folder is a broken policy, not an absent one.
+        let is_absent = path.symlink_metadata().is_err_and(|error| {
+            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        });
+        (path.is_absolute() && !is_absent).then_some(path)
+    };
+    std::env::var_os("RAVELIN_POLICY").filter(|path| !path.is_empty()).map(PathBuf::from).or_else(in_config)
+}
+
+/// Compiles the file or folder at `path` from source, or the standard packs if there is none.
+/// Faults in the rules are in the result's diagnostics.
+pub fn compile(path: Option<&Path>) -> Result<Compilation, Error> {
+    Ok(compile_sources(path.map_or_else(|| Ok(ravelin_rules::sources()), read)?))
+}
+
+pub(crate) fn compile_sources(sources: Vec<Source>) -> Compilation {
+    ravelin_engine::compile(sources, &ravelin_rules::sources(), Timestamp::now())
+}
+
+/// The file at `path`, or every `.rvl` file below it.
+pub(crate) fn read(path: &Path) -> Result<Vec<Source>, Error> {
+    // Hidden entries are editors' lock files, `.git`, and the second copy in a Kubernetes volume.
+    let is_visible =
+        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_rule_file =
+        |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rvl"));
+    let is_hidden_below = |failed: &Path| {
+        failed != path && failed.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let mut sources = Vec::new();
+    for entry in
+        WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+    {
+        let entry = match entry {
+            Err(error) if error.path().is_some_and(is_hidden_below) => continue,
+            Err(error) => {
+                let path = error.path().unwrap_or(path).to_owned();
+                return Err(Error::Read {
+                    path,
+                    source: error.into_io_error().unwrap_or_else(|| io::Error::other("links form a loop")),
+                });
+            }
+            Ok(entry) => entry,
+        };
+        let is_named = entry.depth() == 0 && !entry.file_type().is_dir();
+        if is_named || (entry.file_type().is_file() && is_rule_file(entry.path())) {
+            let text = read_file(entry.path())
+                .map_err(|source| Error::Read { path: entry.path().to_owned(), source })?;
+            sources.push(Source::new(entry.path().display().to_string(), text));
+        }
+    }
+    if sources.is_empty() { Err(Error::NoRuleFiles(path.to_owned())) } else { Ok(sources) }
+}
+
+fn read_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limits::RULE_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limits::RULE_FILE_BYTES {
+        // The compiler refuses it for its size, which it would not see if the cut split a character.
+        return Ok(" ".repeat(bytes.len()));
+    }
+    String::from_utf8(bytes)
+        .map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8"))
+}
