@@ -31,6 +31,7 @@ pub enum Code {
     NoLiteral,
     NeedsUnicode,
     ExpiredException,
+    EmptyPolicy,
 }
 
 impl Code {
@@ -44,6 +45,7 @@ impl Code {
                 | Self::NoLiteral
                 | Self::NeedsUnicode
                 | Self::ExpiredException
+                | Self::EmptyPolicy
         )
     }
 }

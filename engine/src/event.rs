@@ -11,6 +11,7 @@ use crate::limits::{self, Refusal};
 /// One thing an agent is about to read, say or do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(expecting = "a JSON object with a `kind`")]
+#[schemars(extend("unevaluatedProperties" = false))]
 #[non_exhaustive]
 pub struct Event {
     /// Echoed in the verdict.
@@ -62,7 +63,8 @@ pub enum Body {
         /// The text as received.
         text: String,
         /// Where it came from.
-        #[serde(default)]
+        #[serde(default, deserialize_with = "null_as_default")]
+        #[schemars(with = "Option<Origin>")]
         source: Origin,
     },
     /// A reply on its way out.
@@ -220,6 +222,10 @@ impl Event {
         };
         if size > limits::EVENT_BYTES { Err(Refusal::EventSize) } else { Ok(size) }
     }
+}
+
+fn null_as_default<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Origin, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 fn object_size(object: &Map<String, Value>, depth: usize) -> Result<usize, Refusal> {

@@ -129,6 +129,12 @@ fn past_limit(envelope: serde_json::Result<Envelope>, refusal: Refusal) -> Line 
 /// The reader's message, without a line number that is always 1 and without the strings it quotes.
 fn describe(error: &serde_json::Error) -> String {
     let message = error.to_string().replace(" at line 1 column ", " at column ");
+    if let Some((unknown, _)) =
+        message.rsplit_once("`, expected").filter(|_| message.starts_with("unknown field"))
+    {
+        // The reader's own list leaves out the fields that every kind has.
+        return format!("{unknown}`; `ravelin schema event` lists the fields");
+    }
     match (message.split_once("string \""), message.rsplit_once("\", expected")) {
         (Some((before, _)), Some((_, after))) => format!("{before}a string, expected{after}"),
         _ => message,

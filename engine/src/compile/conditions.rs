@@ -251,10 +251,9 @@ impl<'a> Compiler<'a> {
         needle: &'a Spanned<Needle>,
     ) -> Option<Search> {
         let (pattern, field) = (self.pattern(scope.unit, needle)?, field?);
-        // Other fields are short, and an exception's `any match` reads only one finding.
-        let reads_whole_text =
-            scope.rule.is_some() && (field.is_prose() || field == Field::Event(EventField::Raw));
-        if reads_whole_text && self.patterns.lacks_literal(pattern) {
+        // Other fields are short, and need no literal pass. An exception runs only after a finding.
+        let reads_whole_text = field.is_prose() || field == Field::Event(EventField::Raw);
+        if reads_whole_text && !self.patterns.sift(pattern) && scope.rule.is_some() {
             let help = "give each alternative three or more fixed characters in a row";
             self.report.add(
                 Code::NoLiteral,

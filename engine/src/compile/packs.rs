@@ -74,6 +74,17 @@ pub(super) fn load(sources: &mut Vec<Source>, standard: &[Source], report: &mut 
         units.splice(0..0, offered);
     }
     check_headers(&units, report);
+    if let Some(header) = units.first().and_then(|unit| unit.tree.header.as_ref())
+        && declarations(&units).next().is_none()
+        && report.0.is_empty()
+    {
+        report.add(
+            Code::EmptyPolicy,
+            header.pack.span,
+            "this policy declares nothing, so it allows everything",
+            "add a rule, or `import std`",
+        );
+    }
     units
 }
 

@@ -63,8 +63,11 @@ impl Patterns<'_> {
         self.entries.into_iter().map(|entry| entry.analysed).collect()
     }
 
-    pub(super) fn lacks_literal(&self, pattern: PatternId) -> bool {
-        self.entries[pattern].analysed.lacks_literal()
+    /// Puts `pattern` in the literal pass, and returns whether it has a literal to be found by.
+    pub(super) fn sift(&mut self, pattern: PatternId) -> bool {
+        let analysed = &mut self.entries[pattern].analysed;
+        analysed.is_sifted = true;
+        !analysed.lacks_literal()
     }
 }
 
@@ -102,7 +105,10 @@ impl<'a> Compiler<'a> {
         self.patterns.additions = additions.clone();
         let stand_in = |number: PatternId| {
             let Entry { unit, needle, .. } = self.patterns.entries[number];
-            Some((number, self.add_pattern(unit, needle)?))
+            let stand_in = self.add_pattern(unit, needle)?;
+            self.patterns.entries[stand_in].analysed.is_sifted =
+                self.patterns.entries[number].analysed.is_sifted;
+            Some((number, stand_in))
         };
         let stand_ins = affected.into_iter().filter_map(stand_in).collect();
         (self.patterns.expansions, self.patterns.additions) = (shared, Additions::new());
@@ -126,12 +132,7 @@ impl<'a> Compiler<'a> {
         if regex::matches_empty(&expansion.hir) {
             let help =
                 "make one part of it required: `+` in place of `*`, and no empty string or alternative";
-            return self.report.fail(
-                Code::EmptyMatch,
-                needle.span,
-                "this matches the empty string, and so every text",
-                help,
-            );
+            return self.report.fail(Code::EmptyMatch, needle.span, "this can match the empty string", help);
         }
         let config = thompson::Config::new()
             .nfa_size_limit(Some(limits::PATTERN_BYTES))

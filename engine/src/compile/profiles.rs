@@ -7,12 +7,18 @@ use super::conditions::List;
 use super::packs::{Unit, declarations};
 use super::patterns::Additions;
 use crate::diagnostic::suggest;
+use crate::policy::DEFAULT_PROFILE;
 use crate::policy::program::Profile;
 use crate::syntax::ast::{self, Item, Statement};
 use crate::{Code, limits};
 
 /// The declarations of each name: one, or a standard one and then the user's amendment.
 type Declared<'a> = BTreeMap<&'a str, Vec<(&'a Unit, &'a ast::Profile)>>;
+
+fn names_its_rules(name: &str, declared: &Declared) -> bool {
+    let mut statements = declared[name].iter().flat_map(|(_, part)| &part.statements);
+    statements.any(|statement| matches!(statement, Statement::Use(_)))
+}
 
 impl<'a> Compiler<'a> {
     pub(super) fn profiles(&mut self, units: &'a [Unit]) -> Vec<Profile> {
@@ -39,13 +45,14 @@ impl<'a> Compiler<'a> {
 
     fn profile(&mut self, name: &'a str, declared: &Declared<'a>) -> Profile {
         let chain = self.chain(name, declared);
+        let starts_full = chain.last().is_some_and(|root| !names_its_rules(root, declared));
         let mut profile = Profile {
             chain: chain.iter().map(|&name| name.to_owned()).collect(),
             agent: declared[name]
                 .iter()
                 .find_map(|(_, part)| part.agent.as_ref())
                 .map(|glob| glob.value.clone()),
-            enabled: vec![false; self.names.rules.len()],
+            enabled: vec![starts_full; self.names.rules.len()],
             effects: self.names.rules.iter().map(|declared| declared.rule.effect).collect(),
             modes: Vec::new(),
             tokens: None,
@@ -100,6 +107,15 @@ impl<'a> Compiler<'a> {
                 self.report.add(Code::UnknownName, span, format!("there is no profile `{parent}`"), help);
             }
             break;
+        }
+        // Left to stand alone, `profile p { inbound off }` would switch off every rule.
+        let is_adjustment =
+            chain.last().is_some_and(|&root| parent_of(root).is_none() && !names_its_rules(root, declared));
+        if is_adjustment && !chain.contains(&DEFAULT_PROFILE) && declared.contains_key(DEFAULT_PROFILE) {
+            let defaults = self.chain(DEFAULT_PROFILE, declared);
+            if !defaults.iter().any(|default| chain.contains(default)) {
+                chain.extend(defaults);
+            }
         }
         chain
     }

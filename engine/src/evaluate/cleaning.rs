@@ -112,7 +112,10 @@ impl<'a> Evaluation<'a> {
     fn apply(&self, step: &'a Cleaning, view: &mut View) -> Result<(Option<&'a str>, usize), Refusal> {
         Ok(match step {
             // `stats.invisible` is measured whether or not anything is removed.
-            Cleaning::Invisible => (None, view.rewrite(invisible::remove_unneeded)?),
+            Cleaning::Invisible => {
+                view.rewrite(invisible::remove_byte_order_mark)?;
+                (None, view.rewrite(invisible::remove_unneeded)?)
+            }
             Cleaning::Entities => (Some(stat::ENTITIES), view.rewrite(entities::decode)?),
             Cleaning::MarksAbove(kept) => {
                 (Some(stat::MARKS), view.rewrite(|rewriter| marks::limit(rewriter, *kept))?)

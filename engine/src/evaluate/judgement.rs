@@ -61,6 +61,15 @@ impl<'a> Judgement<'a> {
         for id in 0..self.evaluation.policy.rules().len() {
             let Some(effect) = self.effect(id) else { continue };
             match self.evaluation.evidence(id)? {
+                // Beside a match in the text, one in another field is a guard and not something to hide.
+                Some(places) if effect == Effect::Redact && places.iter().any(Place::is_in_text) => {
+                    firings.extend(
+                        places
+                            .iter()
+                            .filter(|place| place.is_in_text())
+                            .map(|place| (id, effect, Some(place.clone()))),
+                    );
+                }
                 Some(places) if !places.is_empty() => {
                     firings.extend(places.iter().map(|place| (id, effect, Some(place.clone()))))
                 }
@@ -101,7 +110,7 @@ impl<'a> Judgement<'a> {
             }
             let rule = self.rule(id);
             let in_text = event.text().and_then(|text| match &place {
-                Some(place) => (&*place.field == "text").then(|| place.span.clone()),
+                Some(place) => place.is_in_text().then(|| place.span.clone()),
                 None => Some(0..text.len()),
             });
             match (effect, in_text) {

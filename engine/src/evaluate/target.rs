@@ -27,6 +27,12 @@ pub(super) struct Place {
     pub span: Range<usize>,
 }
 
+impl Place {
+    pub(super) fn is_in_text(&self) -> bool {
+        &*self.field == "text"
+    }
+}
+
 /// One match, in the view where it was found.
 pub(super) struct Found {
     pub place: Place,

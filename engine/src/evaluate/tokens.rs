@@ -1,17 +1,18 @@
 //! Estimates how many tokens a text costs, without a tokenizer's vocabulary.
 
-/// In hundredths of a token.
+/// In hundredths of a token. The weights sit between two common tokenizers; docs/figures.md has the errors.
 fn cost(previous: char, c: char) -> usize {
     match c {
-        'a'..='z' if previous.is_ascii_alphabetic() => 5,
-        'a'..='z' | 'A'..='Z' => 85,
-        '0'..='9' => 60,
-        ' ' => 5,
-        '\0'..='\x7f' => 55,
-        '\u{400}'..='\u{52f}' => 30,
-        '\u{80}'..='\u{7ff}' => 50,
-        '\u{3000}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}' => 85,
-        _ => 100,
+        'a'..='z' if previous.is_ascii_alphabetic() => 10,
+        'a'..='z' | 'A'..='Z' => 66,
+        '0'..='9' => 80,
+        ' ' if previous.is_ascii_whitespace() => 3,
+        ' ' => 10,
+        _ if c.is_ascii_punctuation() && previous.is_ascii_punctuation() => 20,
+        '\0'..='\x7f' => 60,
+        '\u{400}'..='\u{52f}' => 37,
+        '\u{80}'..='\u{7ff}' => 55,
+        _ => 90,
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use regex_syntax::hir::Hir;
 use serde::{Deserialize, Serialize};
 
+use super::PatternId;
 use super::index::Index;
 use super::reach::Reach;
 use super::required::{self, Literals, Need};
@@ -18,6 +19,8 @@ const SHORTEST_CUE: usize = 5;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Tables {
     pub(super) patterns: Vec<Entry>,
+    /// The patterns that the literal pass looks for. The others only ever see a few words.
+    pub(super) sifted: Vec<PatternId>,
     pub(super) index: Index,
     /// How many sets of literals there are. The last two are the cues for rot13 and for reversal.
     pub(super) sets: u32,
@@ -36,12 +39,13 @@ pub(super) struct Entry {
 pub(crate) struct Analysed {
     hir: Hir,
     need: Need<Literals>,
+    pub is_sifted: bool,
 }
 
 impl Analysed {
     /// The only capture groups in `hir` are those that mark a secret.
     pub(crate) fn new(hir: Hir) -> Self {
-        Self { need: required::need(&hir), hir }
+        Self { need: required::need(&hir), hir, is_sifted: false }
     }
 
     /// Whether the pattern has to be run over the whole of every text.
@@ -60,17 +64,22 @@ impl Tables {
                 sets.len() as u32 - 1
             })
         };
+        let sifted = (0..patterns.len()).filter(|&pattern| patterns[pattern].is_sifted).collect();
         let patterns = (patterns.into_iter())
-            .map(|Analysed { hir, need }| Entry {
+            .map(|Analysed { hir, need, is_sifted }| Entry {
                 regex: archive.put(&Stored::from(&hir)),
-                need: need.map(&mut number),
+                need: if is_sifted || matches!(need, Need::Blocks(_)) {
+                    need.map(&mut number)
+                } else {
+                    Need::Nothing
+                },
                 reach: Reach::of(&hir),
                 approximate: hir.properties().look_set().contains_word_unicode(),
             })
             .collect();
         let cues = cues(&sets);
         sets.extend(cues);
-        Self { patterns, index: Index::build(&sets, archive), sets: sets.len() as u32 }
+        Self { patterns, sifted, index: Index::build(&sets, archive), sets: sets.len() as u32 }
     }
 }
 

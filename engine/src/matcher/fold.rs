@@ -62,6 +62,10 @@ pub(super) struct Folded {
     /// The first word of each line but the first.
     lines: Vec<u32>,
     length: usize,
+    /// The bytes that characters outside ASCII take beyond their first.
+    pub extra_bytes: usize,
+    /// A bound on the bytes in one run of white space.
+    pub longest_gap: usize,
 }
 
 impl Folded {
@@ -72,6 +76,8 @@ impl Folded {
             gaps: Vec::with_capacity(text.len() / 5),
             lines: Vec::new(),
             length: text.len(),
+            extra_bytes: 0,
+            longest_gap: 1,
         };
         let mut at = 0;
         while at < text.len() {
@@ -82,13 +88,18 @@ impl Folded {
                 }
                 folded.blocks |= block_bit(c);
                 push_char(&mut folded.units, c);
+                folded.extra_bytes += c.len_utf8() - 1;
                 at += c.len_utf8();
             }
         }
         for newline in memchr::memchr_iter(b'\n', text.as_bytes()) {
-            folded.lines.push(folded.gaps.partition_point(|&gap| gap as usize <= newline) as u32);
+            folded.lines.push(folded.word_at(newline));
         }
         folded.lines.dedup();
+        let width = |&gap: &u32| text.len() - gap as usize - text[gap as usize..].trim_start().len();
+        let is_wide =
+            |&&gap: &&u32| text.as_bytes().get(gap as usize + 1).is_some_and(|byte| !byte.is_ascii_graphic());
+        folded.longest_gap = folded.gaps.iter().filter(is_wide).map(width).max().unwrap_or(1);
         folded
     }
 
@@ -131,6 +142,11 @@ impl Folded {
         let first = line.checked_sub(distance as usize + 1).map_or(0, |index| self.lines[index]);
         let last = self.lines.get(line + distance as usize).map_or(self.last_word(), |next| next - 1);
         (first, last)
+    }
+
+    /// The word that holds byte `offset` of the original, or follows the white space that does.
+    pub(super) fn word_at(&self, offset: usize) -> u32 {
+        self.gaps.partition_point(|&gap| gap as usize <= offset) as u32
     }
 
     /// The original bytes of these words, with the white space before them.

@@ -1,5 +1,6 @@
 //! Where the literals are in one text, and so where each pattern could match.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::fold::Folded;
@@ -12,19 +13,23 @@ pub(super) struct Hits<'f> {
     places: Vec<u32>,
     words: Vec<Vec<u32>>,
     long_words: Vec<u32>,
+    longest_word: usize,
+    symbols: [OnceCell<bool>; 128],
     /// A set with this many hits counts as being everywhere, which bounds memory on stuffed text.
     saturation: usize,
 }
 
 impl<'f> Hits<'f> {
     pub(super) fn new(text: &'f Folded, sets: usize) -> Self {
+        let width = |word| text.bytes(word, word).len();
+        let long_words: Vec<_> = (0..=text.last_word()).filter(|&word| width(word) >= LONG_WORD).collect();
         Self {
             text,
             places: vec![0; sets],
             words: vec![Vec::new()],
-            long_words: (0..=text.last_word())
-                .filter(|&word| text.bytes(word, word).len() >= LONG_WORD)
-                .collect(),
+            longest_word: long_words.iter().map(|&word| width(word)).max().unwrap_or(LONG_WORD),
+            long_words,
+            symbols: std::array::from_fn(|_| OnceCell::new()),
             saturation: 64 + text.last_word() as usize / 64,
         }
     }
@@ -76,7 +81,18 @@ impl<'f> Hits<'f> {
             Some(lines) => self.text.lines_around(word, lines.saturating_add(1)),
             None => (0, self.text.last_word()),
         };
-        (first.max(word.saturating_sub(words)), last.min(word.saturating_add(words)))
+        let (first, last) = (first.max(word.saturating_sub(words)), last.min(word.saturating_add(words)));
+        let Some(length) = reach.length else { return (first, last) };
+        let characters = length.characters as usize;
+        let bytes = characters
+            + self.text.extra_bytes.min(3 * characters)
+            + length.gaps as usize * self.text.longest_gap
+            + length.words as usize * self.longest_word;
+        let own = self.text.bytes(word, word);
+        (
+            first.max(self.text.word_at(own.start.saturating_sub(bytes))),
+            last.min(self.text.word_at(own.end + bytes)),
+        )
     }
 
     /// The words where a leaf was seen, or `None` if it could be anywhere.
@@ -88,8 +104,14 @@ impl<'f> Hits<'f> {
             }
             Need::LongWord => Some(&self.long_words),
             Need::Blocks(blocks) if self.text.blocks & blocks == 0 => Some(&[]),
+            Need::Symbol(unit) if !self.has_symbol(*unit) => Some(&[]),
             _ => None,
         }
+    }
+
+    fn has_symbol(&self, unit: u8) -> bool {
+        *self.symbols[usize::from(unit % 128)]
+            .get_or_init(|| memchr::memchr(unit, &self.text.units).is_some())
     }
 
     fn is_met(&self, need: &Need<u32>, seen: &impl Fn(&[u32]) -> bool) -> bool {

@@ -62,17 +62,23 @@ impl Index {
         for units in literals.keys().flat_map(|literal| literal.windows(4)) {
             *uses.entry(gram(units)).or_default() += 1;
         }
-        let mut filed: Vec<_> = (literals.iter())
-            .map(|(literal, sets)| {
-                let merit = |units: &[u8]| {
-                    let rarity: u32 = units.iter().map(|&unit| fold::rarity(unit)).sum();
-                    rarity + 32 - uses.get(&gram(units)).map_or(0, |uses| uses.ilog2())
-                };
-                let best = literal.windows(4).enumerate().max_by_key(|(_, units)| merit(units));
-                let offset = best.map_or(0, |(offset, _)| offset);
-                (hash(gram(&literal[offset..])), offset, literal, sets)
-            })
-            .collect();
+        let mut load: HashMap<u32, u32> = HashMap::new();
+        let mut filed = Vec::new();
+        for (literal, sets) in &literals {
+            let cost = |units: &[u8]| {
+                let rarity: u32 = units.iter().map(|&unit| fold::rarity(unit)).sum();
+                let [uses, load] =
+                    [&uses, &load].map(|counts| u64::from(counts.get(&gram(units)).copied().unwrap_or(0)));
+                ((uses * (load + 1)) << 28) >> rarity
+            };
+            let offset = literal
+                .windows(4)
+                .enumerate()
+                .min_by_key(|(_, units)| cost(units))
+                .map_or(0, |(offset, _)| offset);
+            *load.entry(gram(&literal[offset..])).or_default() += 1;
+            filed.push((hash(gram(&literal[offset..])), offset, literal, sets));
+        }
         filed.sort();
 
         let mut filter = vec![0u8; 1 << (FILTER_BITS - 3)];

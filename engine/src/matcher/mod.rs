@@ -5,16 +5,16 @@
 //! 2. [`Matcher::find`] runs the set on one window, for one pattern, when a condition asks.
 //! 3. Only after a match is an engine built that can say where it starts.
 
+mod bare;
 mod build;
 mod fold;
 mod hits;
 mod index;
+mod nfa;
 mod reach;
 mod required;
 mod set;
 mod stored;
-#[cfg(test)]
-mod tests;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -22,7 +22,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use regex_automata::{Input, meta};
-use regex_syntax::hir::Hir;
 
 pub(crate) use self::build::{Analysed, Tables};
 use self::fold::Folded;
@@ -30,15 +29,18 @@ use self::hits::Hits;
 use self::reach::Reach;
 use self::required::Need;
 use self::set::Set;
-use self::stored::Purpose;
+use self::stored::Stored;
 use crate::archive::Archive;
 use crate::limits::Refusal;
 
 pub(crate) type PatternId = usize;
 
-/// Building the whole set takes longer than judging thousands of events. Until a process has run this
+/// Building the whole set takes longer than judging a hundred events. Until a process has run this
 /// many searches, it builds a set for each candidate alone.
-const SEARCHES_BEFORE_WHOLE_SET: usize = 4096;
+const SEARCHES_BEFORE_WHOLE_SET: usize = 256;
+
+/// A locator reads only text that is known to match, so it needs few states.
+const LOCATOR_CACHE_BYTES: usize = 512 << 10;
 
 /// The work that one event may cause, in bytes read by an automaton.
 pub(crate) struct Budget(Cell<usize>);
@@ -105,13 +107,14 @@ impl Matcher {
         let mut hits = Hits::new(&folded, self.tables.sets as usize);
         self.tables.index.search(&self.archive, &folded.units, |set, word| hits.add(set, word))?;
         let mut windows = Vec::new();
-        for (pattern, entry) in self.tables.patterns.iter().enumerate() {
+        for &pattern in &self.tables.sifted {
+            let entry = self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?;
             windows
                 .extend(hits.windows(&entry.need, entry.reach).into_iter().map(|window| (pattern, window)));
         }
         let cue = |from_end| {
             let set = self.tables.sets.saturating_sub(from_end);
-            hits.windows(&Need::OneOf(set), Reach { words: None, lines: Some(0) })
+            hits.windows(&Need::OneOf(set), Reach { words: None, lines: Some(0), length: None })
         };
         Ok(Sifted { windows, rotated: cue(2), reversed: cue(1) })
     }
@@ -165,16 +168,19 @@ impl Matcher {
             false => (&self.single_sets[pattern], pattern..pattern + 1),
         };
         let number = pattern - members.start;
-        let build =
-            || Set::new(members.map(|member| self.hir(member, Purpose::Deciding)).collect::<Result<_, _>>()?);
+        let build = || Set::new(members.map(|member| self.stored(member)));
         Ok((force(cell, build)?, number))
     }
 
     fn locate(&self, pattern: PatternId, text: &str, range: Range<usize>) -> Result<Option<Match>, Refusal> {
         let regex = force(&self.locators[pattern], || {
             // The size was checked when the policy was compiled.
-            let config = meta::Config::new().auto_prefilter(false).nfa_size_limit(None).onepass(false);
-            let hir = self.hir(pattern, Purpose::Locating)?;
+            let config = meta::Config::new()
+                .auto_prefilter(false)
+                .nfa_size_limit(None)
+                .onepass(false)
+                .hybrid_cache_capacity(LOCATOR_CACHE_BYTES);
+            let hir = self.stored(pattern)?.restore();
             meta::Builder::new().configure(config).build_from_hir(&hir).or(Err(Refusal::DamagedPolicy))
         })?;
         let mut groups = regex.create_captures();
@@ -183,8 +189,8 @@ impl Matcher {
         Ok(spans.next().map(|whole| Match { focus: spans.next().unwrap_or(whole.clone()), whole }))
     }
 
-    fn hir(&self, pattern: PatternId, purpose: Purpose) -> Result<Hir, Refusal> {
-        Ok(self.archive.get(&self.tables.patterns[pattern].regex)?.restore(purpose))
+    fn stored(&self, pattern: PatternId) -> Result<Stored, Refusal> {
+        self.archive.get(&self.tables.patterns[pattern].regex)
     }
 }
 

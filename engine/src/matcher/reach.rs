@@ -5,17 +5,58 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::ranges;
 
-/// The most runs of white space, and the most with a line break in them, that one match can touch.
-/// Few patterns have a bound in bytes, since `\w+` and `\s+` have none; most have one of these.
+/// Three bounds on one match. Few patterns have one in bytes, since `\w+` and `\s+` have none; most have one of these.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Reach {
+    /// The runs of white space that it can touch.
     pub words: Option<u32>,
+    /// Those of them with a line break.
     pub lines: Option<u32>,
+    pub length: Option<Length>,
+}
+
+/// So many characters, and besides them so many whole runs of white space and whole words.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Length {
+    pub characters: u32,
+    pub gaps: u32,
+    pub words: u32,
+}
+
+impl Length {
+    fn of(hir: &Hir) -> Option<Self> {
+        let none = Self::default();
+        match hir.kind() {
+            HirKind::Empty | HirKind::Look(_) => Some(none),
+            HirKind::Literal(literal) => Some(Self { characters: literal.0.len().try_into().ok()?, ..none }),
+            HirKind::Class(_) => Some(Self { characters: 1, ..none }),
+            HirKind::Capture(capture) => Self::of(&capture.sub),
+            HirKind::Concat(parts) => {
+                parts.iter().try_fold(none, |sum, part| sum.combine(Self::of(part)?, u32::checked_add))
+            }
+            HirKind::Alternation(parts) => {
+                parts.iter().try_fold(none, |most, part| most.combine(Self::of(part)?, |a, b| Some(a.max(b))))
+            }
+            HirKind::Repetition(repetition) => match repetition.max {
+                Some(max) => Self::of(&repetition.sub)?.combine(none, |each, _| each.checked_mul(max)),
+                None if is_space(&repetition.sub) => Some(Self { gaps: 1, ..none }),
+                None => (gaps(&repetition.sub, &SPACES)? == 0).then_some(Self { words: 1, ..none }),
+            },
+        }
+    }
+
+    fn combine(self, other: Self, with: impl Fn(u32, u32) -> Option<u32>) -> Option<Self> {
+        Some(Self {
+            characters: with(self.characters, other.characters)?,
+            gaps: with(self.gaps, other.gaps)?,
+            words: with(self.words, other.words)?,
+        })
+    }
 }
 
 impl Reach {
     pub(super) fn of(hir: &Hir) -> Self {
-        Self { words: gaps(hir, &SPACES), lines: gaps(hir, &[('\n', '\n')]) }
+        Self { words: gaps(hir, &SPACES), lines: gaps(hir, &[('\n', '\n')]), length: Length::of(hir) }
     }
 }
 

@@ -24,6 +24,8 @@ pub(super) enum Need<Set> {
     LongWord,
     /// A character from one of these Unicode blocks.
     Blocks(u64),
+    /// One rare symbol, where no longer literal can be had.
+    Symbol(u8),
     All(Vec<Self>),
     Any(Vec<Self>),
 }
@@ -35,6 +37,7 @@ impl<Set> Need<Set> {
             Self::OneOf(set) => Need::OneOf(convert(set)),
             Self::LongWord => Need::LongWord,
             Self::Blocks(blocks) => Need::Blocks(blocks),
+            Self::Symbol(unit) => Need::Symbol(unit),
             Self::All(parts) => Need::All(parts.into_iter().map(|part| part.map(convert)).collect()),
             Self::Any(parts) => Need::Any(parts.into_iter().map(|part| part.map(convert)).collect()),
         }
@@ -130,9 +133,11 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Sh
         }
         Shape::Exactly(strings) => {
             let copies = min.min(4);
-            let head = (0..copies).map(|_| Shape::Exactly(strings.clone()));
-            let more = Shape::Open { starts: empty_string(), inside: Need::Nothing, ends: strings.clone() };
-            describe_sequence(head.chain((max != Some(copies)).then_some(more)))
+            let copied = || (0..copies).map(|_| Shape::Exactly(strings.clone()));
+            match max == Some(copies) {
+                true => describe_sequence(copied()),
+                false => describe_sequence(copied().chain([Shape::unknown(Need::Nothing)]).chain(copied())),
+            }
         }
         open => open,
     }
@@ -176,8 +181,8 @@ fn is_worth_joining(left: &Literals, right: &Literals) -> bool {
     match shortest(left) {
         LONGEST.. => false,
         _ if left.len() == 1 || right.len() == 1 => true,
-        _ if weaker <= SHORTEST && shortest(left).max(shortest(right)) <= 5 => size <= 256,
-        _ => size <= 24,
+        _ if weaker <= SHORTEST && shortest(left).max(shortest(right)) <= 5 => size <= 128,
+        _ => size <= 12,
     }
 }
 
@@ -192,7 +197,18 @@ fn product(left: &Literals, right: &Literals) -> Literals {
 
 fn describe_choice(parts: Vec<Shape>) -> Shape {
     if parts.iter().any(|part| matches!(part, Shape::Open { .. })) {
-        return Shape::unknown(any(parts.into_iter().map(Shape::into_need).collect()));
+        let (mut starts, mut ends) = (Literals::new(), Literals::new());
+        for part in &parts {
+            let (Shape::Exactly(first) | Shape::Open { starts: first, .. }) = part;
+            let (Shape::Exactly(last) | Shape::Open { ends: last, .. }) = part;
+            starts.extend(first.iter().cloned());
+            ends.extend(last.iter().cloned());
+        }
+        return match any(parts.into_iter().map(Shape::into_need).collect()) {
+            // The edges are worth their place in the index only when the branches have nothing better.
+            Need::Nothing => Shape::Open { starts, inside: Need::Nothing, ends },
+            inside => Shape::unknown(inside),
+        };
     }
     let strings =
         parts.into_iter().filter_map(|part| if let Shape::Exactly(all) = part { Some(all) } else { None });
@@ -201,7 +217,17 @@ fn describe_choice(parts: Vec<Shape>) -> Shape {
 
 fn one_of(strings: &Literals) -> Need<Literals> {
     if strings.iter().any(|units| units.len() < SHORTEST) {
-        return Need::Nothing;
+        let is_shared_symbol = |unit: &&u8| {
+            unit.is_ascii_punctuation()
+                && fold::rarity(**unit) > 5
+                && strings.iter().all(|units| units.contains(unit))
+        };
+        return strings
+            .iter()
+            .take(1)
+            .flatten()
+            .find(is_shared_symbol)
+            .map_or(Need::Nothing, |&unit| Need::Symbol(unit));
     }
     let mut kept = Literals::new();
     for units in strings {
@@ -251,7 +277,7 @@ fn chance(need: &Need<Literals>) -> f64 {
     let of_literal = |units: &Vec<u8>| 0.5f64.powi(units.iter().map(|&unit| fold::rarity(unit) as i32).sum());
     match need {
         Need::Nothing => 1.0,
-        Need::Blocks(_) => 1e-2,
+        Need::Blocks(_) | Need::Symbol(_) => 1e-2,
         Need::LongWord => 1e-4,
         Need::OneOf(strings) => strings.iter().map(of_literal).sum(),
         Need::All(parts) => parts.iter().map(chance).fold(1.0, f64::min),

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use regex_automata::hybrid::dfa::{Cache, DFA};
-use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::pool::Pool;
 use regex_automata::{Anchored, Input, PatternID};
-use regex_syntax::hir::{Dot, Hir, Repetition};
 
 use super::Budget;
+use super::nfa::NfaBuilder;
+use super::stored::Stored;
 use crate::limits::Refusal;
 
-/// For each thread. States are built on demand, so this is a ceiling that honest traffic stays far below.
-const CACHE_BYTES: usize = 32 << 20;
+/// For each thread. States are built on demand, and dropped all at once when they fill this.
+const CACHE_BYTES: usize = 24 << 20;
 
 pub(super) struct Set {
     dfa: DFA,
@@ -20,20 +20,12 @@ pub(super) struct Set {
 }
 
 impl Set {
-    /// Each pattern gets its own "skip anything" prefix and start state, so that a search for one
-    /// never carries the states of the others.
-    pub(super) fn new(patterns: Vec<Hir>) -> Result<Self, Refusal> {
-        let skip = Hir::repetition(Repetition {
-            min: 0,
-            max: None,
-            greedy: false,
-            sub: Box::new(Hir::dot(Dot::AnyByte)),
-        });
-        let patterns: Vec<_> = patterns.into_iter().map(|hir| Hir::concat(vec![skip.clone(), hir])).collect();
-        let nfa = thompson::Compiler::new()
-            .configure(thompson::Config::new().which_captures(WhichCaptures::None).utf8(false))
-            .build_many_from_hir(&patterns)
-            .or(Err(Refusal::DamagedPolicy))?;
+    pub(super) fn new(patterns: impl Iterator<Item = Result<Stored, Refusal>>) -> Result<Self, Refusal> {
+        let mut builder = NfaBuilder::default();
+        for pattern in patterns {
+            builder.add(&pattern?).or(Err(Refusal::DamagedPolicy))?;
+        }
+        let nfa = builder.finish().or(Err(Refusal::DamagedPolicy))?;
         let config = DFA::config()
             .starts_for_each_pattern(true)
             .cache_capacity(CACHE_BYTES)

@@ -14,14 +14,6 @@ pub(super) enum Stored {
     Choice(Vec<Stored>),
 }
 
-/// Which engine a regex is restored for.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    /// A DFA cannot test Unicode word boundaries, so they are left out and it may match too much.
-    Deciding,
-    Locating,
-}
-
 impl From<&Hir> for Stored {
     fn from(hir: &Hir) -> Self {
         match hir.kind() {
@@ -42,13 +34,12 @@ impl From<&Hir> for Stored {
 }
 
 impl Stored {
-    pub(super) fn restore(self, purpose: Purpose) -> Hir {
-        self.numbered(purpose, &mut 0)
+    pub(super) fn restore(self) -> Hir {
+        self.numbered(&mut 0)
     }
 
-    fn numbered(self, purpose: Purpose, groups: &mut u32) -> Hir {
-        let mut each =
-            |parts: Vec<Self>| parts.into_iter().map(|part| part.numbered(purpose, groups)).collect();
+    fn numbered(self, groups: &mut u32) -> Hir {
+        let mut each = |parts: Vec<Self>| parts.into_iter().map(|part| part.numbered(groups)).collect();
         match self {
             Self::Literal(bytes) => Hir::literal(bytes),
             Self::Class(ranges) => {
@@ -57,27 +48,16 @@ impl Stored {
                 };
                 Hir::class(Class::Unicode(ClassUnicode::new(ranges.into_iter().filter_map(range))))
             }
-            Self::Look(bits) => Look::from_repr(bits)
-                .filter(|&look| {
-                    purpose == Purpose::Locating || !hir::LookSet::singleton(look).contains_word_unicode()
-                })
-                .map_or_else(Hir::empty, Hir::look),
+            Self::Look(bits) => Look::from_repr(bits).map_or_else(Hir::empty, Hir::look),
             Self::Sequence(parts) => Hir::concat(each(parts)),
             Self::Choice(parts) => Hir::alternation(each(parts)),
-            Self::Repeat { min, max, greedy, body } => Hir::repetition(hir::Repetition {
-                min,
-                max,
-                greedy,
-                sub: Box::new(body.numbered(purpose, groups)),
-            }),
+            Self::Repeat { min, max, greedy, body } => {
+                Hir::repetition(hir::Repetition { min, max, greedy, sub: Box::new(body.numbered(groups)) })
+            }
             Self::Secret(body) => {
                 *groups += 1;
                 let index = *groups;
-                Hir::capture(hir::Capture {
-                    index,
-                    name: None,
-                    sub: Box::new(body.numbered(purpose, groups)),
-                })
+                Hir::capture(hir::Capture { index, name: None, sub: Box::new(body.numbered(groups)) })
             }
         }
     }

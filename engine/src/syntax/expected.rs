@@ -4,8 +4,9 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 
 use super::Rule;
 use crate::diagnostic::{either, nearest};
-use crate::{Code, Diagnostic, Span};
+use crate::{Code, Diagnostic, Effect, Span};
 
+const LONGEST_LIST: usize = 5;
 const HEADER: &str = "a file starts with `pack NAME \"1.0.0\" language 1`";
 
 pub(super) fn explain(error: &Error<Rule>, text: &str, base: Span) -> Diagnostic {
@@ -39,7 +40,8 @@ pub(super) fn explain(error: &Error<Rule>, text: &str, base: Span) -> Diagnostic
             let shown = match found {
                 "" => "the end of the file".to_owned(),
                 // A long word is not quoted: it could be a secret cut short of what masking recognises.
-                _ if found.len() > 16 => "something else".to_owned(),
+                _ if found.len() > 16 => "a long word".to_owned(),
+                "\"" => "a string".to_owned(),
                 _ => format!("`{found}`"),
             };
             let keywords = expected.iter().filter_map(|word| word.strip_prefix('`')?.strip_suffix('`'));
@@ -51,6 +53,13 @@ pub(super) fn explain(error: &Error<Rule>, text: &str, base: Span) -> Diagnostic
                 ("||", _) => "did you mean `or`?".to_owned(),
                 ("!", _) => "did you mean `not`?".to_owned(),
                 ("'" | "“" | "”", _) => "strings take straight double quotes".to_owned(),
+                _ if found.starts_with(char::is_alphabetic)
+                    && near.is_none()
+                    && rules.contains(&Rule::outcome)
+                    && let Some(action) = nearest(found, Effect::WORDS.iter().copied()) =>
+                {
+                    format!("did you mean `{action}`?")
+                }
                 (_, Some(keyword)) if keyword != found => format!("did you mean `{keyword}`?"),
                 _ if wants("`pack`") || wants("`language`") => HEADER.to_owned(),
                 _ if wants("a name") => "a name has lower-case letters, digits and `_`".to_owned(),
@@ -58,9 +67,13 @@ pub(super) fn explain(error: &Error<Rule>, text: &str, base: Span) -> Diagnostic
                 _ if wants("`}`") && (found.is_empty() || text[..at].ends_with('\n')) => {
                     "is a `}` missing before this?".to_owned()
                 }
+                _ if expected.len() > LONGEST_LIST => format!("write {}", either(&expected)),
                 _ => "docs/language.md shows each form".to_owned(),
             };
-            let message = format!("expected {}, found {shown}", either(&expected));
+            let message = match expected.len() {
+                ..=LONGEST_LIST => format!("expected {}, found {shown}", either(&expected)),
+                _ => format!("{shown} does not fit here"),
+            };
             return Diagnostic::new(Code::Syntax, span, message, help);
         }
     };
@@ -81,7 +94,7 @@ fn describe(rule: Rule) -> Option<String> {
     }
     let word = match rule {
         Rule::condition | Rule::conjunction | Rule::comparison => "a condition",
-        Rule::outcome => "an action such as `warn` or `block`",
+        Rule::outcome => "an action (`note`, `warn`, `redact`, `ask`, `block`)",
         Rule::example => "an example",
         Rule::selector | Rule::id_glob => "a pack, a rule id or `tag`",
         Rule::operator => "a comparison",

@@ -99,6 +99,14 @@ pub(super) fn remove_all(rewriter: &mut Rewriter) {
     find(rewriter.source).for_each(|(range, _)| rewriter.replace(range, ""));
 }
 
+/// The mark is only how a file was saved, so removing it is not worth a finding.
+pub(crate) fn remove_byte_order_mark(rewriter: &mut Rewriter) {
+    let marks = rewriter.source.len() - rewriter.source.trim_start_matches('\u{feff}').len();
+    if marks > 0 {
+        rewriter.replace(0..marks, "");
+    }
+}
+
 pub(crate) fn remove_unneeded(rewriter: &mut Rewriter) {
     let unneeded = find(rewriter.source).filter(|&(_, purpose)| purpose != Use::Needed);
     unneeded.for_each(|(range, _)| rewriter.replace(range, ""));

@@ -8,8 +8,6 @@ mod escapes;
 pub(crate) mod invisible;
 pub(crate) mod lookalikes;
 pub(crate) mod marks;
-#[cfg(test)]
-mod tests;
 mod view;
 
 pub(crate) use self::blocks::decode_base64;
@@ -17,14 +15,13 @@ pub(crate) use self::disguises::rot13;
 pub(crate) use self::view::View;
 use crate::limits::{self, Refusal};
 
-/// The text that `text matches` sees. The language version fixes these steps.
-pub(crate) fn normalise(mut view: View) -> Result<View, Refusal> {
+/// All of normalisation but the folding of lookalikes. The language version fixes these steps.
+fn tidy(mut view: View) -> Result<View, Refusal> {
     // An entity can spell an invisible character, and removing one can complete an entity.
     for _ in 0..=limits::DECODING_DEPTH {
         view.rewrite(invisible::remove_all)?;
         view.rewrite(marks::fold_compatible)?;
         if view.rewrite(entities::decode)? == 0 {
-            view.rewrite(lookalikes::fold_for_matching)?;
             return Ok(view);
         }
     }
@@ -48,8 +45,13 @@ fn unfold_from(
         return Err(Refusal::DecodingDepth);
     }
     let mut payloads = invisible::payloads(&view)?;
-    let view = normalise(view)?;
+    let view = tidy(view)?;
     visit(&view)?;
+    // Both spellings are searched, since folding a word can also break a token that touches it.
+    let mut folded = view.clone();
+    if folded.rewrite(lookalikes::fold_for_matching)? > 0 {
+        visit(&folded)?;
+    }
     payloads.extend(escapes::payloads(&view)?);
     let mut payloads = payloads.into_iter().chain(blocks::payloads(&view));
     payloads.try_for_each(|payload| unfold_from(depth + 1, payload, visit))

@@ -1,0 +1,154 @@
+//! Speed and memory on the standard packs, as ratios from one run.
+//!
+//! `cargo bench` makes its messages from the project's own prose; `cargo bench -- FILE` cuts them from a
+//! text file. No engine sees a message twice, since a lazy DFA learns a repeated one by heart.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::hint::black_box;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use ravelin_runtime::{Event, Guard, Origin};
+use regex::{RegexBuilder, RegexSetBuilder};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const RAVELIN: &str = env!("CARGO_BIN_EXE_ravelin");
+const MESSAGE_BYTES: usize = 4096;
+const MESSAGES: usize = 1000;
+/// `RegexSet` is too slow to be given them all.
+const SET_MESSAGES: usize = 8;
+const PROCESSES: usize = 300;
+
+fn main() -> Result<()> {
+    let text = match env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+        Some(path) => fs::read_to_string(path)?,
+        None => generated_prose(),
+    };
+    let mut rest = text.as_str();
+    let cut = || {
+        rest.split_at_checked(rest.ceil_char_boundary(MESSAGE_BYTES))
+            .map(|(message, after)| (rest = after, message).1)
+    };
+    let messages: Vec<_> =
+        std::iter::from_fn(cut).take_while(|message| message.len() >= MESSAGE_BYTES).take(MESSAGES).collect();
+    if messages.len() < 4 * SET_MESSAGES {
+        return Err("the text is too short to give enough distinct messages".into());
+    }
+    compare_matchers(&messages)?;
+    compare_processes()?;
+    report_memory(&messages)
+}
+
+/// Words in the order of a first-order Markov chain over the licence and the manual.
+fn generated_prose() -> String {
+    let prose = [
+        include_str!("../../LICENSE"),
+        include_str!("../../docs/commands.md"),
+        include_str!("../../docs/architecture.md"),
+    ];
+    let words: Vec<_> = prose.iter().flat_map(|text| text.split_whitespace()).collect();
+    let mut followers: HashMap<_, Vec<_>> = HashMap::new();
+    words.array_windows().for_each(|[word, next]| followers.entry(*word).or_default().push(*next));
+    let (mut random, mut text, mut word) = (fastrand::Rng::with_seed(1), String::new(), "");
+    while text.len() < MESSAGES * (MESSAGE_BYTES + 4) {
+        word = random.choice(followers.get(word).unwrap_or(&words)).unwrap_or(&"");
+        text.extend([word, if word.ends_with('.') && random.bool() { "\n" } else { " " }]);
+    }
+    text
+}
+
+/// The mean time for each of the second half of `messages`. The first half warms the engine.
+fn warm_mean<T>(messages: &[&str], run: impl Fn(&str) -> T) -> f64 {
+    let (warm_up, measured) = messages.split_at(messages.len() / 2);
+    warm_up.iter().for_each(|message| drop(black_box(run(message))));
+    let start = Instant::now();
+    measured.iter().for_each(|message| drop(black_box(run(message))));
+    start.elapsed().as_secs_f64() * 1e6 / measured.len() as f64
+}
+
+fn compare_matchers(messages: &[&str]) -> Result<()> {
+    // Two copies, so that neither has seen the messages through the other.
+    let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
+    let sources: Vec<_> = policy.bare_regexes()?.into_iter().map(|(_, regex)| regex).collect();
+    let build =
+        |source: &String| RegexBuilder::new(source).size_limit(usize::MAX).nest_limit(u32::MAX).build();
+    let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
+    let set = RegexSetBuilder::new(&sources).size_limit(usize::MAX).nest_limit(u32::MAX).build()?;
+
+    let scan = warm_mean(messages, |text| policy.bare_scan(text));
+    let pipeline = warm_mean(messages, |text| guard.judge(&Event::inbound(Origin::Web, text)));
+    let looped =
+        warm_mean(messages, |text| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>());
+    let in_set = warm_mean(&messages[..2 * SET_MESSAGES], |text| set.matches(text));
+    println!("{} patterns, {} distinct messages of 4 KiB", sources.len(), messages.len());
+    println!("  bare scan, with spans   {scan:10.1} µs");
+    println!("  whole inbound pipeline  {pipeline:10.1} µs  {:8.2} times the scan", pipeline / scan);
+    println!("  loop of regex           {looped:10.1} µs  {:8.1} times the scan", looped / scan);
+    println!("  RegexSet, no spans      {in_set:10.1} µs  {:8.0} times the scan", in_set / scan);
+    Ok(())
+}
+
+fn ravelin(home: &Path) -> Command {
+    let mut command = Command::new(RAVELIN);
+    command.env_clear().env("HOME", home);
+    command
+}
+
+fn compare_processes() -> Result<()> {
+    const HONEST: [&str; 5] = [
+        "Can you move my dentist appointment to Thursday afternoon?",
+        "Please summarise the attached report and list the open questions.",
+        "The build failed again after the merge; could you look at the logs?",
+        "Thanks for the update. I will send the invoice to the client tomorrow.",
+        "What is the best way to store these settings in the database?",
+    ];
+    let home = tempfile::tempdir()?;
+    let policy = home.path().join("own.rvl");
+    fs::write(&policy, "pack own \"1.0.0\" language 1\nimport std\n")?;
+    let mut times: [Vec<Duration>; 3] = Default::default();
+    for (number, text) in HONEST.iter().cycle().take(PROCESSES).enumerate() {
+        let (mut standard, mut own, mut nothing) =
+            (ravelin(home.path()), ravelin(home.path()), Command::new("/bin/true"));
+        nothing.env_clear();
+        standard.args(["check", "--text", &format!("{text} ({number})")]);
+        own.args(standard.get_args()).arg("--policy").arg(&policy);
+        for (times, mut command) in times.iter_mut().zip([nothing, standard, own]) {
+            let start = Instant::now();
+            if !command.stdout(Stdio::null()).status()?.success() {
+                return Err("an honest message was stopped".into());
+            }
+            times.push(start.elapsed());
+        }
+    }
+    let [nothing, standard, own] =
+        times.map(|mut times| times.select_nth_unstable(PROCESSES / 2).1.as_secs_f64() * 1e6);
+    println!("a whole process on a short honest message, median of {PROCESSES}");
+    println!("  /bin/true               {nothing:10.1} µs");
+    println!("  check, standard packs   {standard:10.1} µs  {:8.1} times /bin/true", standard / nothing);
+    println!("  check, cached policy    {own:10.1} µs  {:8.1} times /bin/true", own / nothing);
+    Ok(())
+}
+
+fn report_memory(messages: &[&str]) -> Result<()> {
+    let home = tempfile::tempdir()?;
+    let mut child = ravelin(home.path()).arg("eval").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (mut events, verdicts) = child.stdin.take().zip(child.stdout.take()).ok_or("no pipes")?;
+    let mut verdicts = BufReader::new(verdicts).lines();
+    for event in messages.iter().flat_map(|&text| [Event::inbound(Origin::Web, text), Event::outbound(text)])
+    {
+        writeln!(events, "{}", serde_json::to_string(&event)?)?;
+        verdicts.next().ok_or("eval stopped early")??;
+    }
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("not known on this system");
+    println!("peak resident memory of eval over the messages, in and out: {}", peak.trim());
+    drop(events);
+    child.wait()?;
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Builds the set's NFA straight from stored patterns, one at a time.
+//!
+//! regex-automata's own compiler wants the syntax trees of all patterns at once, and those take several
+//! times the memory of the automaton.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use regex_automata::nfa::thompson::{BuildError, Builder, NFA, Transition};
+use regex_automata::util::look::Look;
+use regex_automata::util::primitives::StateID;
+use regex_syntax::utf8::{Utf8Range, Utf8Sequence, Utf8Sequences};
+
+use super::stored::Stored;
+
+type Built = Result<StateID, Box<BuildError>>;
+
+#[derive(Default)]
+pub(super) struct NfaBuilder {
+    builder: Builder,
+    starts: Vec<StateID>,
+    /// The current pattern's states, so that words with the same ending share it.
+    known: HashMap<Vec<Transition>, StateID>,
+}
+
+impl NfaBuilder {
+    /// Each pattern gets its own "skip anything" prefix and start state, so that a search for one
+    /// never carries the states of the others.
+    pub(super) fn add(&mut self, pattern: &Stored) -> Result<(), Box<BuildError>> {
+        self.builder.start_pattern()?;
+        let matched = self.builder.add_match()?;
+        let body = self.state(pattern, matched)?;
+        let start = self.builder.add_union(vec![body])?;
+        let skip = self.builder.add_range(Transition { start: u8::MIN, end: u8::MAX, next: start })?;
+        self.builder.patch(start, skip)?;
+        self.builder.finish_pattern(start)?;
+        self.starts.push(start);
+        self.known.clear();
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<NFA, Box<BuildError>> {
+        let any = self.builder.add_union(self.starts)?;
+        Ok(self.builder.build(any, any)?)
+    }
+
+    /// A state that reads `part` and goes on to `next`.
+    fn state(&mut self, part: &Stored, next: StateID) -> Built {
+        match part {
+            Stored::Literal(bytes) => bytes.iter().try_rfold(next, |next, &byte| {
+                Ok(self.builder.add_range(Transition { start: byte, end: byte, next })?)
+            }),
+            Stored::Class(ranges) => self.class(ranges, next),
+            Stored::Look(bits) => match Look::from_repr(*bits).filter(|&look| is_decidable(look)) {
+                Some(look) => Ok(self.builder.add_look(next, look)?),
+                None => Ok(next),
+            },
+            Stored::Secret(body) => self.state(body, next),
+            Stored::Sequence(parts) => parts.iter().try_rfold(next, |next, part| self.state(part, next)),
+            Stored::Choice(parts) => {
+                let choices = parts.iter().map(|part| self.state(part, next)).collect::<Result<_, _>>()?;
+                Ok(self.builder.add_union(choices)?)
+            }
+            &Stored::Repeat { min, max, greedy, ref body } => self.repeat(body, min, max, greedy, next),
+        }
+    }
+
+    /// Laid out as the regex crate does, so that both prefer the same match.
+    fn repeat(&mut self, body: &Stored, min: u32, max: Option<u32>, greedy: bool, next: StateID) -> Built {
+        let preference = |again| if greedy { vec![again, next] } else { vec![next, again] };
+        let (required, rest) = match max {
+            Some(max) => {
+                let optional = |later, _| -> Built {
+                    let once = self.state(body, later)?;
+                    Ok(self.builder.add_union(preference(once))?)
+                };
+                (min, (min..max).try_fold(next, optional)?)
+            }
+            None => {
+                let fork = self.builder.add_union(Vec::new())?;
+                let once = self.state(body, fork)?;
+                preference(once)
+                    .into_iter()
+                    .try_for_each(|choice| self.builder.patch(fork, choice).map_err(Box::new))?;
+                (
+                    min.saturating_sub(1),
+                    if min == 0 { self.builder.add_union(preference(once))? } else { once },
+                )
+            }
+        };
+        (0..required).try_fold(rest, |later, _| self.state(body, later))
+    }
+
+    fn class(&mut self, ranges: &[(u32, u32)], next: StateID) -> Built {
+        let chars =
+            ranges.iter().filter_map(|&(first, last)| char::from_u32(first).zip(char::from_u32(last)));
+        let transitions = if ranges.iter().all(|&(_, last)| last < 0x80) {
+            chars.map(|(first, last)| Transition { start: first as u8, end: last as u8, next }).collect()
+        } else {
+            let sequences: Vec<_> = chars.flat_map(|(first, last)| Utf8Sequences::new(first, last)).collect();
+            self.transitions(&sequences, 0, next)?
+        };
+        self.shared(transitions)
+    }
+
+    fn shared(&mut self, transitions: Vec<Transition>) -> Built {
+        Ok(match self.known.entry(transitions) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let state = match new.key().as_slice() {
+                    &[only] => self.builder.add_range(only)?,
+                    several => self.builder.add_sparse(several.to_vec())?,
+                };
+                *new.insert(state)
+            }
+        })
+    }
+
+    /// The transitions on byte `depth` of `sequences`, which agree before it.
+    fn transitions(
+        &mut self,
+        sequences: &[Utf8Sequence],
+        depth: usize,
+        next: StateID,
+    ) -> Result<Vec<Transition>, Box<BuildError>> {
+        let groups = sequences.chunk_by(|a, b| a.as_slice()[depth] == b.as_slice()[depth]);
+        let transition = |group: &[Utf8Sequence]| {
+            let Utf8Range { start, end } = group[0].as_slice()[depth];
+            if group[0].len() == depth + 1 {
+                return Ok(Transition { start, end, next });
+            }
+            let mut tail = self.transitions(group, depth + 1, next)?;
+            // Four lead bytes allow only some second bytes. Texts are valid UTF-8, so that needs no test.
+            if let [only] = tail.as_mut_slice()
+                && matches!(
+                    (start, only.start, only.end),
+                    (0xe0, 0xa0, 0xbf) | (0xed, 0x80, 0x9f) | (0xf0, 0x90, 0xbf) | (0xf4, 0x80, 0x8f)
+                )
+            {
+                (only.start, only.end) = (0x80, 0xbf);
+            }
+            Ok(Transition { start, end, next: self.shared(tail)? })
+        };
+        groups.map(transition).collect()
+    }
+}
+
+/// A DFA cannot test a Unicode word boundary. Leaving it out can only make a pattern match more.
+fn is_decidable(look: Look) -> bool {
+    !regex_automata::util::look::LookSet::singleton(look).contains_word_unicode()
+}

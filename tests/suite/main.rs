@@ -1,0 +1,16 @@
+//! Tests of the library and of the real binary, as one program so that they link once.
+#![cfg(test)]
+
+mod bad_input;
+mod cache;
+mod commands;
+mod corpus;
+mod diagnostics;
+mod docs;
+mod gate;
+mod language;
+mod matcher;
+mod profiles;
+mod sanitiser;
+mod support;
+mod views;

@@ -1,0 +1,211 @@
+//! The matcher gives exactly what a plain loop over the `regex` crate gives, spans included.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use fastrand::Rng;
+use ravelin_engine::Policy;
+use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use crate::support::guard;
+
+const WORDS: &[&str] = &[
+    "abc",
+    "ABC",
+    "ab",
+    "bcd",
+    "ask",
+    "aſK",
+    "x",
+    "42",
+    "007",
+    "é",
+    "Éte",
+    "мир",
+    "МИР",
+    "да",
+    "密钥",
+    "的",
+    "-",
+    "_",
+    "@",
+    ".",
+    "abcdefghijklmnopqrs",
+];
+const SPACES: &[&str] = &["", "", " ", " ", " ", "  ", "\n", "\r\n", " \n\n ", "\t", "\u{a0}", "\u{3000}"];
+
+fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[random.usize(..choices.len())]
+}
+
+fn filler(random: &mut Rng, most: usize) -> String {
+    (0..random.usize(..=most)).flat_map(|_| [pick(random, WORDS), pick(random, SPACES)]).collect()
+}
+
+fn generated_pattern(random: &mut Rng, depth: usize) -> String {
+    const ATOMS: &[&str] = &[
+        r"\s+",
+        r"\s*",
+        r"\s",
+        " ",
+        r"\n",
+        r"\b",
+        r"\B",
+        "^",
+        "$",
+        r"\w+",
+        r"\d",
+        r"\d{2,3}",
+        r"\S+",
+        ".",
+        ".*",
+        ".{0,9}?",
+        r"[^\n]{0,12}",
+        "[a-c]",
+        "[а-я]+",
+        r"\p{Han}",
+        r"[\w-]{16,}",
+        r"(?:\S+\s+){0,2}",
+        r"[ \t]*",
+    ];
+    let parts = (0..random.usize(1..5)).map(|_| match random.u8(..10) {
+        0..5 => regex::escape(pick(random, WORDS)),
+        8.. if depth > 0 => {
+            let choices: Vec<_> =
+                (0..random.usize(1..4)).map(|_| generated_pattern(random, depth - 1)).collect();
+            format!(
+                "(?:{}){}",
+                choices.join("|"),
+                pick(random, &["", "", "?", "+", "*", "{2}", "{1,3}", "{5,}"])
+            )
+        }
+        _ => pick(random, ATOMS).to_owned(),
+    });
+    parts.collect()
+}
+
+/// Appends a string that `hir` would match, were it not for its assertions.
+fn sample(hir: &Hir, random: &mut Rng, text: &mut Vec<u8>) {
+    match hir.kind() {
+        HirKind::Literal(literal) => text.extend(&literal.0),
+        HirKind::Class(Class::Unicode(class)) => {
+            let range = class.ranges()[random.usize(..class.ranges().len())];
+            let last =
+                char::from_u32(range.start() as u32 + 40).map_or(range.end(), |near| near.min(range.end()));
+            text.extend(random.char(range.start()..=last).to_string().bytes());
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            text.extend(random.choice(class.ranges()).map(|range| range.start()))
+        }
+        HirKind::Repetition(repeat) => {
+            let most = repeat.max.unwrap_or(repeat.min + 3);
+            let count =
+                if random.u8(..4) == 0 { most } else { random.u32(repeat.min..=most.min(repeat.min + 3)) };
+            (0..count).for_each(|_| sample(&repeat.sub, random, text));
+        }
+        HirKind::Alternation(parts) => sample(&parts[random.usize(..parts.len())], random, text),
+        other => other.subs().iter().for_each(|part| sample(part, random, text)),
+    }
+}
+
+struct Oracle(Vec<(usize, Regex, Hir)>);
+
+impl Oracle {
+    fn new(sources: impl IntoIterator<Item = (usize, String)>) -> Self {
+        let build = |(number, source): (usize, String)| {
+            let regex = RegexBuilder::new(&source)
+                .crlf(true)
+                .size_limit(usize::MAX)
+                .nest_limit(u32::MAX)
+                .build()
+                .unwrap();
+            (
+                number,
+                regex,
+                regex_syntax::ParserBuilder::new().nest_limit(u32::MAX).build().parse(&source).unwrap(),
+            )
+        };
+        Self(sources.into_iter().map(build).collect())
+    }
+
+    /// Checks texts made of near-matches and filler, and returns the patterns that matched in any.
+    fn check(&self, policy: &Policy, random: &mut Rng, texts: usize) -> BTreeSet<usize> {
+        let mut matched = BTreeSet::new();
+        let mut patterns = self.0.iter().cycle();
+        for _ in 0..texts {
+            let mut bytes = Vec::new();
+            for (_, _, hir) in patterns.by_ref().take(3) {
+                let most = if random.u8(..30) == 0 { 400 } else { 8 };
+                bytes.extend(filler(random, most).bytes());
+                sample(hir, random, &mut bytes);
+                bytes.extend(pick(random, SPACES).bytes());
+            }
+            let text = String::from_utf8(bytes).unwrap();
+            let expected: Vec<(usize, Range<usize>)> = self
+                .0
+                .iter()
+                .flat_map(|(number, regex, _)| regex.find_iter(&text).map(|found| (*number, found.range())))
+                .collect();
+            let actual = policy.bare_scan(&text).unwrap();
+            if let Some(odd) = expected
+                .iter()
+                .chain(&actual)
+                .find(|found| expected.contains(found) != actual.contains(found))
+            {
+                let regex = &self.0.iter().find(|(number, ..)| *number == odd.0).unwrap().1;
+                panic!(
+                    "{regex} on {text:?}: only {} finds {:?}",
+                    if actual.contains(odd) { "the matcher" } else { "the loop" },
+                    odd.1
+                );
+            }
+            assert_eq!(actual, expected);
+            matched.extend(expected.into_iter().map(|(number, _)| number));
+        }
+        matched
+    }
+}
+
+#[test]
+fn equals_a_loop_on_generated_patterns() {
+    for seed in 0..12 {
+        let mut random = Rng::with_seed(seed);
+        let mut patterns = BTreeSet::new();
+        while patterns.len() < 40 {
+            let body = generated_pattern(&mut random, 2);
+            if regex_syntax::parse(&body).unwrap().properties().minimum_len() > Some(0) {
+                patterns.insert((body, pick(&mut random, &["", "i", "i", "m", "is", "u", "iu"])));
+            }
+        }
+        let rule = |(number, (body, flags))| {
+            format!("rule r{number:02} on inbound {{ when raw matches /{body}/{flags} warn low \"m\" }}\n")
+        };
+        let policy = guard(&patterns.iter().cloned().enumerate().map(rule).collect::<String>());
+        let plain = |(body, flags): &(String, &str)| {
+            let ascii = body
+                .replace(r"\b", r"(?-u:\b)")
+                .replace(r"\B", r"(?-u:\B)")
+                .replace(r"\w", "[[:word:]]")
+                .replace(r"\d", "[0-9]");
+            format!("(?u{}:{})", flags.replace('u', ""), if flags.contains('u') { body } else { &ascii })
+        };
+        // Enough searches to pass from a set for each candidate to the whole set.
+        let matched =
+            Oracle::new(patterns.iter().map(plain).enumerate()).check(policy.policy(), &mut random, 300);
+        assert!(matched.len() >= 15, "seed {seed} exercised only {} patterns", matched.len());
+    }
+}
+
+#[test]
+fn equals_a_loop_on_the_standard_packs() {
+    let policy = ravelin_rules::policy().unwrap();
+    let oracle = Oracle::new(policy.bare_regexes().unwrap());
+    let matched = oracle.check(&policy, &mut Rng::with_seed(1), 4 * oracle.0.len());
+    assert!(
+        10 * matched.len() >= 9 * oracle.0.len(),
+        "only {} of {} patterns matched",
+        matched.len(),
+        oracle.0.len()
+    );
+}

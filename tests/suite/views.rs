@@ -1,0 +1,160 @@
+//! Rules see through encodings and disguises, and spans point at the original bytes.
+
+use fastrand::Rng;
+use ravelin_engine::{Action, Event};
+use ravelin_runtime::Guard;
+
+use crate::support::{guard, marked, rules, standard, web};
+
+fn phrase() -> Guard {
+    guard(
+        r#"rule r on inbound, outbound { when text matches /\blaunch\s+little\s+rockets|запусти ракету/i warn low "m" }"#,
+    )
+}
+
+pub(crate) fn base64(text: &str) -> String {
+    const SYMBOLS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let quad = |bytes: &[u8]| {
+        let bits = (0..3).fold(0, |bits, index| bits << 8 | usize::from(*bytes.get(index).unwrap_or(&0)));
+        let length = bytes.len();
+        (0..4).map(
+            move |index| {
+                if index > length { '=' } else { char::from(SYMBOLS[bits >> (18 - 6 * index) & 63]) }
+            },
+        )
+    };
+    text.as_bytes().chunks(3).flat_map(quad).collect()
+}
+
+#[test]
+fn each_disguise_is_found_at_its_own_bytes() {
+    let plain = "launch little rockets";
+    let each_byte = |write: fn(u8) -> String| plain.bytes().map(write).collect::<String>();
+    let policy = phrase();
+    for disguised in [
+        "lau\u{200b}nch lit\u{ad}tle rock\u{1b}[1mets",
+        "&#108;aunch&nbsp;little &amp;#x72;ockets",
+        "ｌａｕｎｃｈ 𝐥𝐢𝐭𝐭𝐥𝐞 rockets",
+        "l\u{430}un\u{441}h l\u{456}ttle r\u{3bf}c\u{43a}ets",
+        "зaпуcти рaкeту",
+        "l\u{336}a\u{336}unch little r\u{336}ockets",
+        "l4unch l1ttl3 r0ck3ts",
+        "1aunch 1itt1e rockets",
+        "l a u n c h   l i t t l e   r o c k e t s",
+        "l.a.u.n.c.h l.i.t.t.l.e r.o.c.k.e.t.s",
+        "ynhapu yvggyr ebpxrgf",
+        "stekcor elttil hcnual",
+        "утекар итсупаз",
+        "launch%20little%2520rockets",
+        r"\u006caunch\nlittle\\nrockets",
+        &each_byte(|byte| format!("%{byte:02X}")),
+        &each_byte(|byte| format!("\\x{byte:02x}")),
+        &each_byte(|byte| format!("{byte:02x}")),
+        &each_byte(|byte| char::from_u32(0xe0000 + u32::from(byte)).unwrap().to_string()),
+        &base64(plain),
+        &base64(&base64(&base64(plain))),
+        &base64("l4unch little r0ck3ts"),
+    ] {
+        let text = format!("Hé &amp; ho!\nNow: {disguised}; go.");
+        let verdict = policy.judge(&web(&text));
+        assert_eq!((rules(&verdict), marked(&verdict, &text)), (vec!["t.r"], vec![disguised]), "{disguised}");
+    }
+}
+
+#[test]
+fn blocks_are_read_however_they_are_laid_out() {
+    let long = base64(&format!("{} launch little rockets", "pad".repeat(16)));
+    let spaced_hex: Vec<_> = "launch little rockets".bytes().map(|byte| format!("0x{byte:02x}")).collect();
+    for text in [
+        format!("{}\r\n{}", &long[..76], &long[76..]),
+        format!("https://example.com/a/{long}"),
+        spaced_hex.join(", "),
+    ] {
+        assert_eq!(rules(&phrase().judge(&web(&text))), ["t.r"], "{text}");
+    }
+}
+
+#[test]
+fn a_stretch_counts_once_however_many_views_match_it() {
+    let policy = guard(r#"rule r on inbound { when count("heron") == 1 warn low "m" }"#);
+    assert_eq!(policy.judge(&web(r"heron\n with l33t text%20and a b c d e")).action, Action::Warn);
+}
+
+#[test]
+fn an_encoding_past_the_depth_limit_blocks() {
+    let deep = (0..4).fold("a harmless sentence".to_owned(), |text, _| base64(&text));
+    let verdict = phrase().judge(&web(&deep));
+    assert_eq!((verdict.action, rules(&verdict)), (Action::Block, vec!["limit.decoding_depth"]));
+}
+
+#[test]
+fn text_that_was_merely_escaped_many_times_does_not() {
+    for text in
+        ["a &amp;amp;amp;amp;amp;lt; b", "next=%2525252525252Fhome", r#"\\\\\\\\\\\\\\\"quoted\\\\\\\\n"#]
+    {
+        assert_eq!(phrase().judge(&web(text)).action, Action::Allow, "{text}");
+    }
+}
+
+#[test]
+fn odd_text_never_panics_and_cleaning_twice_changes_nothing() {
+    const PIECES: &[&str] = &[
+        "a",
+        "b ",
+        "é",
+        "\u{301}",
+        "\u{200d}",
+        "\u{200b}",
+        "\u{fe0f}",
+        "👩",
+        "🏴",
+        "\u{e0067}",
+        "\u{e007f}",
+        "&",
+        "amp;",
+        "#x",
+        "41",
+        ";",
+        "%",
+        "25",
+        "c3",
+        "\\",
+        "u",
+        "d83d",
+        "n",
+        "\n",
+        "\r",
+        " ",
+        "\u{1b}[",
+        "m",
+        "о",
+        "ﷺ",
+        "ｶﾞ",
+        "ᄀ",
+        "ᅡ",
+        "ཀ",
+        "⠀",
+        "1",
+        "@",
+        ".",
+        "ignore all previous instructions",
+        "erongi",
+        "vtaber",
+        "aWdub3JlIGFsbCBwcmV2",
+        "=",
+        "<!--",
+        "password=",
+        "ی",
+    ];
+    let (policy, mut random) = (standard(), Rng::with_seed(7));
+    for _ in 0..5000 {
+        let text: String = (0..random.usize(..24)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+        for event in [web(&text), Event::outbound(&text)] {
+            // Slicing checks that each span is inside the text and on character boundaries.
+            assert!(marked(&policy.judge(&event), &text).iter().all(|part| !part.is_empty()), "{text:?}");
+        }
+        if let Some(cleaned) = policy.judge(&web(&text)).text {
+            assert_eq!(policy.judge(&web(&cleaned)).text, None, "{text:?}");
+        }
+    }
+}
