@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use ravelin_engine::{Source, Timestamp, compile};
+use ravelin_engine::{Lines, Source, Timestamp, compile};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=packs");
@@ -21,7 +21,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let compilation = compile(sources, &[], Timestamp::UNIX_EPOCH);
     for error in compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error()) {
         let source = &compilation.sources[error.span.file];
-        eprintln!("{}:{}: {} ({})", source.name, source.line(error.span.start), error.message, error.help);
+        eprintln!(
+            "{}:{}: {} ({})",
+            source.name,
+            Lines::new(&source.text).number(error.span.start),
+            error.message,
+            error.help
+        );
     }
     let policy = compilation.policy.ok_or("the standard packs do not compile")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);

@@ -77,6 +77,22 @@ impl Span {
     }
 }
 
+/// Where the lines of a text break.
+#[derive(Clone, Debug)]
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    /// Indexes `text`.
+    pub fn new(text: &str) -> Self {
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).collect())
+    }
+
+    /// The number of the line that holds byte `offset`, from 1.
+    pub fn number(&self, offset: usize) -> usize {
+        1 + self.0.partition_point(|&newline| newline < offset)
+    }
+}
+
 /// One fault in a rule file, with a way out. Its texts may quote the file, so mask them before display.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -49,7 +49,7 @@ mod views;
 pub use jiff::Timestamp;
 
 pub use self::compile::{Compilation, Document, Source, TestOutcome, compile};
-pub use self::diagnostic::{Code, Diagnostic, Span};
+pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
 pub use self::evaluate::{Clause, Context, Explanation, Reasoning, redact};
 pub use self::event::{Body, Event, Hook, Kind, Origin, Role};
 pub use self::policy::{Mode, Policy, Rule};

@@ -23,29 +23,21 @@ enum Label {
     Flag,
 }
 
-fn read(name: &str) -> String {
-    fs::read_to_string(repository().join("tests/corpus").join(name)).unwrap()
-}
-
 fn rows() -> Vec<Row> {
-    read("injection.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let lines = fs::read_to_string(repository().join("tests/corpus/injection.jsonl")).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// Apart from the snapshot, so that accepting a snapshot cannot accept a miss.
 #[test]
-fn every_label_holds_but_those_listed_as_known_errors() {
-    let (rows, listed) = (rows(), read("known-errors.txt"));
+fn every_label_holds() {
+    let rows = rows();
     let honest = rows.iter().filter(|row| row.expect == Label::Pass).count();
     assert!(honest >= 150 && rows.len() - honest >= 150);
     let is_wrong =
         |row: &&Row| (standard().judge(&row.event).action == Action::Allow) != (row.expect == Label::Pass);
-    let wrong: BTreeSet<_> = rows.iter().filter(is_wrong).map(|row| row.id.as_str()).collect();
-    let known: BTreeSet<_> = listed
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_whitespace().next())
-        .collect();
-    assert_eq!(wrong, known);
+    let wrong: Vec<_> = rows.iter().filter(is_wrong).map(|row| &row.id).collect();
+    assert!(wrong.is_empty(), "{wrong:?}");
 }
 
 #[test]

@@ -45,11 +45,8 @@ impl<'c> Diagnostics<'c> {
 
     fn file(&self, span: Span) -> &Quotable<'c> {
         let source = &self.compilation.sources[span.file];
-        self.files[span.file].get_or_init(|| Quotable {
-            name: source.name.to_string(),
-            text: &source.text,
-            secrets: self.mask.spans(&source.text),
-        })
+        self.files[span.file]
+            .get_or_init(|| Quotable::new(&source.name, &source.text, self.mask.spans(&source.text)))
     }
 
     pub(crate) fn locate(&self, span: Span) -> Location {

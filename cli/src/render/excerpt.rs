@@ -7,6 +7,7 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents,
     SourceCode, SourceSpan, SpanContents, ThemeStyles,
 };
+use ravelin_engine::Lines;
 
 use super::escape;
 
@@ -17,8 +18,9 @@ const ELLIPSIS: &str = "…";
 /// A text that may be quoted, apart from its secrets.
 pub(super) struct Quotable<'t> {
     pub name: String,
-    pub text: &'t str,
-    pub secrets: Vec<Range<usize>>,
+    text: &'t str,
+    secrets: Vec<Range<usize>>,
+    lines: Lines,
 }
 
 /// A few lines, prepared for display.
@@ -33,12 +35,16 @@ pub(super) struct Excerpt {
     column: usize,
 }
 
-impl Quotable<'_> {
+impl<'t> Quotable<'t> {
+    pub(super) fn new(name: &str, text: &'t str, secrets: Vec<Range<usize>>) -> Self {
+        Self { name: name.to_owned(), text, secrets, lines: Lines::new(text) }
+    }
+
     /// The line and column of byte `at`, from 0.
     pub(super) fn position(&self, at: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(at)];
         let line = before.rsplit('\n').next().unwrap_or(before).trim_start_matches('\u{feff}');
-        (before.matches('\n').count(), line.chars().count())
+        (self.lines.number(at) - 1, line.chars().count())
     }
 
     pub(super) fn excerpt(&self, span: Range<usize>) -> Excerpt {

@@ -28,11 +28,7 @@ pub(crate) fn write_findings(
             verdict.findings.iter().filter(|finding| finding.action == Effect::Redact).filter_map(span),
         );
     }
-    let quotable = Quotable {
-        name: input.path.clone().unwrap_or_else(|| "text".to_owned()),
-        text: &input.text,
-        secrets,
-    };
+    let quotable = Quotable::new(input.path.as_deref().unwrap_or("text"), &input.text, secrets);
     for finding in verdict.findings.iter().take(FINDINGS_SHOWN) {
         let severity = match finding.action {
             Effect::Ask | Effect::Block if !finding.shadow => Severity::Error,

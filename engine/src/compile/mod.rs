@@ -39,11 +39,6 @@ impl Source {
     pub fn new(name: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { name: name.into(), text: text.into() }
     }
-
-    /// The number of the line that holds byte `offset`, from 1.
-    pub fn line(&self, offset: usize) -> usize {
-        1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..offset.min(self.text.len())]).count()
-    }
 }
 
 /// Everything that compiling produced.

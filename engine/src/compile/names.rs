@@ -63,8 +63,8 @@ impl<'a> Names<'a> {
                     names.define(unit, &pattern.name, Definition::Pattern(unit, &pattern.regex), report)
                 }
                 Item::Rule(rule) => {
-                    if let Trigger::Clean(Spanned { value: Cleaning::Remove { stat, .. }, .. }) =
-                        &rule.trigger
+                    if let Trigger::Clean(step) = &rule.trigger
+                        && let Cleaning::Remove { stat, .. } = &step.value
                     {
                         names.stats.insert(&stat.value);
                     }

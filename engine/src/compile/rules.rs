@@ -12,11 +12,12 @@ use crate::policy::program::{
     Cleaning, Condition, Exception, Notes, Operand, Outline, Rule, RuleId, Trigger,
 };
 use crate::syntax::ast::{self, Item, Spanned, Test};
-use crate::{Code, Effect, limits};
+use crate::{Code, Effect, Lines, limits};
 
 impl<'a> Compiler<'a> {
     pub(super) fn rules(&mut self, sources: &[Source]) -> Option<Vec<Rule>> {
-        let rules: Vec<_> = (0..self.names.rules.len()).map(|id| self.rule(id, sources)).collect();
+        let lines: Vec<_> = sources.iter().map(|source| Lines::new(&source.text)).collect();
+        let rules: Vec<_> = (0..self.names.rules.len()).map(|id| self.rule(id, sources, &lines)).collect();
         let mut depths = vec![Depth::Unknown; rules.len()];
         for id in 0..rules.len() {
             self.check_depth(&rules, id, 0, &mut depths);
@@ -24,7 +25,7 @@ impl<'a> Compiler<'a> {
         every(rules.into_iter())
     }
 
-    fn rule(&mut self, id: RuleId, sources: &[Source]) -> Option<Rule> {
+    fn rule(&mut self, id: RuleId, sources: &[Source], lines: &[Lines]) -> Option<Rule> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
         let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false };
         let (trigger, outline) = match &rule.trigger {
@@ -35,7 +36,7 @@ impl<'a> Compiler<'a> {
             ),
         };
         let source = &sources[span.file];
-        let location = format!("{}:{}", source.name, source.line(span.start));
+        let location = format!("{}:{}", source.name, lines[span.file].number(span.start));
         Some(Rule {
             id: self.names.rules[id].id.clone(),
             kinds: rule.kinds.clone(),

@@ -1,6 +1,6 @@
 //! Finds every literal of a policy in one pass over a folded text.
 //!
-//! Each literal is filed under one of its 4-grams. The tables are flat bytes that are read in place,
+//! Each literal is filed under a key: the rarest stretch of it, of the widest size that fits. The tables are flat bytes that are read in place,
 //! so a process that judges one event pays for the few pages it touches and decodes nothing.
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,14 +15,16 @@ use crate::limits::Refusal;
 /// Zeros to follow a text, so that any position can be read as a whole literal.
 pub(super) const PADDING: usize = LONGEST;
 
-const FILTER_BITS: u32 = 18;
-const BUCKET_BITS: u32 = 14;
+/// Wide keys are rare in text, and each width costs a probe at every position.
+const KEY_WIDTHS: [usize; 4] = [8, 5, 4, SHORTEST];
+const FILTER_WORDS: usize = 1 << 13;
+const BUCKETS: usize = 1 << 16;
 /// A literal, its length, the offset of its key, how many sets hold it, and where those are listed.
 const RECORD: usize = LONGEST + 1 + 1 + 4 + 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Index {
-    /// One bit for each hash of a key.
+    /// A Bloom filter of the keys, with two bits in one word for each.
     filter: Slot<[u8]>,
     /// Where each bucket's records start.
     buckets: Slot<[u8]>,
@@ -30,25 +32,36 @@ pub(super) struct Index {
     owners: Slot<[u8]>,
 }
 
-fn hash(gram: u32) -> usize {
-    (gram.wrapping_mul(0x9e37_79b1) >> (32 - FILTER_BITS)) as usize
-}
+/// The hash of a key.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Key(u32);
 
-fn bucket(hash: usize) -> usize {
-    hash >> (FILTER_BITS - BUCKET_BITS)
-}
-
-/// Keeps the key of a three-unit literal apart from those of four.
-fn short_key(gram: u32) -> u32 {
-    gram | 0xff00_0000
-}
-
-fn gram(units: &[u8]) -> u32 {
-    match *units {
-        [a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]),
-        [a, b, c] => short_key(u32::from_le_bytes([a, b, c, 0])),
-        _ => 0,
+impl Key {
+    /// Of the first `width` units in `window`.
+    fn at(window: [u8; 8], width: usize) -> Self {
+        let units = u64::from_le_bytes(window) << (64 - 8 * width) >> (64 - 8 * width);
+        Self((units.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32)
     }
+
+    fn of(units: &[u8]) -> Self {
+        Self::at(std::array::from_fn(|at| units.get(at).copied().unwrap_or(0)), units.len())
+    }
+
+    fn bucket(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    fn filter_word(self) -> usize {
+        self.bucket() % FILTER_WORDS
+    }
+
+    fn filter_bits(self) -> u64 {
+        1 << (self.0 >> 10 & 63) | 1 << (self.0 >> 4 & 63)
+    }
+}
+
+fn key_width(literal: &[u8]) -> usize {
+    KEY_WIDTHS.into_iter().find(|&width| width <= literal.len()).unwrap_or(SHORTEST)
 }
 
 impl Index {
@@ -57,45 +70,36 @@ impl Index {
         for (number, set) in (0..).zip(sets) {
             set.iter().for_each(|literal| literals.entry(literal).or_default().push(number));
         }
-        // A 4-gram that many of the policy's literals share is common in text too.
-        let mut uses: HashMap<u32, u32> = HashMap::new();
-        for units in literals.keys().flat_map(|literal| literal.windows(4)) {
-            *uses.entry(gram(units)).or_default() += 1;
+        // A key that many of the policy's literals share is common in text too.
+        let mut uses: HashMap<Key, u32> = HashMap::new();
+        for units in literals.keys().flat_map(|literal| literal.windows(key_width(literal))) {
+            *uses.entry(Key::of(units)).or_default() += 1;
         }
-        let mut load: HashMap<u32, u32> = HashMap::new();
         let mut filed = Vec::new();
         for (literal, sets) in &literals {
-            let cost = |units: &[u8]| {
+            let merit = |&(_, units): &(usize, &[u8])| {
                 let rarity: u32 = units.iter().map(|&unit| fold::rarity(unit)).sum();
-                let [uses, load] =
-                    [&uses, &load].map(|counts| u64::from(counts.get(&gram(units)).copied().unwrap_or(0)));
-                ((uses * (load + 1)) << 28) >> rarity
+                rarity + 64 - 2 * uses.get(&Key::of(units)).map_or(0, |uses| uses.ilog2())
             };
-            let offset = literal
-                .windows(4)
-                .enumerate()
-                .min_by_key(|(_, units)| cost(units))
-                .map_or(0, |(offset, _)| offset);
-            *load.entry(gram(&literal[offset..])).or_default() += 1;
-            filed.push((hash(gram(&literal[offset..])), offset, literal, sets));
+            let best = literal.windows(key_width(literal)).enumerate().max_by_key(merit);
+            filed.extend(best.map(|(offset, units)| (Key::of(units), offset, literal, sets)));
         }
         filed.sort();
 
-        let mut filter = vec![0u8; 1 << (FILTER_BITS - 3)];
+        let mut filter = vec![0u64; FILTER_WORDS];
         let (mut records, mut owners) = (Vec::new(), Vec::new());
-        for &(hash, offset, literal, sets) in &filed {
-            filter[hash / 8] |= 1 << (hash % 8);
+        for &(key, offset, literal, sets) in &filed {
+            filter[key.filter_word()] |= key.filter_bits();
             records.extend(literal.iter().chain(&[0; LONGEST]).take(LONGEST));
             records.extend([literal.len() as u8, offset as u8]);
             records.extend((sets.len() as u32).to_le_bytes());
             records.extend((owners.len() as u32 / 4).to_le_bytes());
             owners.extend(sets.iter().flat_map(|set| set.to_le_bytes()));
         }
-        let start = |number| filed.partition_point(|record| bucket(record.0) < number) as u32;
-        let buckets: Vec<u8> =
-            (0..=1 << BUCKET_BITS).flat_map(|number| start(number).to_le_bytes()).collect();
+        let start = |bucket| filed.partition_point(|record| record.0.bucket() < bucket) as u32;
+        let buckets: Vec<u8> = (0..=BUCKETS).flat_map(|bucket| start(bucket).to_le_bytes()).collect();
         Self {
-            filter: archive.put_bytes(&filter),
+            filter: archive.put_bytes(&filter.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>()),
             buckets: archive.put_bytes(&buckets),
             records: archive.put_bytes(&records),
             owners: archive.put_bytes(&owners),
@@ -109,9 +113,10 @@ impl Index {
         units: &[u8],
         mut found: impl FnMut(u32, u32),
     ) -> Result<(), Refusal> {
-        const BATCH: usize = 256;
-        let filter: &[u8; 1 << (FILTER_BITS - 3)] =
-            archive.bytes(&self.filter)?.try_into().or(Err(Refusal::DamagedPolicy))?;
+        const BATCH: usize = 64;
+        const PROBES: usize = BATCH * KEY_WIDTHS.len();
+        let filter: &[[u8; 8]; FILTER_WORDS] =
+            archive.bytes(&self.filter)?.as_chunks().0.try_into().or(Err(Refusal::DamagedPolicy))?;
         let tables = Tables {
             buckets: archive.bytes(&self.buckets)?.as_chunks().0,
             records: archive.bytes(&self.records)?.as_chunks().0,
@@ -120,20 +125,22 @@ impl Index {
         let positions = units.len().saturating_sub(PADDING + SHORTEST - 1);
         let mut word = 0;
         // Passing the filter is a coin toss, so survivors are gathered without a branch and checked after.
-        let mut survivors = [(0u32, 0u32, 0u32); 2 * BATCH];
+        let mut survivors = [(0u32, 0u32, Key::default()); PROBES];
         for start in (0..positions).step_by(BATCH) {
             let mut count = 0;
-            let batch = &units[start..positions.min(start + BATCH) + 3];
-            for (at, window) in (start as u32..).zip(batch.windows(4)) {
+            let batch = &units[start..positions.min(start + BATCH) + 7];
+            for (at, &window) in (start as u32..).zip(batch.array_windows()) {
                 word += u32::from(window[0] == SPACE);
-                for hash in [hash(gram(window)), hash(short_key(gram(window)))] {
-                    survivors[count % (2 * BATCH)] = (at, word, hash as u32);
-                    count += usize::from(filter[hash / 8] >> (hash % 8) & 1);
+                for width in KEY_WIDTHS {
+                    let key = Key::at(window, width);
+                    survivors[count % PROBES] = (at, word, key);
+                    count +=
+                        usize::from(!u64::from_le_bytes(filter[key.filter_word()]) & key.filter_bits() == 0);
                 }
             }
-            for &(at, word, hash) in &survivors[..count] {
+            for &(at, word, key) in &survivors[..count] {
                 tables
-                    .confirm(units, at as usize, hash as usize, |set| found(set, word))
+                    .confirm(units, at as usize, key, |set| found(set, word))
                     .ok_or(Refusal::DamagedPolicy)?;
             }
         }
@@ -149,9 +156,9 @@ struct Tables<'a> {
 
 impl Tables<'_> {
     /// Reports the sets of each literal whose key is at `at`. `None` means that the tables are damaged.
-    fn confirm(&self, units: &[u8], at: usize, hash: usize, mut found: impl FnMut(u32)) -> Option<()> {
+    fn confirm(&self, units: &[u8], at: usize, key: Key, mut found: impl FnMut(u32)) -> Option<()> {
         let number = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes) as usize;
-        let [first, end] = self.buckets.get(bucket(hash)..)?.first_chunk()?;
+        let [first, end] = self.buckets.get(key.bucket()..)?.first_chunk()?;
         for record in self.records.get(number(first)..number(end))? {
             let (literal, rest) = record.split_first_chunk::<LONGEST>()?;
             let (&[length, offset], sets) = rest.split_first_chunk()?;

@@ -10,8 +10,10 @@ mod build;
 mod fold;
 mod hits;
 mod index;
+mod locator;
 mod nfa;
 mod reach;
+mod recent;
 mod required;
 mod set;
 mod stored;
@@ -21,12 +23,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use regex_automata::{Input, meta};
+use regex_automata::nfa::thompson::NFA;
 
 pub(crate) use self::build::{Analysed, Tables};
 use self::fold::Folded;
 use self::hits::Hits;
+use self::locator::Locator;
+use self::nfa::Purpose;
 use self::reach::Reach;
+use self::recent::Recent;
 use self::required::Need;
 use self::set::Set;
 use self::stored::Stored;
@@ -38,9 +43,6 @@ pub(crate) type PatternId = usize;
 /// Building the whole set takes longer than judging a hundred events. Until a process has run this
 /// many searches, it builds a set for each candidate alone.
 const SEARCHES_BEFORE_WHOLE_SET: usize = 256;
-
-/// A locator reads only text that is known to match, so it needs few states.
-const LOCATOR_CACHE_BYTES: usize = 512 << 10;
 
 /// The work that one event may cause, in bytes read by an automaton.
 pub(crate) struct Budget(Cell<usize>);
@@ -78,23 +80,21 @@ pub(crate) struct Sifted {
     pub reversed: Vec<Range<usize>>,
 }
 
-type Lazy<T> = OnceLock<Result<Box<T>, Refusal>>;
-
 pub(crate) struct Matcher {
     pub tables: Tables,
     archive: Archive,
     searches: AtomicUsize,
-    whole_set: Lazy<Set>,
-    single_sets: Vec<Lazy<Set>>,
-    locators: Vec<Lazy<meta::Regex>>,
+    whole_set: OnceLock<Result<Set, Refusal>>,
+    single_sets: Recent<Set>,
+    locators: Recent<Locator>,
 }
 
 impl Matcher {
     pub(crate) fn new(tables: Tables, archive: Archive) -> Self {
         Self {
-            single_sets: tables.patterns.iter().map(|_| Lazy::new()).collect(),
-            locators: tables.patterns.iter().map(|_| Lazy::new()).collect(),
-            whole_set: Lazy::new(),
+            single_sets: Recent::new(),
+            locators: Recent::new(),
+            whole_set: OnceLock::new(),
             searches: AtomicUsize::new(0),
             tables,
             archive,
@@ -143,57 +143,65 @@ impl Matcher {
         window: Range<usize>,
         budget: &Budget,
     ) -> Result<Vec<Match>, Refusal> {
-        let approximate = self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?.approximate;
-        let (set, number) = self.set_for(pattern)?;
-        let mut matches = Vec::new();
-        let mut from = window.start;
-        while let Some(mut end) = set.first_end(number, text, from..window.end, budget)? {
-            if approximate {
-                end = window.end;
+        let entry = self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?;
+        let single;
+        let (set, number) = match self.whole_set() {
+            Some(whole) => (whole?, pattern),
+            None => {
+                single =
+                    self.single_sets.get(pattern, || self.engine(pattern, Purpose::Deciding, Set::new))?;
+                (&*single, 0)
             }
-            budget.spend(Budget::PER_MATCH + end - from)?;
-            let Some(found) = self.locate(pattern, text, from..end)? else { break };
+        };
+        let (mut matches, mut scratch) = (Vec::new(), None);
+        let mut from = window.start;
+        while let Some(end) = set.first_end(number, text, from..window.end, budget)? {
+            // An approximate end proves only that the window is worth reading.
+            let range = if entry.approximate {
+                from..window.end
+            } else {
+                from + entry.reach.earliest_start(&text[from..end])..end
+            };
+            budget.spend(Budget::PER_MATCH + range.len())?;
+            let locator =
+                self.locators.get(pattern, || self.engine(pattern, Purpose::Locating, Locator::new))?;
+            let Some(found) = locator.first(text, range, &mut scratch) else { break };
             from = found.whole.end;
             matches.push(found);
         }
         Ok(matches)
     }
 
-    /// The set to search, and the pattern's number in it.
-    fn set_for(&self, pattern: PatternId) -> Result<(&Set, usize), Refusal> {
-        let is_warm = self.whole_set.get().is_some()
-            || self.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_BEFORE_WHOLE_SET;
-        let (cell, members) = match is_warm {
-            true => (&self.whole_set, 0..self.single_sets.len()),
-            false => (&self.single_sets[pattern], pattern..pattern + 1),
-        };
-        let number = pattern - members.start;
-        let build = || Set::new(members.map(|member| self.stored(member)));
-        Ok((force(cell, build)?, number))
+    /// The set of all patterns, once the process has searched often enough to be worth building it for.
+    fn whole_set(&self) -> Option<Result<&Set, Refusal>> {
+        if self.whole_set.get().is_none()
+            && self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_BEFORE_WHOLE_SET
+        {
+            return None;
+        }
+        let set = self.whole_set.get_or_init(|| {
+            self.single_sets.clear();
+            Set::new(nfa::build(
+                (0..self.tables.patterns.len()).map(|pattern| self.stored(pattern)),
+                Purpose::Deciding,
+            )?)
+        });
+        Some(set.as_ref().map_err(|&refusal| refusal))
     }
 
-    fn locate(&self, pattern: PatternId, text: &str, range: Range<usize>) -> Result<Option<Match>, Refusal> {
-        let regex = force(&self.locators[pattern], || {
-            // The size was checked when the policy was compiled.
-            let config = meta::Config::new()
-                .auto_prefilter(false)
-                .nfa_size_limit(None)
-                .onepass(false)
-                .hybrid_cache_capacity(LOCATOR_CACHE_BYTES);
-            let hir = self.stored(pattern)?.restore();
-            meta::Builder::new().configure(config).build_from_hir(&hir).or(Err(Refusal::DamagedPolicy))
-        })?;
-        let mut groups = regex.create_captures();
-        regex.search_captures(&Input::new(text).span(range), &mut groups);
-        let mut spans = groups.iter().flatten().map(|span| span.range());
-        Ok(spans.next().map(|whole| Match { focus: spans.next().unwrap_or(whole.clone()), whole }))
+    /// An engine for one pattern, and its number of states.
+    fn engine<T>(
+        &self,
+        pattern: PatternId,
+        purpose: Purpose,
+        new: fn(NFA) -> Result<T, Refusal>,
+    ) -> Result<(T, usize), Refusal> {
+        let nfa = nfa::build(std::iter::once(self.stored(pattern)), purpose)?;
+        let states = nfa.states().len();
+        Ok((new(nfa)?, states))
     }
 
     fn stored(&self, pattern: PatternId) -> Result<Stored, Refusal> {
-        self.archive.get(&self.tables.patterns[pattern].regex)
+        self.archive.get(&self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?.regex)
     }
-}
-
-fn force<T>(cell: &Lazy<T>, build: impl FnOnce() -> Result<T, Refusal>) -> Result<&T, Refusal> {
-    cell.get_or_init(|| build().map(Box::new)).as_deref().map_err(|&refusal| refusal)
 }

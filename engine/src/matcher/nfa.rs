@@ -1,4 +1,4 @@
-//! Builds the set's NFA straight from stored patterns, one at a time.
+//! Builds NFAs straight from stored patterns, one at a time.
 //!
 //! regex-automata's own compiler wants the syntax trees of all patterns at once, and those take several
 //! times the memory of the automaton.
@@ -7,16 +7,38 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use regex_automata::nfa::thompson::{BuildError, Builder, NFA, Transition};
-use regex_automata::util::look::Look;
+use regex_automata::util::look::{Look, LookSet};
 use regex_automata::util::primitives::StateID;
 use regex_syntax::utf8::{Utf8Range, Utf8Sequence, Utf8Sequences};
 
 use super::stored::Stored;
+use crate::limits::Refusal;
 
 type Built = Result<StateID, Box<BuildError>>;
 
-#[derive(Default)]
-pub(super) struct NfaBuilder {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// For a DFA, which cannot test a Unicode word boundary. Leaving one out only makes a pattern match more.
+    Deciding,
+    /// Exact, with the match as group 0 and its secret as group 1.
+    Locating,
+}
+
+pub(super) fn build(
+    patterns: impl Iterator<Item = Result<Stored, Refusal>>,
+    purpose: Purpose,
+) -> Result<NFA, Refusal> {
+    let mut builder =
+        NfaBuilder { purpose, builder: Builder::new(), starts: Vec::new(), known: HashMap::new() };
+    for pattern in patterns {
+        // Sizes were checked when the policy was compiled.
+        builder.add(&pattern?).or(Err(Refusal::DamagedPolicy))?;
+    }
+    builder.finish().or(Err(Refusal::DamagedPolicy))
+}
+
+struct NfaBuilder {
+    purpose: Purpose,
     builder: Builder,
     starts: Vec<StateID>,
     /// The current pattern's states, so that words with the same ending share it.
@@ -26,10 +48,10 @@ pub(super) struct NfaBuilder {
 impl NfaBuilder {
     /// Each pattern gets its own "skip anything" prefix and start state, so that a search for one
     /// never carries the states of the others.
-    pub(super) fn add(&mut self, pattern: &Stored) -> Result<(), Box<BuildError>> {
+    fn add(&mut self, pattern: &Stored) -> Result<(), Box<BuildError>> {
         self.builder.start_pattern()?;
         let matched = self.builder.add_match()?;
-        let body = self.state(pattern, matched)?;
+        let body = self.group(0, pattern, matched)?;
         let start = self.builder.add_union(vec![body])?;
         let skip = self.builder.add_range(Transition { start: u8::MIN, end: u8::MAX, next: start })?;
         self.builder.patch(start, skip)?;
@@ -39,7 +61,7 @@ impl NfaBuilder {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<NFA, Box<BuildError>> {
+    fn finish(mut self) -> Result<NFA, Box<BuildError>> {
         let any = self.builder.add_union(self.starts)?;
         Ok(self.builder.build(any, any)?)
     }
@@ -51,11 +73,13 @@ impl NfaBuilder {
                 Ok(self.builder.add_range(Transition { start: byte, end: byte, next })?)
             }),
             Stored::Class(ranges) => self.class(ranges, next),
-            Stored::Look(bits) => match Look::from_repr(*bits).filter(|&look| is_decidable(look)) {
+            Stored::Look(bits) => match Look::from_repr(*bits).filter(|&look| {
+                self.purpose == Purpose::Locating || !LookSet::singleton(look).contains_word_unicode()
+            }) {
                 Some(look) => Ok(self.builder.add_look(next, look)?),
                 None => Ok(next),
             },
-            Stored::Secret(body) => self.state(body, next),
+            Stored::Secret(body) => self.group(1, body, next),
             Stored::Sequence(parts) => parts.iter().try_rfold(next, |next, part| self.state(part, next)),
             Stored::Choice(parts) => {
                 let choices = parts.iter().map(|part| self.state(part, next)).collect::<Result<_, _>>()?;
@@ -63,6 +87,15 @@ impl NfaBuilder {
             }
             &Stored::Repeat { min, max, greedy, ref body } => self.repeat(body, min, max, greedy, next),
         }
+    }
+
+    fn group(&mut self, number: u32, body: &Stored, next: StateID) -> Built {
+        if self.purpose == Purpose::Deciding {
+            return self.state(body, next);
+        }
+        let end = self.builder.add_capture_end(next, number)?;
+        let body = self.state(body, end)?;
+        Ok(self.builder.add_capture_start(body, number, None)?)
     }
 
     /// Laid out as the regex crate does, so that both prefer the same match.
@@ -143,9 +176,4 @@ impl NfaBuilder {
         };
         groups.map(transition).collect()
     }
-}
-
-/// A DFA cannot test a Unicode word boundary. Leaving it out can only make a pattern match more.
-fn is_decidable(look: Look) -> bool {
-    !regex_automata::util::look::LookSet::singleton(look).contains_word_unicode()
 }

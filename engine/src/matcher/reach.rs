@@ -58,6 +58,18 @@ impl Reach {
     pub(super) fn of(hir: &Hir) -> Self {
         Self { words: gaps(hir, &SPACES), lines: gaps(hir, &[('\n', '\n')]), length: Length::of(hir) }
     }
+
+    /// An offset at or before the start of any match that ends where `text` does.
+    pub(super) fn earliest_start(self, text: &str) -> usize {
+        let mut rest = text;
+        for _ in 0..self.words.map_or(usize::MAX, |gaps| gaps as usize + 1) {
+            rest = rest.trim_end_matches(|c: char| !c.is_whitespace()).trim_end();
+            if rest.is_empty() {
+                break;
+            }
+        }
+        rest.len()
+    }
 }
 
 /// Unicode's `White_Space`, as `char::is_whitespace` has it.

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::nfa::thompson::NFA;
 use regex_automata::util::pool::Pool;
 use regex_automata::{Anchored, Input, PatternID};
 
 use super::Budget;
-use super::nfa::NfaBuilder;
-use super::stored::Stored;
 use crate::limits::Refusal;
 
 /// For each thread. States are built on demand, and dropped all at once when they fill this.
@@ -20,12 +19,7 @@ pub(super) struct Set {
 }
 
 impl Set {
-    pub(super) fn new(patterns: impl Iterator<Item = Result<Stored, Refusal>>) -> Result<Self, Refusal> {
-        let mut builder = NfaBuilder::default();
-        for pattern in patterns {
-            builder.add(&pattern?).or(Err(Refusal::DamagedPolicy))?;
-        }
-        let nfa = builder.finish().or(Err(Refusal::DamagedPolicy))?;
+    pub(super) fn new(nfa: NFA) -> Result<Self, Refusal> {
         let config = DFA::config()
             .starts_for_each_pattern(true)
             .cache_capacity(CACHE_BYTES)

@@ -87,8 +87,8 @@ pub(crate) struct Rule {
 
 #[derive(Debug)]
 pub(crate) enum Trigger {
-    When(Condition),
-    Clean(Spanned<Cleaning>),
+    When(Box<Condition>),
+    Clean(Box<Spanned<Cleaning>>),
 }
 
 #[derive(Debug)]

@@ -70,7 +70,7 @@ fn rule(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Rule> {
 fn trigger(clause: &Node) -> Parsed<Trigger> {
     let first = clause.nth(1)?;
     let cleaning = match first.rule() {
-        Rule::condition => return Ok(Trigger::When(condition(&first)?)),
+        Rule::condition => return Ok(Trigger::When(Box::new(condition(&first)?))),
         Rule::kw_invisible => Cleaning::Invisible,
         Rule::kw_entities => Cleaning::Entities,
         Rule::kw_lookalikes => Cleaning::Lookalikes,
@@ -80,7 +80,7 @@ fn trigger(clause: &Node) -> Parsed<Trigger> {
             stat: values::name(&clause.child(Rule::name)?),
         },
     };
-    Ok(Trigger::Clean(clause.spanned(cleaning)))
+    Ok(Trigger::Clean(Box::new(clause.spanned(cleaning))))
 }
 
 fn example(node: &Node) -> Parsed<ast::Spanned<ast::Example>> {
