@@ -171,9 +171,8 @@ impl Document {
                 if let Item::Rule(rule) = item { Some(Rule::new(unit, rule)) } else { None }
             }),
             exceptions: section(units, sources, |_, item| {
-                let Item::Exception(ast::Exception { selector, when, reason, owner, until }) = item else {
-                    return None;
-                };
+                let Item::Exception(exception) = item else { return None };
+                let ast::Exception { selector, when, reason, owner, until } = &**exception;
                 let until = until.as_ref().map(ToString::to_string);
                 Some(Exception {
                     selector: selector.to_string(),

@@ -42,7 +42,7 @@ pub(crate) enum Item {
     List(List),
     Pattern(Pattern),
     Rule(Rule),
-    Exception(Exception),
+    Exception(Box<Exception>),
     Profile(Profile),
     Scenario(Scenario),
 }

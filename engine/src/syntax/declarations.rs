@@ -24,7 +24,7 @@ pub(super) fn declaration(node: Node, errors: &mut Vec<Diagnostic>) -> Parsed<as
             regex: values::regex(&node.child(Rule::regex)?)?,
         }),
         Rule::rule_block => Item::Rule(rule(&node, errors)?),
-        Rule::except => Item::Exception(exception(&node, errors)?),
+        Rule::except => Item::Exception(Box::new(exception(&node, errors)?)),
         Rule::profile => Item::Profile(profile(&node, errors)?),
         _ => Item::Scenario(scenario(&node, errors)?),
     };
