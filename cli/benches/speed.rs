@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const RAVELIN: &str = env!("CARGO_BIN_EXE_ravelin");
 const MESSAGE_BYTES: usize = 4096;
-const MESSAGES: usize = 1000;
+const MESSAGES: usize = 2000;
 /// `RegexSet` is too slow to be given them all.
 const SET_MESSAGES: usize = 8;
 const PROCESSES: usize = 300;
@@ -62,13 +62,25 @@ fn generated_prose() -> String {
     text
 }
 
-/// The mean time for each of the second half of `messages`. The first half warms the engine.
-fn warm_mean<T>(messages: &[&str], run: impl Fn(&str) -> T) -> f64 {
+/// Each engine's mean time, in µs, on the second half of `messages`. The first half warms them. They take
+/// turns, so that a slow spell of the machine falls on all alike.
+fn warm_means<const N: usize>(messages: &[&str], engines: [&dyn Fn(&str); N]) -> [f64; N] {
+    const ROUNDS: usize = 8;
     let (warm_up, measured) = messages.split_at(messages.len() / 2);
-    warm_up.iter().for_each(|message| drop(black_box(run(message))));
-    let start = Instant::now();
-    measured.iter().for_each(|message| drop(black_box(run(message))));
-    start.elapsed().as_secs_f64() * 1e6 / measured.len() as f64
+    engines.iter().for_each(|engine| warm_up.iter().copied().for_each(engine));
+    let mut totals = [Duration::ZERO; N];
+    for batch in measured.chunks(measured.len().div_ceil(ROUNDS)) {
+        for (total, engine) in totals.iter_mut().zip(engines) {
+            let start = Instant::now();
+            batch.iter().copied().for_each(engine);
+            *total += start.elapsed();
+        }
+    }
+    totals.map(|total| total.as_secs_f64() * 1e6 / measured.len() as f64)
+}
+
+fn consume<T>(value: T) {
+    black_box(value);
 }
 
 fn compare_matchers(messages: &[&str]) -> Result<()> {
@@ -80,11 +92,15 @@ fn compare_matchers(messages: &[&str]) -> Result<()> {
     let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
     let set = RegexSetBuilder::new(&sources).size_limit(usize::MAX).nest_limit(u32::MAX).build()?;
 
-    let scan = warm_mean(messages, |text| policy.bare_scan(text));
-    let pipeline = warm_mean(messages, |text| guard.judge(&Event::inbound(Origin::Web, text)));
-    let looped =
-        warm_mean(messages, |text| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>());
-    let in_set = warm_mean(&messages[..2 * SET_MESSAGES], |text| set.matches(text));
+    let [scan, pipeline, looped] = warm_means(
+        messages,
+        [
+            &|text| consume(policy.bare_scan(text)),
+            &|text| consume(guard.judge(&Event::inbound(Origin::Web, text))),
+            &|text| regexes.iter().for_each(|regex| consume(regex.find_iter(text).count())),
+        ],
+    );
+    let [in_set] = warm_means(&messages[..2 * SET_MESSAGES], [&|text| consume(set.matches(text))]);
     println!("{} patterns, {} distinct messages of 4 KiB", sources.len(), messages.len());
     println!("  bare scan, with spans   {scan:10.1} µs");
     println!("  whole inbound pipeline  {pipeline:10.1} µs  {:8.2} times the scan", pipeline / scan);

@@ -5,44 +5,76 @@ use std::ops::Range;
 
 use super::fold::Folded;
 use super::reach::Reach;
-use super::required::{LONG_WORD, Need};
+use super::required::{LONG_WORDS, Need};
 
-pub(super) struct Hits<'f> {
-    text: &'f Folded,
-    /// For each set, its place in `words`. Place 0 is an empty list.
-    places: Vec<u32>,
-    words: Vec<Vec<u32>>,
-    long_words: Vec<u32>,
-    longest_word: usize,
-    symbols: [OnceCell<bool>; 128],
-    /// A set with this many hits counts as being everywhere, which bounds memory on stuffed text.
-    saturation: usize,
+/// The words at which each set of literals was seen, as the literal pass finds them.
+pub(super) struct Sightings {
+    /// A set and a word, in the order of words.
+    all: Vec<(u32, u32)>,
+    /// For each set, how many it has and the word of the last.
+    tallies: Vec<(u32, u32)>,
+    /// A set with this many counts as being everywhere, which bounds memory on stuffed text.
+    saturation: u32,
 }
 
-impl<'f> Hits<'f> {
-    pub(super) fn new(text: &'f Folded, sets: usize) -> Self {
-        let width = |word| text.bytes(word, word).len();
-        let long_words: Vec<_> = (0..=text.last_word()).filter(|&word| width(word) >= LONG_WORD).collect();
+impl Sightings {
+    pub(super) fn new(text: &Folded, sets: usize) -> Self {
         Self {
-            text,
-            places: vec![0; sets],
-            words: vec![Vec::new()],
-            longest_word: long_words.iter().map(|&word| width(word)).max().unwrap_or(LONG_WORD),
-            long_words,
-            symbols: std::array::from_fn(|_| OnceCell::new()),
-            saturation: 64 + text.last_word() as usize / 64,
+            all: Vec::with_capacity(text.units.len().min(1 << 16)),
+            tallies: vec![(0, u32::MAX); sets],
+            saturation: 64 + text.last_word() / 64,
         }
     }
 
     pub(super) fn add(&mut self, set: u32, word: u32) {
-        let Some(place) = self.places.get_mut(set as usize) else { return };
-        if *place == 0 {
-            *place = self.words.len() as u32;
-            self.words.push(Vec::with_capacity(8));
+        if let Some((count, last)) = self.tallies.get_mut(set as usize)
+            && *count < self.saturation
+            && *last != word
+        {
+            (*count, *last) = (*count + 1, word);
+            self.all.push((set, word));
         }
-        let words = &mut self.words[*place as usize];
-        if words.len() < self.saturation && words.last() != Some(&word) {
-            words.push(word);
+    }
+}
+
+pub(super) struct Hits<'f> {
+    text: &'f Folded,
+    /// For each set, where its part of `words` starts and ends.
+    parts: Vec<(u32, u32)>,
+    words: Vec<u32>,
+    long_words: [Vec<u32>; LONG_WORDS.len()],
+    longest_word: usize,
+    symbols: [OnceCell<bool>; 128],
+    saturation: u32,
+}
+
+impl<'f> Hits<'f> {
+    pub(super) fn new(
+        text: &'f Folded,
+        Sightings { all, tallies: mut parts, saturation }: Sightings,
+    ) -> Self {
+        // A counting sort by set, which keeps each set's words in order.
+        let mut total = 0;
+        for part in &mut parts {
+            total += std::mem::replace(part, (total, total)).0;
+        }
+        let mut words = vec![0; all.len()];
+        for (set, word) in all {
+            let (_, end) = &mut parts[set as usize];
+            words[*end as usize] = word;
+            *end += 1;
+        }
+        let width = |word| text.bytes(word, word).len();
+        let long: Vec<_> = (0..=text.last_word()).filter(|&word| width(word) >= LONG_WORDS[0]).collect();
+        Self {
+            text,
+            parts,
+            words,
+            long_words: LONG_WORDS
+                .map(|bytes| long.iter().copied().filter(|&word| width(word) >= bytes).collect()),
+            longest_word: long.iter().map(|&word| width(word)).max().unwrap_or(LONG_WORDS[0]),
+            symbols: std::array::from_fn(|_| OnceCell::new()),
+            saturation,
         }
     }
 
@@ -58,6 +90,7 @@ impl<'f> Hits<'f> {
         }
         let mut anchors = lists.concat();
         anchors.sort_unstable();
+        anchors.dedup();
         let mut merged: Vec<(u32, u32)> = Vec::new();
         for (first, last) in anchors.into_iter().map(|word| self.around(word, reach)) {
             let inside = |words: &[u32]| {
@@ -96,13 +129,14 @@ impl<'f> Hits<'f> {
     }
 
     /// The words where a leaf was seen, or `None` if it could be anywhere.
+    #[inline]
     fn words(&self, leaf: &Need<u32>) -> Option<&[u32]> {
         match leaf {
             Need::OneOf(set) => {
-                let words = self.words.get(*self.places.get(*set as usize)? as usize)?;
-                (words.len() < self.saturation).then_some(words)
+                let &(start, end) = self.parts.get(*set as usize)?;
+                self.words.get(start as usize..end as usize).filter(|_| end - start < self.saturation)
             }
-            Need::LongWord => Some(&self.long_words),
+            Need::LongWord(size) => self.long_words.get(*size).map(Vec::as_slice),
             Need::Blocks(blocks) if self.text.blocks & blocks == 0 => Some(&[]),
             Need::Symbol(unit) if !self.has_symbol(*unit) => Some(&[]),
             _ => None,
@@ -114,12 +148,19 @@ impl<'f> Hits<'f> {
             .get_or_init(|| memchr::memchr(unit, &self.text.units).is_some())
     }
 
+    #[inline]
     fn is_met(&self, need: &Need<u32>, seen: &impl Fn(&[u32]) -> bool) -> bool {
         match need {
-            Need::All(parts) => parts.iter().all(|part| self.is_met(part, seen)),
-            Need::Any(parts) => parts.iter().any(|part| self.is_met(part, seen)),
+            Need::All(parts) => !self.has_part(parts, false, seen),
+            Need::Any(parts) => self.has_part(parts, true, seen),
             leaf => self.words(leaf).is_none_or(seen),
         }
+    }
+
+    /// Kept out of line so that [`is_met`](Self::is_met) is inlined here, and a leaf costs no call.
+    #[inline(never)]
+    fn has_part(&self, parts: &[Need<u32>], met: bool, seen: &impl Fn(&[u32]) -> bool) -> bool {
+        parts.iter().any(|part| self.is_met(part, seen) == met)
     }
 
     /// Adds lists of words such that every match holds one of them, as few as it can, and counts them.

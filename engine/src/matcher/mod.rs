@@ -12,6 +12,7 @@ mod hits;
 mod index;
 mod locator;
 mod nfa;
+mod prefixes;
 mod reach;
 mod recent;
 mod required;
@@ -27,7 +28,7 @@ use regex_automata::nfa::thompson::NFA;
 
 pub(crate) use self::build::{Analysed, Tables};
 use self::fold::Folded;
-use self::hits::Hits;
+use self::hits::{Hits, Sightings};
 use self::locator::Locator;
 use self::nfa::Purpose;
 use self::reach::Reach;
@@ -104,8 +105,9 @@ impl Matcher {
     pub(crate) fn sift(&self, text: &str) -> Result<Sifted, Refusal> {
         let mut folded = Folded::new(text, index::PADDING);
         folded.units.extend([0; index::PADDING]);
-        let mut hits = Hits::new(&folded, self.tables.sets as usize);
-        self.tables.index.search(&self.archive, &folded.units, |set, word| hits.add(set, word))?;
+        let mut sightings = Sightings::new(&folded, self.tables.sets as usize);
+        self.tables.index.search(&self.archive, &folded.units, |set, word| sightings.add(set, word))?;
+        let hits = Hits::new(&folded, sightings);
         let mut windows = Vec::new();
         for &pattern in &self.tables.sifted {
             let entry = self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?;
@@ -153,7 +155,7 @@ impl Matcher {
                 (&*single, 0)
             }
         };
-        let (mut matches, mut scratch) = (Vec::new(), None);
+        let mut matches = Vec::new();
         let mut from = window.start;
         while let Some(end) = set.first_end(number, text, from..window.end, budget)? {
             // An approximate end proves only that the window is worth reading.
@@ -165,7 +167,7 @@ impl Matcher {
             budget.spend(Budget::PER_MATCH + range.len())?;
             let locator =
                 self.locators.get(pattern, || self.engine(pattern, Purpose::Locating, Locator::new))?;
-            let Some(found) = locator.first(text, range, &mut scratch) else { break };
+            let Some(found) = locator.first(text, range) else { break };
             from = found.whole.end;
             matches.push(found);
         }

@@ -11,6 +11,7 @@ use regex_automata::util::look::{Look, LookSet};
 use regex_automata::util::primitives::StateID;
 use regex_syntax::utf8::{Utf8Range, Utf8Sequence, Utf8Sequences};
 
+use super::prefixes;
 use super::stored::Stored;
 use crate::limits::Refusal;
 
@@ -32,7 +33,7 @@ pub(super) fn build(
         NfaBuilder { purpose, builder: Builder::new(), starts: Vec::new(), known: HashMap::new() };
     for pattern in patterns {
         // Sizes were checked when the policy was compiled.
-        builder.add(&pattern?).or(Err(Refusal::DamagedPolicy))?;
+        builder.add(&prefixes::share(pattern?)).or(Err(Refusal::DamagedPolicy))?;
     }
     builder.finish().or(Err(Refusal::DamagedPolicy))
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::PatternId;
 use crate::limits::Refusal;
 
-/// In NFA states, which take about 50 bytes each.
-const CAPACITY: usize = 160_000;
+/// In NFA states, which take about 130 bytes each with their scratch space.
+const CAPACITY: usize = 100_000;
 
 /// The most recently used engine comes first.
 pub(super) struct Recent<T>(Mutex<VecDeque<Kept<T>>>);

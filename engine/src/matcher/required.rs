@@ -10,8 +10,8 @@ use super::stored::ranges;
 
 pub(super) const SHORTEST: usize = 3;
 pub(super) const LONGEST: usize = 16;
-/// A word of this many bytes is rare enough to stand in for a literal, as tokens have no other.
-pub(super) const LONG_WORD: usize = 16;
+/// Words of so many bytes are rare enough to stand in for a literal, as tokens have no other.
+pub(super) const LONG_WORDS: [usize; 2] = [16, 24];
 
 /// Folded strings, of which a match holds at least one.
 pub(super) type Literals = BTreeSet<Vec<u8>>;
@@ -21,7 +21,8 @@ pub(super) type Literals = BTreeSet<Vec<u8>>;
 pub(super) enum Need<Set> {
     Nothing,
     OneOf(Set),
-    LongWord,
+    /// A word as long as this one of the [`LONG_WORDS`].
+    LongWord(usize),
     /// A character from one of these Unicode blocks.
     Blocks(u64),
     /// One rare symbol, where no longer literal can be had.
@@ -35,7 +36,7 @@ impl<Set> Need<Set> {
         match self {
             Self::Nothing => Need::Nothing,
             Self::OneOf(set) => Need::OneOf(convert(set)),
-            Self::LongWord => Need::LongWord,
+            Self::LongWord(size) => Need::LongWord(size),
             Self::Blocks(blocks) => Need::Blocks(blocks),
             Self::Symbol(unit) => Need::Symbol(unit),
             Self::All(parts) => Need::All(parts.into_iter().map(|part| part.map(convert)).collect()),
@@ -128,8 +129,10 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Sh
             Shape::Exactly(strings)
         }
         _ if min == 0 => Shape::unknown(Need::Nothing),
-        _ if min as usize >= LONG_WORD && is_unbroken(sub) => {
-            Shape::unknown(all(vec![Need::LongWord, body.into_need()]))
+        _ if let Some(size) = LONG_WORDS.iter().rposition(|&bytes| bytes <= min as usize)
+            && is_unbroken(sub) =>
+        {
+            Shape::unknown(all(vec![Need::LongWord(size), body.into_need()]))
         }
         Shape::Exactly(strings) => {
             let copies = min.min(4);
@@ -278,7 +281,7 @@ fn chance(need: &Need<Literals>) -> f64 {
     match need {
         Need::Nothing => 1.0,
         Need::Blocks(_) | Need::Symbol(_) => 1e-2,
-        Need::LongWord => 1e-4,
+        Need::LongWord(_) => 1e-4,
         Need::OneOf(strings) => strings.iter().map(of_literal).sum(),
         Need::All(parts) => parts.iter().map(chance).fold(1.0, f64::min),
         Need::Any(parts) => parts.iter().map(chance).sum(),
