@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ravelin_engine::{Action, Compilation};
-use ravelin_runtime::{Error, Guard};
+use ravelin_runtime::{Error, Guard, SystemResolver};
 
 use crate::Status;
 
@@ -25,6 +25,9 @@ pub(crate) struct Options {
     /// The mildest verdict that exits 1
     #[arg(long, global = true, value_name = "ACTION", default_value = "ask", ignore_case = true, value_parser = word::<Action>(&Action::WORDS[1..]))]
     fail_on: Action,
+    /// Look up the host names in tool calls, and judge their addresses too
+    #[arg(long, global = true)]
+    resolve: bool,
     /// Print JSON, for programs
     #[arg(long, global = true)]
     pub json: bool,
@@ -42,6 +45,9 @@ impl Options {
     fn configure(&self, mut guard: Guard) -> Result<Guard, Error> {
         if let Some(profile) = &self.profile {
             guard = guard.with_profile(profile)?;
+        }
+        if self.resolve {
+            guard = guard.with_resolver(SystemResolver);
         }
         Ok(self.agent.iter().fold(guard, |guard, agent| guard.with_agent(agent)))
     }

@@ -35,12 +35,15 @@ macro_rules! words {
 }
 
 mod archive;
+mod call;
 mod compile;
 mod diagnostic;
 mod evaluate;
 mod event;
+mod facts;
 pub mod limits;
 mod matcher;
+mod passages;
 mod policy;
 mod syntax;
 mod verdict;
@@ -50,7 +53,8 @@ pub use jiff::Timestamp;
 
 pub use self::compile::{Compilation, Document, Source, TestOutcome, compile};
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
-pub use self::evaluate::{Clause, Context, Explanation, Reasoning, redact};
+pub use self::evaluate::{Case, Clause, Context, Explanation, Reasoning, redact};
 pub use self::event::{Body, Event, Hook, Kind, Origin, Role};
+pub use self::facts::{Facts, Machine, Need};
 pub use self::policy::{Mode, Policy, Rule};
 pub use self::verdict::{Action, Effect, Finding, Severity, Verdict};

@@ -6,7 +6,17 @@ pub const EVENT_BYTES: usize = 16 << 20;
 pub const RULE_FILE_BYTES: usize = 4 << 20;
 /// Levels of nesting in a condition, a regex, a chain of names or an event's JSON.
 pub const NESTING: usize = 64;
+/// Host names in one tool call that are looked up.
+pub const HOST_NAMES: usize = 64;
 
+/// Commands, paths and URLs in one tool call.
+pub(crate) const CALL_ITEMS: usize = 100_000;
+pub(crate) const SHELL_COMMANDS: usize = 10_000;
+/// About two bytes for each word and operator of one script.
+pub(crate) const SHELL_OUTLINE: usize = 200_000;
+/// What expanding a call's commands may make or read, besides [`SHELL_BYTES_PER_BYTE`] for each of its bytes.
+pub(crate) const SHELL_BYTES: usize = 16 << 20;
+pub(crate) const SHELL_BYTES_PER_BYTE: usize = 8;
 pub(crate) const DECODING_DEPTH: usize = 3;
 pub(crate) const PATTERN_BYTES: usize = 10 << 20;
 /// Compatibility folding can multiply a text's size by 11.
@@ -32,6 +42,15 @@ pub enum Refusal {
     /// Listing every match would take more work than the event's size allows.
     #[error("The text used up the matching budget for its size")]
     MatchingBudget,
+    /// The tool call names too many things.
+    #[error("The call is over the limit of 100,000 commands, paths and URLs")]
+    CallItems,
+    /// The tool call is inside more than three others.
+    #[error("The call is wrapped deeper than the limit of 3 levels")]
+    Wrapping,
+    /// The tool call has more than [`HOST_NAMES`] to look up.
+    #[error("The call is over the limit of 64 host names")]
+    HostNames,
     /// The compiled policy could not be read back.
     #[error("The compiled policy is damaged")]
     DamagedPolicy,

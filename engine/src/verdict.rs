@@ -120,6 +120,7 @@ pub struct Verdict {
 impl Verdict {
     pub(crate) fn new(id: Option<Value>, mut findings: Vec<Finding>, policy: &str) -> Self {
         findings.sort_by(|a, b| (&a.field, a.span, &a.rule).cmp(&(&b.field, b.span, &b.rule)));
+        findings.dedup();
         let decisive = findings
             .iter()
             .filter(|finding| !finding.shadow && finding.action > Effect::Note)

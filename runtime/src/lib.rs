@@ -8,15 +8,18 @@
 //! # Ok::<(), ravelin_runtime::Error>(())
 //! ```
 //!
-//! Everything that touches the outside world lives here: files, the environment, the clock. The rules
+//! Everything that touches the outside world lives here: files, links, DNS, the environment, the clock. The rules
 //! themselves run in [`ravelin_engine`].
 
 mod cache;
 mod error;
 mod event_lines;
 mod guard;
+mod links;
+mod machine;
 mod mask;
 mod policy_files;
+mod resolver;
 
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
 
@@ -25,3 +28,4 @@ pub use self::event_lines::{EventLines, Line};
 pub use self::guard::{Guard, check_profile};
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy};
+pub use self::resolver::{Resolver, SystemResolver};

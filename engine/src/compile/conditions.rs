@@ -5,6 +5,7 @@ use super::{Compiler, every};
 use crate::diagnostic::suggest_one_of;
 use crate::policy::field::{EventField, Field, Type};
 use crate::policy::glob_matches;
+use crate::policy::item::{ItemField, ItemKind};
 use crate::policy::program::{Condition, Finds, ListId, Operand, Search};
 use crate::syntax::ast::{self, Name, Needle, Operator, Relation, Selector, Spanned, Test, Trigger};
 use crate::{Code, Span};
@@ -53,6 +54,7 @@ impl<'a> Compiler<'a> {
                 let test = self.condition(Scope { in_match: true, ..scope }, test);
                 Condition::AnyMatch(search?, Box::new(test?))
             }
+            Test::AnyItem(kind, test) => self.any_item(scope, kind, test)?,
             Test::Finds(finds) => Condition::Finds(self.finds(scope, finds)?),
             Test::Exists(operand) => match self.operand(scope, operand)? {
                 (Operand::Field(field), _) => Condition::Exists(field),
@@ -81,6 +83,27 @@ impl<'a> Compiler<'a> {
             Test::Compare(left, operator, right) => self.comparison(scope, left, *operator, right)?,
             Test::Relation(left, relation, right) => self.relation(scope, left, *relation, right)?,
         })
+    }
+
+    fn any_item(
+        &mut self,
+        scope: Scope<'a, '_>,
+        kind: &Spanned<ItemKind>,
+        test: &'a ast::Condition,
+    ) -> Option<Condition> {
+        self.available(scope, Field::Item(ItemField::PROGRAM), &format!("any {kind}"), kind.span)?;
+        if matches!(kind.value, ItemKind::Source | ItemKind::Author)
+            && !scope.items.contains(&ItemKind::Command)
+        {
+            let message = format!("only a command has a {kind}");
+            return self.mismatch(kind.span, &message, "put this inside `any command (...)`");
+        }
+        self.reads.items |= scope.rule.is_some() && kind.value != ItemKind::Room;
+        let items = [&[kind.value], scope.items].concat();
+        Some(Condition::AnyItem(
+            kind.value,
+            Box::new(self.condition(Scope { items: &items, ..scope }, test)?),
+        ))
     }
 
     fn comparison(
@@ -118,6 +141,17 @@ impl<'a> Compiler<'a> {
                 self.check_word(expected, text, span, |word| word == text)?;
             }
         }
+        // Programs and hosts are held in lower case.
+        let cased = |operand: Operand, other: &Operand| match (operand, other) {
+            (Operand::Text(text), Operand::Field(Field::Item(field)))
+                if field.ignores_case() && !matches!(field, ItemField::Path(_)) =>
+            {
+                Operand::Text(text.to_lowercase())
+            }
+            (operand, _) => operand,
+        };
+        let first = cased(first, &second);
+        let second = cased(second, &first);
         Some(Condition::Compare(first, operator, second))
     }
 
@@ -164,7 +198,24 @@ impl<'a> Compiler<'a> {
                         self.check_word(found, glob, right.span, |word| glob_matches(glob, word))
                     }),
                 )?;
+                let is = |field| matches!(operand, Operand::Field(Field::Item(own)) if own == field);
+                let is_bad_network =
+                    |item: &&String| item.contains('/') && item.parse::<ipnet::IpNet>().is_err();
+                if let Some(item) = list.items.iter().find(is_bad_network).filter(|_| is(ItemField::ADDRESS))
+                {
+                    let message = format!("`{item}` is not a network");
+                    return self.report.fail(
+                        Code::InvalidValue,
+                        right.span,
+                        message,
+                        "write one as \"10.0.0.0/8\"",
+                    );
+                }
                 let list = self.add_list(list);
+                if is(ItemField::RESOLVED) {
+                    self.reads.path_lists.insert(list);
+                    self.reads.folder_lists.extend(matches!(relation, Relation::Under).then_some(list));
+                }
                 Some(if let Relation::In = relation {
                     Condition::In(operand, list)
                 } else {
@@ -272,6 +323,10 @@ impl<'a> Compiler<'a> {
             let declared = &self.names.rules[rules[0]];
             *glob == declared.id || *glob == declared.rule.name.value
         });
+        for selector in &finds.without {
+            let left_out = self.names.select(scope.unit, selector, &mut self.report);
+            rules.retain(|id| !left_out.contains(id));
+        }
         // A group leaves out the rule that asks, and rules on trial, which must change nothing.
         rules.retain(|&id| is_named || (Some(id) != scope.rule && !self.names.rules[id].rule.shadow));
         rules.retain(|&id| matches!(self.names.rules[id].rule.trigger, Trigger::When(_)));

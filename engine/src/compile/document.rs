@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Source;
 use super::packs::{LANGUAGE, Unit, declarations};
-use crate::syntax::ast::{self, Item, Trigger};
+use crate::syntax::ast::{self, Item, Subject, Trigger};
 use crate::{Action, Effect, Kind, Severity, Span};
 
 /// Raised when a field is removed or changes its meaning.
@@ -27,6 +27,8 @@ pub struct Document {
     packs: BTreeSet<Pack>,
     lists: Vec<Declared<List>>,
     patterns: Vec<Declared<Pattern>>,
+    tools: Vec<Declared<Bindings>>,
+    programs: Vec<Declared<Bindings>>,
     rules: Vec<Declared<Rule>>,
     exceptions: Vec<Declared<Exception>>,
     profiles: Vec<Declared<Profile>>,
@@ -65,6 +67,13 @@ struct List {
 struct Pattern {
     id: String,
     regex: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Bindings {
+    #[schemars(inner(pattern(r"\S")))]
+    names: BTreeSet<String>,
+    bindings: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -151,10 +160,23 @@ impl Document {
         let packs = headers
             .map(|header| Pack { name: header.pack.to_string(), version: header.version.to_string() })
             .collect();
+        let [tools, programs] = [Subject::Tool, Subject::Program].map(|wanted| {
+            section(units, sources, |_, item| match item {
+                Item::Bindings(ast::Bindings { subject, names, bindings }) if *subject == wanted => {
+                    Some(Bindings {
+                        names: names.iter().cloned().collect(),
+                        bindings: bindings.iter().map(ToString::to_string).collect(),
+                    })
+                }
+                _ => None,
+            })
+        });
         Self {
             format: FORMAT,
             language: LANGUAGE,
             packs,
+            tools,
+            programs,
             lists: section(units, sources, |unit, item| {
                 let Item::List(list) = item else { return None };
                 Some(List {
@@ -215,6 +237,8 @@ impl Document {
         Some(match section {
             "lists" => self.lists.get(index)?.span,
             "patterns" => self.patterns.get(index)?.span,
+            "tools" => self.tools.get(index)?.span,
+            "programs" => self.programs.get(index)?.span,
             "rules" => self.rules.get(index)?.span,
             "exceptions" => self.exceptions.get(index)?.span,
             "profiles" => self.profiles.get(index)?.span,

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
-use crate::policy::program::RuleId;
+use crate::diagnostic::suggest;
+use crate::policy::program::{Profile, RuleId};
 use crate::syntax::ast::{self, Example, Item};
 use crate::{Action, Code, Context, Event, Kind, Policy, Span};
 
@@ -15,6 +16,7 @@ pub(super) struct Trial {
     name: String,
     span: Span,
     event: Event,
+    profile: Option<String>,
     expected: Expected,
 }
 
@@ -53,10 +55,12 @@ impl Compilation {
 
 impl Trial {
     fn run(&self, policy: &Policy, context: &Context) -> Option<String> {
-        let context = Context { now: self.event.time.unwrap_or(context.now), ..context.clone() };
+        let is_scenario = matches!(self.expected, Expected::Verdict(_));
+        let profile = self.profile.clone().or(context.profile.clone().filter(|_| is_scenario));
+        let context = Context { now: self.event.time.unwrap_or(context.now), profile, ..context.clone() };
         match self.expected {
             Expected::Hit(rule) | Expected::Miss(rule) => {
-                match (policy.fires(rule, &self.event), &self.expected) {
+                match (policy.fires(rule, &self.event, &context), &self.expected) {
                     (Ok(false), Expected::Hit(_)) => {
                         Some("missing: the rule does not fire on this `hit`".to_owned())
                     }
@@ -77,11 +81,11 @@ impl Trial {
 }
 
 impl Compiler<'_> {
-    pub(super) fn trials(&mut self, units: &[Unit]) -> Vec<Trial> {
+    pub(super) fn trials(&mut self, units: &[Unit], profiles: &[Profile]) -> Vec<Trial> {
         let mut trials = Vec::new();
         for id in 0..self.names.rules.len() {
             if !self.names.rules[id].unit.standard {
-                self.add_examples(id, &mut trials);
+                self.add_examples(id, profiles, &mut trials);
             }
         }
         let mut names = BTreeMap::new();
@@ -91,8 +95,9 @@ impl Compiler<'_> {
                 self.report.duplicate("a test of this name", name.span, first);
             }
             for (fields, action) in steps {
-                let event = self.event(fields.value.clone(), fields.span);
-                trials.extend(event.map(|event| Trial {
+                let event = self.event(fields.value.clone(), profiles, fields.span);
+                trials.extend(event.map(|(event, profile)| Trial {
+                    profile,
                     name: name.value.clone(),
                     span: fields.span,
                     event,
@@ -103,7 +108,7 @@ impl Compiler<'_> {
         trials
     }
 
-    fn add_examples(&mut self, id: RuleId, trials: &mut Vec<Trial>) {
+    fn add_examples(&mut self, id: RuleId, profiles: &[Profile], trials: &mut Vec<Trial>) {
         let (name, rule) = (self.names.rules[id].id.clone(), self.names.rules[id].rule);
         for (hit, word, purpose) in [(true, "hit", "catch"), (false, "miss", "leave alone")] {
             if !rule.examples.iter().any(|example| example.value.hit == hit) {
@@ -117,7 +122,9 @@ impl Compiler<'_> {
             }
         }
         for example in &rule.examples {
-            let Some(event) = self.event(example_fields(&example.value, &rule.kinds), example.span) else {
+            let Some((event, profile)) =
+                self.event(example_fields(&example.value, &rule.kinds), profiles, example.span)
+            else {
                 continue;
             };
             if !rule.kinds.contains(&event.kind()) {
@@ -129,11 +136,24 @@ impl Compiler<'_> {
                 );
             }
             let expected = if example.value.hit { Expected::Hit(id) } else { Expected::Miss(id) };
-            trials.push(Trial { name: name.clone(), span: example.span, event, expected });
+            trials.push(Trial { name: name.clone(), span: example.span, event, profile, expected });
         }
     }
 
-    fn event(&mut self, fields: Map<String, Value>, span: Span) -> Option<Event> {
+    /// The event, and the profile that it is to be judged under.
+    fn event(
+        &mut self,
+        mut fields: Map<String, Value>,
+        profiles: &[Profile],
+        span: Span,
+    ) -> Option<(Event, Option<String>)> {
+        let profile =
+            fields.remove("profile").map(|name| name.as_str().map_or_else(|| name.to_string(), String::from));
+        if let Some(name) = profile.as_ref().filter(|&name| profiles.iter().all(|known| known.name() != name))
+        {
+            let help = suggest(name, profiles.iter().map(Profile::name), "declare it, or remove the key");
+            return self.report.fail(Code::UnknownName, span, format!("there is no profile `{name}`"), help);
+        }
         let help = "`ravelin schema event` gives the fields of each kind";
         let event = serde_json::from_value(Value::Object(fields));
         event
@@ -141,6 +161,7 @@ impl Compiler<'_> {
                 self.report.add(Code::InvalidEvent, span, format!("this is not an event: {error}"), help)
             })
             .ok()
+            .map(|event| (event, profile))
     }
 }
 

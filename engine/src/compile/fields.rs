@@ -6,6 +6,7 @@ use super::Compiler;
 use super::packs::Unit;
 use crate::diagnostic::{either, suggest};
 use crate::policy::field::{EventField, Field, MatchField};
+use crate::policy::item::{CommandField, ItemField, ItemKind};
 use crate::policy::program::RuleId;
 use crate::{Code, Kind, Span};
 
@@ -17,6 +18,8 @@ pub(super) struct Scope<'a, 'k> {
     /// The rule that it belongs to, or `None` in an exception.
     pub rule: Option<RuleId>,
     pub in_match: bool,
+    /// The `any ...` that it stands in, innermost first.
+    pub items: &'k [ItemKind],
 }
 
 impl Compiler<'_> {
@@ -33,14 +36,25 @@ impl Compiler<'_> {
         let of_event = EventField::VARIANTS.iter().map(|&field| (field.to_string(), Field::Event(field)));
         let stats =
             self.names.stats.iter().map(|&stat| (format!("stats.{stat}"), Field::Stat(stat.to_owned())));
-        let mut known: Vec<_> = of_match.chain(of_event).chain(stats).collect();
+        let of_items =
+            scope.items.iter().flat_map(|kind| kind.fields()).map(|(name, field)| (name, Field::Item(field)));
+        let mut known: Vec<_> = of_match.chain(of_items).chain(of_event).chain(stats).collect();
+        let elsewhere = [ItemKind::Command, ItemKind::Path, ItemKind::Url];
+        let has_it = |kind: &ItemKind| kind.fields().iter().any(|(known, _)| known == name);
         let help = match known.iter().find(|(known, _)| known == name) {
             Some((_, Field::Match(_))) if !scope.in_match => {
                 format!("`{name}` belongs to a match: use it inside `any match P (...)`")
             }
-            Some((_, field)) => return self.available(scope, field.clone(), name, span),
+            Some((_, field)) => {
+                self.reads.unclear |=
+                    scope.rule.is_some() && *field == Field::Item(ItemField::Command(CommandField::Unclear));
+                return self.available(scope, field.clone(), name, span);
+            }
             None if name == "args" => {
                 "name one argument, as in `args.command`; `text` is each string argument".to_owned()
+            }
+            None if let Some(kind) = elsewhere.into_iter().find(has_it) => {
+                format!("`{name}` belongs to a {kind}: use it inside `any {kind} (...)`")
             }
             None => {
                 known.retain(|(_, field)| {
@@ -53,7 +67,7 @@ impl Compiler<'_> {
         self.report.fail(Code::UnknownField, span, format!("there is no field `{name}` here"), help)
     }
 
-    fn available(&mut self, scope: Scope, field: Field, name: &str, span: Span) -> Option<Field> {
+    pub(super) fn available(&mut self, scope: Scope, field: Field, name: &str, span: Span) -> Option<Field> {
         if scope.has(&field) {
             return Some(field);
         }

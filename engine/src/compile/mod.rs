@@ -1,5 +1,6 @@
 //! From rule files to a [`Policy`]: names, types and lints, with every fault reported in one run.
 
+mod bindings;
 mod conditions;
 mod document;
 mod examples;
@@ -12,6 +13,7 @@ mod regex;
 mod rules;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
@@ -22,7 +24,10 @@ use self::names::Names;
 use self::patterns::Patterns;
 use crate::archive::ArchiveWriter;
 use crate::matcher::Tables;
-use crate::policy::program::Program;
+use crate::policy::gates::Gates;
+use crate::policy::list::List;
+use crate::policy::program::{ListId, Program};
+use crate::syntax::ast::Subject;
 use crate::{Code, Diagnostic, Policy, Span};
 
 /// The text of one rule file.
@@ -55,7 +60,7 @@ pub struct Compilation {
     trials: Vec<Trial>,
 }
 
-/// Compiles `sources`. `standard` holds the packs that `import std` can load, and `now` decides which
+/// Compiles `sources`. `standard` holds the packs that `import std` can load (one of them, `bindings`, is always loaded), and `now` decides which
 /// exceptions are reported as expired.
 pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
     let own_files = sources.len();
@@ -66,6 +71,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
         names: Names::new(&units, &mut report),
         patterns: Patterns::default(),
         lists: Vec::new(),
+        reads: Reads::default(),
         archive: ArchiveWriter::default(),
         report,
     };
@@ -73,17 +79,36 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let rules = compiler.rules(&sources);
     let exceptions = compiler.exceptions(&units, now);
     let profiles = compiler.profiles(&units);
-    let trials = compiler.trials(&units);
+    let [tools, programs] =
+        [Subject::Tool, Subject::Program].map(|subject| compiler.bindings(&units, subject));
+    let trials = compiler.trials(&units, &profiles);
     compiler.names.report_unused(&mut compiler.report);
 
-    let Compiler { patterns, lists, mut archive, report: Report(mut diagnostics), .. } = compiler;
+    let Compiler { patterns, lists, reads, mut archive, report: Report(mut diagnostics), .. } = compiler;
     diagnostics.retain(|diagnostic| diagnostic.code.is_error() || diagnostic.span.file < own_files);
     diagnostics.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
     diagnostics.dedup();
     let is_sound = !diagnostics.iter().any(|diagnostic| diagnostic.code.is_error());
     let policy = rules.filter(|_| is_sound).map(|rules| {
-        let lists = lists.into_iter().map(|list| list.items).collect();
-        let program = Program { digest: document.digest(), rules, lists, exceptions, profiles };
+        let lists: Vec<_> = lists.into_iter().map(|list| List::new(list.items)).collect();
+        let with_stand_ins = |shared: BTreeSet<ListId>| {
+            let stand_ins =
+                profiles.iter().flat_map(|profile| &profile.lists).filter(|(list, _)| shared.contains(list));
+            shared.iter().copied().chain(stand_ins.map(|&(_, own)| own)).collect()
+        };
+        let program = Program {
+            digest: document.digest(),
+            gates: Gates::new(&rules, &lists, &profiles),
+            path_lists: with_stand_ins(reads.path_lists),
+            folder_lists: with_stand_ins(reads.folder_lists),
+            overlooks_unclear: reads.items && !reads.unclear,
+            rules,
+            lists,
+            tools,
+            programs,
+            exceptions,
+            profiles,
+        };
         let tables = Tables::build(patterns.finish(), &mut archive);
         Policy::new(program, tables, archive.finish())
     });
@@ -95,8 +120,18 @@ struct Compiler<'a> {
     names: Names<'a>,
     patterns: Patterns<'a>,
     lists: Vec<conditions::List>,
+    reads: Reads,
     archive: ArchiveWriter,
     report: Report,
+}
+
+/// What the policy's conditions look at in tool calls.
+#[derive(Default)]
+struct Reads {
+    items: bool,
+    unclear: bool,
+    path_lists: BTreeSet<ListId>,
+    folder_lists: BTreeSet<ListId>,
 }
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Which files make up the policy, and whether their headers agree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, Source};
 use crate::diagnostic::suggest;
@@ -8,6 +8,8 @@ use crate::syntax::ast::{Declaration, File, Header, Item, Name};
 use crate::{Code, Diagnostic, syntax};
 
 pub(super) const LANGUAGE: u32 = 1;
+/// The standard pack that says what tools and programs do, which any rule on a tool call depends on.
+const ALWAYS_LOADED: &str = "bindings";
 
 /// A parsed file.
 pub(super) struct Unit {
@@ -33,59 +35,66 @@ pub(super) fn declarations(units: &[Unit]) -> impl Iterator<Item = (&Unit, &Decl
 
 /// Parses the user's files and the standard ones that they import, which it adds to `sources`.
 pub(super) fn load(sources: &mut Vec<Source>, standard: &[Source], report: &mut Report) -> Vec<Unit> {
-    let parse = |sources: &[Source], first: usize, report: &mut Report| -> Vec<Unit> {
-        let trees = sources
-            .iter()
-            .enumerate()
-            .skip(first)
-            .map(|(file, source)| syntax::parse(file, &source.text, &mut report.0));
-        trees.map(|tree| Unit { tree, standard: first > 0 }).collect()
-    };
-    let mut units = parse(sources, 0, report);
-    let imports: Vec<Name> = declarations(&units)
-        .filter_map(
-            |(_, declaration)| {
-                if let Item::Import(name) = &declaration.item { Some(name.clone()) } else { None }
-            },
-        )
-        .collect();
-    if !imports.is_empty() {
-        sources.extend_from_slice(standard);
-        let mut offered = parse(sources, units.len(), report);
-        let paths: Vec<_> = offered.iter().map(|unit| format!("std.{}", unit.pack())).collect();
-        for import in imports.iter().filter(|import| import.value != "std" && !paths.contains(&import.value))
-        {
-            let known = paths.iter().map(String::as_str).chain(["std"]);
-            let otherwise =
-                "only standard packs are imported; your own files are all loaded from the policy's folder";
-            report.add(
-                Code::UnknownName,
-                import.span,
-                format!("there is no pack `{import}`"),
-                suggest(&import.value, known, otherwise),
-            );
-        }
-        offered.retain(|unit| {
-            imports
-                .iter()
-                .any(|import| import.value == "std" || import.value.strip_prefix("std.") == Some(unit.pack()))
-        });
-        // Standard files come first, so that a clash is reported in the user's.
-        units.splice(0..0, offered);
-    }
-    check_headers(&units, report);
-    if let Some(header) = units.first().and_then(|unit| unit.tree.header.as_ref())
-        && declarations(&units).next().is_none()
+    let own =
+        sources.iter().enumerate().map(|(file, source)| syntax::parse(file, &source.text, &mut report.0));
+    let own: Vec<_> = own.map(|tree| Unit { tree, standard: false }).collect();
+    if let Some(header) = own.first().and_then(|unit| unit.tree.header.as_ref())
+        && declarations(&own).next().is_none()
         && report.0.is_empty()
     {
-        report.add(
-            Code::EmptyPolicy,
-            header.pack.span,
-            "this policy declares nothing, so it allows everything",
-            "add a rule, or `import std`",
-        );
+        let message = "this policy declares nothing, so it allows everything";
+        report.add(Code::EmptyPolicy, header.pack.span, message, "add a rule, or `import std`");
     }
+    let offered: Vec<_> = standard.iter().map(|source| (syntax::pack_name(&source.text), source)).collect();
+    let mut wanted = imported(&own, &offered.iter().map(|(pack, _)| *pack).collect(), report);
+    let (mut units, mut loaded) = (Vec::new(), BTreeSet::new());
+    while let Some(pack) = wanted.pop() {
+        let is_new = loaded.insert(pack.clone());
+        for (_, source) in offered.iter().filter(|(name, _)| is_new && *name == pack) {
+            let unit =
+                Unit { tree: syntax::parse(sources.len(), &source.text, &mut report.0), standard: true };
+            sources.push((*source).clone());
+            wanted.extend(imports(std::slice::from_ref(&unit)).map(ToString::to_string));
+            units.push(unit);
+        }
+    }
+    // Standard files come first, so that a clash is reported in the user's.
+    units.extend(own);
+    check_headers(&units, report);
     units
+}
+
+fn imports(units: &[Unit]) -> impl Iterator<Item = &Name> {
+    declarations(units).filter_map(
+        |(_, declaration)| if let Item::Import(name) = &declaration.item { Some(name) } else { None },
+    )
+}
+
+/// The standard packs that the user's files ask for. An import without `std.` names a pack beside the importing one.
+fn imported(own: &[Unit], offered: &BTreeSet<&str>, report: &mut Report) -> Vec<String> {
+    let is_own = |pack: &str| own.iter().any(|unit| unit.pack() == pack);
+    // The standard packs themselves can be given as a policy.
+    let mut wanted = Vec::from_iter((!is_own(ALWAYS_LOADED)).then_some(ALWAYS_LOADED));
+    for import in imports(own) {
+        match import.value.strip_prefix("std.") {
+            Some(pack) if offered.contains(pack) => wanted.push(pack),
+            None if import.value == "std" => wanted.extend(offered),
+            None if is_own(&import.value) => {}
+            _ => {
+                let paths: Vec<_> = offered.iter().map(|pack| format!("std.{pack}")).collect();
+                let help = match offered.get(import.value.as_str()) {
+                    Some(pack) => format!("did you mean `std.{pack}`?"),
+                    None => suggest(
+                        &import.value,
+                        paths.iter().map(String::as_str).chain(["std"]),
+                        "only standard packs are imported; your own files are all loaded from the policy's folder",
+                    ),
+                };
+                report.add(Code::UnknownName, import.span, format!("there is no pack `{import}`"), help);
+            }
+        }
+    }
+    wanted.into_iter().map(String::from).collect()
 }
 
 fn check_headers(units: &[Unit], report: &mut Report) {

@@ -6,7 +6,7 @@ use regex_syntax::hir::{self, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKi
 use crate::syntax::ast::Regex;
 use crate::{Code, Diagnostic, limits};
 
-/// Capture groups from this number up are holes for splices. The only other group left is `secret`.
+/// Capture groups from this number up are holes for splices. The only other group left is `secret`, or its synonym `part`.
 const FIRST_HOLE: u32 = 1 << 24;
 
 pub(super) struct Template {
@@ -89,7 +89,7 @@ impl Adjuster {
                     *group.ast =
                         Ast::literal(ast::Literal { span, kind: ast::LiteralKind::Verbatim, c: 'a' });
                 } else if group.is_capturing()
-                    && !matches!(&group.kind, GroupKind::CaptureName { name, .. } if name.name == "secret")
+                    && !matches!(&group.kind, GroupKind::CaptureName { name, .. } if matches!(&*name.name, "secret" | "part"))
                 {
                     group.kind = flags(Vec::new());
                 }

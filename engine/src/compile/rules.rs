@@ -27,7 +27,7 @@ impl<'a> Compiler<'a> {
 
     fn rule(&mut self, id: RuleId, sources: &[Source], lines: &[Lines]) -> Option<Rule> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
-        let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false };
+        let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, items: &[] };
         let (trigger, outline) = match &rule.trigger {
             ast::Trigger::When(when) => (Trigger::When(self.condition(scope, when)?), outline(when)),
             ast::Trigger::Clean(step) => (
@@ -152,8 +152,10 @@ impl<'a> Compiler<'a> {
             }
             Some(expiry)
         });
-        let when =
-            self.condition(Scope { unit, kinds: &kinds, rule: None, in_match: false }, &exception.when)?;
+        let when = self.condition(
+            Scope { unit, kinds: &kinds, rule: None, in_match: false, items: &[] },
+            &exception.when,
+        )?;
         Some(Exception { rules, when, reason: exception.reason.clone(), expiry })
     }
 }
@@ -171,7 +173,9 @@ fn found_rules(condition: &Condition, level: usize, found: &mut Vec<(RuleId, usi
         Condition::All(parts) | Condition::AtLeast(_, parts) => {
             parts.iter().for_each(|part| found_rules(part, level + 1, found))
         }
-        Condition::Not(inner) | Condition::AnyMatch(_, inner) => found_rules(inner, level + 1, found),
+        Condition::Not(inner) | Condition::AnyMatch(_, inner) | Condition::AnyItem(_, inner) => {
+            found_rules(inner, level + 1, found)
+        }
         Condition::Finds(finds) => found.extend(finds.rules.iter().map(|&rule| (rule, level))),
         Condition::Compare(left, _, right) => {
             for operand in [left, right] {

@@ -4,13 +4,16 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::cleaning::Stats;
-use super::match_fields;
-use super::target::{self, Found, Passage, Place, Scanner, Target};
+use super::items::Items;
+use super::target::{self, Found, Place, Scanner, Target};
 use super::values::{self, Value};
+use super::{item_fields, match_fields, membership};
+use crate::call::resolved::Resolved;
 use crate::limits::Refusal;
 use crate::matcher::{Budget, PatternId};
+use crate::passages::Passage;
 use crate::policy::field::{EventField, Field};
-use crate::policy::glob_matches;
+use crate::policy::list::List;
 use crate::policy::program::{Condition, Finds, ListId, Operand, Profile, RuleId, Search, Trigger};
 use crate::{Event, Kind, Policy};
 
@@ -18,6 +21,8 @@ pub(super) struct Evaluation<'a> {
     pub policy: &'a Policy,
     pub event: &'a Event,
     pub profile: Option<&'a Profile>,
+    /// Empty unless the event is a tool call.
+    pub call: &'a Resolved<'a>,
     pub scanner: Scanner<'a>,
     pub text: Rc<Target>,
     /// Empty until the text has been cleaned.
@@ -28,11 +33,12 @@ pub(super) struct Evaluation<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'s> {
     /// What `text` and `raw` stand for. `finds ... in FIELD` points them at another field.
-    text: &'s Rc<Target>,
+    pub text: &'s Rc<Target>,
     /// The match that `any match` is testing.
-    item: Option<&'s Found>,
+    pub item: Option<&'s Found>,
+    pub items: Items,
     /// In an exception, the place of the finding that it may excuse.
-    finding: Option<Option<&'s Place>>,
+    pub finding: Option<Option<&'s Place>>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -40,10 +46,12 @@ impl<'a> Evaluation<'a> {
         policy: &'a Policy,
         event: &'a Event,
         profile: Option<&'a Profile>,
-    ) -> Result<Self, Refusal> {
-        let budget = Budget::for_input(event.measure()?);
+        call: &'a Resolved<'a>,
+        budget: Budget,
+    ) -> Self {
         let disguises = matches!(event.kind(), Kind::Inbound | Kind::File);
-        Ok(Self {
+        Self {
+            call,
             policy,
             event,
             profile,
@@ -51,11 +59,19 @@ impl<'a> Evaluation<'a> {
             text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
             stats: OnceCell::new(),
             other_fields: RefCell::default(),
-        })
+        }
+    }
+
+    /// For each rule, whether it is worth running.
+    pub(super) fn open_rules(&self) -> Vec<bool> {
+        self.policy
+            .program
+            .gates
+            .open_for(self.call.call.commands.iter().map(|command| command.program.as_str()))
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        Scope { text: &self.text, item: None, finding: None }
+        Scope { text: &self.text, item: None, items: Items::default(), finding: None }
     }
 
     /// Where `rule` fires in the event, if it does. A rule can fire at no particular place.
@@ -75,7 +91,7 @@ impl<'a> Evaluation<'a> {
             return Ok(known.clone());
         }
         let mut places = Vec::new();
-        let fires = self.holds(when, Scope { text, item: None, finding: None }, &mut places)?;
+        let fires = self.holds(when, Scope { text, ..self.scope() }, &mut places)?;
         target::merge(&mut places);
         let evidence = fires.then(|| places.into());
         text.fired.borrow_mut().insert(rule, evidence.clone());
@@ -94,6 +110,14 @@ impl<'a> Evaluation<'a> {
             Condition::All(parts) => self.at_least(parts.len(), parts, scope, places)?,
             Condition::AtLeast(needed, parts) => self.at_least(*needed, parts, scope, places)?,
             Condition::Not(inner) => !self.holds(inner, scope, &mut Vec::new())?,
+            Condition::Matches(Search { field: field @ Field::Item(_), pattern }) => {
+                let Scanner { matcher, budget, .. } = &self.scanner;
+                let texts = self.read(field, scope).into_texts();
+                let mut results =
+                    texts.iter().map(|text| matcher.is_match(self.pattern(*pattern), text, budget));
+                results.find(|result| *result != Ok(false)).transpose()?.is_some()
+            }
+            Condition::AnyItem(kind, test) => self.any_item(*kind, test, scope, places)?,
             Condition::Matches(search) => self.add_matches(search, scope, places)? > 0,
             Condition::AnyMatch(search, test) => {
                 for found in self.items(search, scope)?.iter().flat_map(|found| found.iter()) {
@@ -108,12 +132,12 @@ impl<'a> Evaluation<'a> {
             Condition::Compare(left, operator, right) => {
                 self.value(left, scope, places)?.compare(*operator, &self.value(right, scope, places)?)
             }
-            Condition::In(operand, list) => self
-                .value(operand, scope, places)?
-                .any_text(|text| self.list(*list).iter().any(|glob| glob_matches(glob, text))),
-            Condition::Under(operand, list) => self
-                .value(operand, scope, places)?
-                .any_text(|path| self.list(*list).iter().any(|folder| values::is_under(path, folder))),
+            Condition::In(operand, list) => {
+                membership::is_in(operand, &self.value(operand, scope, places)?, self.list(*list)?)
+            }
+            Condition::Under(operand, list) => {
+                self.is_under(operand, &self.value(operand, scope, places)?, self.list(*list)?, scope)
+            }
         };
         if !holds {
             places.truncate(before);
@@ -146,7 +170,11 @@ impl<'a> Evaluation<'a> {
         places: &mut Vec<Place>,
     ) -> Result<Value<'v>, Refusal> {
         Ok(match operand {
-            Operand::Field(field) => self.read(field, scope),
+            Operand::Field(field) => {
+                let value = self.read(field, scope);
+                self.scanner.budget.spend(value.work())?;
+                value
+            }
             Operand::Text(text) => text.as_str().into(),
             Operand::Number(number) => Value::Number(*number),
             Operand::Boolean(value) => Value::Boolean(*value),
@@ -162,8 +190,13 @@ impl<'a> Evaluation<'a> {
             Field::Event(EventField::Text | EventField::Raw) if !Rc::ptr_eq(scope.text, &self.text) => {
                 Value::Many(scope.text.passages.iter().map(|passage| Value::from(&*passage.text)).collect())
             }
+            Field::Event(EventField::Profile) => {
+                self.profile.map_or(Value::Absent, |profile| Value::texts(&profile.chain))
+            }
+            Field::Event(EventField::Uses) => self.call.call.meanings.iter().map(<&str>::from).collect(),
+            Field::Item(field) => item_fields::read(self.call, scope.items, *field),
             Field::Event(field) => values::read(self.event, *field),
-            Field::Argument(keys) => values::argument(self.event, keys).map_or(Value::Absent, Value::from),
+            Field::Argument(keys) => values::argument(self.event, keys),
             Field::Stat(name) => Value::Number(self.stats.get().map_or(0.0, |stats| stats.get(name))),
             Field::Match(field) => {
                 scope.item.map_or(Value::Absent, |found| match_fields::read(found, *field))
@@ -205,10 +238,13 @@ impl<'a> Evaluation<'a> {
         let found = match &search.field {
             field if field.is_prose() => target.find(pattern, &self.scanner)?,
             Field::Event(EventField::Raw) => target.find_raw(pattern, &self.scanner)?,
-            _ if let Some(passage) = target.passages.first() => {
-                Some(self.find_in(pattern, passage, 0..passage.text.len())?)
+            _ => {
+                let each = target
+                    .passages
+                    .iter()
+                    .map(|passage| self.find_in(pattern, passage, 0..passage.text.len()));
+                Some(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
             }
-            _ => None,
         };
         // A condition inside `any match` runs once for each match, so even known results have a cost.
         self.scanner.budget.spend(found.as_ref().map_or(0, |found| found.len()))?;
@@ -217,7 +253,9 @@ impl<'a> Evaluation<'a> {
 
     /// The matches that `any match` tests. An exception sees only those inside the finding it may excuse.
     fn items(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
-        let Some(finding) = scope.finding else { return self.search(search, scope) };
+        let Some(finding) = scope.finding.filter(|_| !matches!(search.field, Field::Item(_))) else {
+            return self.search(search, scope);
+        };
         let target = self.target(&search.field, scope);
         let mut named = target
             .passages
@@ -225,9 +263,9 @@ impl<'a> Evaluation<'a> {
             .filter(|passage| finding.is_some_and(|place| place.field == passage.field));
         self.scanner.budget.spend(target.passages.len())?;
         match (finding, named.next(), named.next()) {
-            (Some(place), Some(passage), None) => {
-                self.find_in(self.pattern(search.pattern), passage, place.span.clone()).map(Some)
-            }
+            (Some(place), Some(passage), None) => self
+                .find_in(self.pattern(search.pattern), passage, place.span.clone())
+                .map(|found| Some(found.into())),
             _ => Ok(None),
         }
     }
@@ -238,14 +276,14 @@ impl<'a> Evaluation<'a> {
         pattern: PatternId,
         passage: &Passage,
         part: std::ops::Range<usize>,
-    ) -> Result<Rc<[Found]>, Refusal> {
+    ) -> Result<Vec<Found>, Refusal> {
         let text = passage.text.get(part.clone()).unwrap_or_default();
         let matches = self.scanner.matcher.find_all(pattern, text, &self.scanner.budget)?;
         let spans =
             matches.into_iter().map(|each| part.start + each.focus.start..part.start + each.focus.end);
         Ok(spans
             .map(|span| Found {
-                place: Place { field: passage.field.clone(), span: span.clone() },
+                place: Place::new(passage.field.clone(), span.clone()),
                 text: passage.text.clone(),
                 span,
             })
@@ -255,12 +293,13 @@ impl<'a> Evaluation<'a> {
     fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
         match field {
             Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
-            Field::Match(_) => match self.read(field, scope) {
-                Value::Text(text) => {
-                    Rc::new(Target::new(vec![Passage { field: Rc::default(), text: text.into() }]))
-                }
-                _ => Rc::default(),
-            },
+            Field::Match(_) | Field::Item(_) | Field::Event(EventField::Profile | EventField::Uses) => {
+                let texts = self.read(field, scope).into_texts().into_iter().enumerate();
+                // Places in different texts must not be merged.
+                let passages = texts
+                    .map(|(number, text)| Passage { field: number.to_string().into(), text: text.into() });
+                Rc::new(Target::new(passages.collect()))
+            }
             _ => {
                 let mut known = self.other_fields.borrow_mut();
                 if let Some((_, target)) = known.iter().find(|(other, _)| *other == field) {
@@ -277,9 +316,9 @@ impl<'a> Evaluation<'a> {
         stand_in(self.profile.map_or(&[], |profile| &profile.patterns), pattern)
     }
 
-    fn list(&self, list: ListId) -> &[String] {
+    fn list(&self, list: ListId) -> Result<&List, Refusal> {
         let list = stand_in(self.profile.map_or(&[], |profile| &profile.lists), list);
-        self.policy.program.lists.get(list).map_or(&[], Vec::as_slice)
+        self.policy.program.lists.get(list).ok_or(Refusal::DamagedPolicy)
     }
 }
 

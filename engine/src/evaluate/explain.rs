@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Context;
 use super::conditions::Evaluation;
 use super::judgement::Judgement;
 use super::target;
 use super::values::Value;
+use crate::Mode;
 use crate::limits::Refusal;
 use crate::policy::program::{Condition, Outline, Trigger};
-use crate::{Event, Mode, Policy};
 
 /// The reasons behind one verdict. It quotes rule files, never the event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -59,16 +58,8 @@ pub struct Clause {
     pub value: Option<f64>,
 }
 
-impl Policy {
-    /// Explains what [`judge`](Self::judge) gives for the same arguments. It is empty for an event that
-    /// was refused, as that verdict's one finding says why.
-    pub fn explain(&self, event: &Event, context: &Context) -> Explanation {
-        self.judgement(event, context).ok().and_then(|judgement| judgement.explain().ok()).unwrap_or_default()
-    }
-}
-
 impl Judgement<'_> {
-    fn explain(&self) -> Result<Explanation, Refusal> {
+    pub(super) fn explain(&self) -> Result<Explanation, Refusal> {
         let Evaluation { policy, profile, .. } = self.evaluation;
         let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (rule, _, place) in self.firings()? {

@@ -58,7 +58,7 @@ impl<'a> Judgement<'a> {
     /// Each rule in force that fires, with what it does and where; `None` stands for no particular place.
     pub(super) fn firings(&self) -> Result<Vec<(RuleId, Effect, Option<Place>)>, Refusal> {
         let mut firings = Vec::new();
-        for id in 0..self.evaluation.policy.rules().len() {
+        for (id, _) in self.evaluation.open_rules().into_iter().enumerate().filter(|&(_, is_open)| is_open) {
             let Some(effect) = self.effect(id) else { continue };
             match self.evaluation.evidence(id)? {
                 // Beside a match in the text, one in another field is a guard and not something to hide.
@@ -77,9 +77,8 @@ impl<'a> Judgement<'a> {
                 None => {
                     let first_change =
                         self.cleaned.as_ref().and_then(|cleaned| cleaned.fired.get(&id)).cloned();
-                    firings.extend(
-                        first_change.map(|span| (id, effect, Some(Place { field: "text".into(), span }))),
-                    );
+                    firings
+                        .extend(first_change.map(|span| (id, effect, Some(Place::new("text".into(), span)))));
                 }
             }
         }
@@ -131,6 +130,7 @@ impl<'a> Judgement<'a> {
             }
             findings.push(finding(rule, effect, place));
         }
+        findings.extend(self.unclear_commands());
         let is_stripped = cuts.iter().any(|(_, replacement)| replacement.is_empty());
         let changed = event.text().map(|text| self.outgoing(text, cuts)).transpose()?.flatten();
         if let Some(text) = changed.as_deref().filter(|_| is_stripped) {
@@ -141,6 +141,19 @@ impl<'a> Judgement<'a> {
         verdict.text = changed.filter(|text| Some(text.as_str()) != event.text());
         self.truncate(&mut verdict);
         Ok(verdict)
+    }
+
+    /// A policy that judges commands must not pass one that it could not read.
+    fn unclear_commands(&self) -> Option<Finding> {
+        let Evaluation { policy, call, .. } = self.evaluation;
+        let command = call.call.commands.iter().find(|command| command.unclear.is_some())?;
+        let message =
+            "The command cannot be parsed, is too large or too deep, or runs a program that cannot be known";
+        policy.program.overlooks_unclear.then(|| Finding {
+            action: Effect::Ask,
+            field: Some(command.location.field.to_string()),
+            ..Finding::stop("limit.unclear_command".to_owned(), message.to_owned())
+        })
     }
 
     fn may_clean(&self) -> bool {
@@ -197,7 +210,9 @@ fn finding(rule: &Rule, action: Effect, place: Option<Place>) -> Finding {
         severity: rule.severity,
         message: rule.message.clone(),
         field: place.as_ref().map(|place| place.field.to_string()),
-        span: place.map(|place| [place.span.start, place.span.end]),
+        span: place
+            .filter(|place| place.item.is_none() || !place.span.is_empty())
+            .map(|place| [place.span.start, place.span.end]),
         fix: rule.fix.clone(),
         shadow: rule.shadow,
     }

@@ -1,28 +1,33 @@
 //! From an event to a verdict.
 
+mod case;
 mod cleaning;
 mod conditions;
 mod explain;
+mod item_fields;
+mod items;
 mod judgement;
 mod match_fields;
+mod membership;
 mod splice;
 mod target;
 mod tokens;
 mod values;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::case::Case;
 use self::conditions::Evaluation;
 pub use self::explain::{Clause, Explanation, Reasoning};
-use self::judgement::Judgement;
 pub use self::splice::redact;
 use crate::limits::Refusal;
 use crate::policy::program::{Profile, RuleId, Trigger};
 use crate::policy::{DEFAULT_PROFILE, glob_matches};
-use crate::{Event, Finding, Mode, Policy, Verdict};
+use crate::{Event, Facts, Finding, Machine, Mode, Policy, Verdict};
 
 /// What a judgement depends on besides the policy and the event.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,20 +41,27 @@ pub struct Context {
     pub mode: Option<Mode>,
     /// Where to cut inbound text, in tokens, whatever the profile says.
     pub max_tokens: Option<usize>,
+    /// Where tool calls would run.
+    pub machine: Arc<Machine>,
 }
 
 impl Context {
-    /// Leaves everything but the time to the policy.
+    /// Leaves everything but the time to the policy, on a made-up machine.
     pub fn at(now: Timestamp) -> Self {
-        Self { now, profile: None, mode: None, max_tokens: None }
+        Self { now, profile: None, mode: None, max_tokens: None, machine: Arc::default() }
     }
 }
 
 impl Policy {
-    /// Judges one event. Whatever cannot be judged in full is blocked, with a finding that says why.
+    /// Judges one event from its text alone; [`open`](Self::open) also takes links and host names into account.
+    /// Whatever cannot be judged in full is blocked, with a finding that says why.
     pub fn judge(&self, event: &Event, context: &Context) -> Verdict {
-        let verdict = self.judgement(event, context).and_then(|judgement| Ok(judgement.verdict()?));
-        verdict.unwrap_or_else(|stop| Verdict::new(event.id.clone(), vec![*stop], self.digest()))
+        self.open(event, context).judge(&Facts::default())
+    }
+
+    /// Explains what [`judge`](Self::judge) gives for the same arguments.
+    pub fn explain(&self, event: &Event, context: &Context) -> Explanation {
+        self.open(event, context).explain(&Facts::default())
     }
 
     /// The verdict for an event that was past a limit before it could be read.
@@ -59,19 +71,16 @@ impl Policy {
 
     /// The stretches of `text` that rules tagged `secret` find, whatever the profile and exceptions say.
     pub fn secrets(&self, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
-        let event = Event::outbound(text);
-        let evaluation = Evaluation::new(self, &event, None)?;
-        let mut spans = Vec::new();
-        for (rule, _) in self.rules().iter().enumerate().filter(|(_, rule)| rule.is_secret()) {
-            spans.extend(
-                evaluation
-                    .evidence(rule)?
-                    .iter()
-                    .flat_map(|places| places.iter())
-                    .map(|place| place.span.clone()),
-            );
-        }
-        Ok(spans)
+        let spans = |evaluation: &Evaluation| {
+            let mut spans = Vec::new();
+            for (rule, _) in self.rules().iter().enumerate().filter(|(_, rule)| rule.is_secret()) {
+                let evidence = evaluation.evidence(rule)?;
+                spans
+                    .extend(evidence.iter().flat_map(|places| places.iter()).map(|place| place.span.clone()));
+            }
+            Ok(spans)
+        };
+        Ok(self.open(&Event::outbound(text), &Context::at(Timestamp::UNIX_EPOCH)).bare(spans)?.concat())
     }
 
     /// The token limit that the profile in force for `event` sets, if it sets one.
@@ -79,22 +88,16 @@ impl Policy {
         self.profile(event, context).ok()??.tokens
     }
 
-    /// Whether one rule fires, with no profile or exception in the way.
-    pub(crate) fn fires(&self, rule: RuleId, event: &Event) -> Result<bool, Refusal> {
-        let evaluation = Evaluation::new(self, event, None)?;
+    /// Whether one rule fires, with no exception in the way, and even if the profile has it off.
+    pub(crate) fn fires(&self, rule: RuleId, event: &Event, context: &Context) -> Result<bool, Refusal> {
         let is_cleaning = matches!(self.rules()[rule].trigger, Trigger::Clean(_));
-        let steps = evaluation.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
-        let has_cleaned =
-            evaluation.prepare(&steps)?.is_some_and(|cleaned| cleaned.fired.contains_key(&rule));
-        Ok(has_cleaned || evaluation.evidence(rule)?.is_some())
-    }
-
-    fn judgement<'a>(
-        &'a self,
-        event: &'a Event,
-        context: &'a Context,
-    ) -> Result<Judgement<'a>, Box<Finding>> {
-        Ok(Judgement::new(Evaluation::new(self, event, self.profile(event, context)?)?, context)?)
+        let fires = |evaluation: &Evaluation| {
+            let steps = evaluation.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
+            let has_cleaned =
+                evaluation.prepare(&steps)?.is_some_and(|cleaned| cleaned.fired.contains_key(&rule));
+            Ok(has_cleaned || (evaluation.open_rules()[rule] && evaluation.evidence(rule)?.is_some()))
+        };
+        Ok(self.open(event, context).bare(fires)?.contains(&true))
     }
 
     /// `None` puts every rule in force.

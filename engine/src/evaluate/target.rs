@@ -5,29 +5,30 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::items::Item;
 use crate::limits::Refusal;
 use crate::matcher::{Budget, Matcher, PatternId};
+use crate::passages::Passage;
 use crate::policy::program::RuleId;
 use crate::views::{self, View, disguises};
 
 /// What sifting a text costs, apart from its length.
 const WORK_PER_VIEW: usize = 256;
 
-/// One string of an event, or of a match.
-#[derive(Clone)]
-pub(super) struct Passage {
-    pub field: Rc<str>,
-    pub text: Rc<str>,
-}
-
 /// A stretch of an original field that makes a condition hold.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Place {
     pub field: Rc<str>,
     pub span: Range<usize>,
+    /// The part of a tool call that it is about. Several can share one stretch.
+    pub item: Option<Item>,
 }
 
 impl Place {
+    pub(super) fn new(field: Rc<str>, span: Range<usize>) -> Self {
+        Self { field, span, item: None }
+    }
+
     pub(super) fn is_in_text(&self) -> bool {
         &*self.field == "text"
     }
@@ -42,10 +43,10 @@ pub(super) struct Found {
 
 /// Sorts `places`, and joins those that overlap.
 pub(super) fn merge(places: &mut Vec<Place>) {
-    places.sort_by(|a, b| (&a.field, a.span.start).cmp(&(&b.field, b.span.start)));
+    places.sort_by(|a, b| (a.item, &a.field, a.span.start).cmp(&(b.item, &b.field, b.span.start)));
     places.dedup_by(|next, kept| {
-        let overlaps =
-            next.field == kept.field && (next.span.start < kept.span.end || next.span == kept.span);
+        let overlaps = (next.item, &next.field) == (kept.item, &kept.field)
+            && (next.span.start < kept.span.end || next.span == kept.span);
         if overlaps {
             kept.span.end = kept.span.end.max(next.span.end);
         }
@@ -178,7 +179,7 @@ impl Views {
             let matches = scanner.matcher.find(pattern, &view.text, window.clone(), &scanner.budget)?;
             found.extend(matches.into_iter().filter(|each| view.reveals(each.whole.clone())).map(|each| {
                 Found {
-                    place: Place { field: field.clone(), span: view.original(each.focus.clone()) },
+                    place: Place::new(field.clone(), view.original(each.focus.clone())),
                     text: view.text.clone(),
                     span: each.focus,
                 }

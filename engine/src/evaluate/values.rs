@@ -1,18 +1,13 @@
 //! Reads an event's fields.
 
 use std::borrow::Cow;
-use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-use super::target::Passage;
+use crate::passages::{self, Passage};
 use crate::policy::field::{EventField, Field};
 use crate::syntax::ast::Operator;
 use crate::{Body, Event};
-
-/// Keys are the agent's own text, so a long or odd one is not repeated in findings.
-const LONGEST_KEY: usize = 24;
-const LONGEST_FIELD_NAME: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Value<'e> {
@@ -42,7 +37,43 @@ impl<'e> From<&'e Json> for Value<'e> {
     }
 }
 
-impl Value<'_> {
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+/// A list with no items is absent.
+impl<'e, T: Into<Value<'e>>> FromIterator<T> for Value<'e> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut items = items.into_iter().map(Into::into).peekable();
+        match items.next() {
+            None => Self::Absent,
+            Some(only) if items.peek().is_none() => only,
+            Some(first) => Self::Many(std::iter::once(first).chain(items).collect()),
+        }
+    }
+}
+
+impl<'e> Value<'e> {
+    pub(super) fn texts(texts: &'e [String]) -> Self {
+        texts.iter().map(String::as_str).collect()
+    }
+
+    /// The text, or each text in the list.
+    pub(super) fn into_texts(self) -> Vec<Cow<'e, str>> {
+        match self {
+            Self::Text(text) => vec![text],
+            Self::Many(items) => items.into_iter().flat_map(Self::into_texts).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What it costs to compare.
+    pub(super) fn work(&self) -> usize {
+        if let Self::Many(items) = self { items.len() } else { 0 }
+    }
+
     /// Whether `test` holds for this value or, if it is a list, for any of its items.
     pub(super) fn any(&self, test: &impl Fn(&Value) -> bool) -> bool {
         match self {
@@ -105,69 +136,24 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
     }
 }
 
-pub(super) fn argument<'e>(event: &'e Event, keys: &[String]) -> Option<&'e Json> {
-    let (Body::ToolCall { args, .. }, [first, rest @ ..]) = (&event.body, keys) else { return None };
-    rest.iter().try_fold(args.get(first)?, |value, key| {
-        value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?))
-    })
+pub(super) fn argument<'e>(event: &'e Event, keys: &[String]) -> Value<'e> {
+    let Body::ToolCall { args, .. } = &event.body else { return Value::Absent };
+    let values = passages::arguments(args, keys).into_iter().map(|(_, value)| Value::from(value));
+    values.filter(|value| *value != Value::Absent).collect()
 }
 
 /// The strings that a search of `field` reads.
 pub(super) fn passages(event: &Event, field: &Field) -> Vec<Passage> {
-    let mut passages = Vec::new();
     match (field, &event.body) {
         (Field::Event(EventField::Text), Body::ToolCall { args, .. }) => {
-            args.iter().for_each(|(key, value)| collect(child("args", key), value, &mut passages));
+            passages::strings(passages::arguments(args, &[]))
         }
-        (Field::Argument(keys), _) if let Some(value) = argument(event, keys) => {
-            collect(keys.iter().fold("args".into(), |name, key| child(&name, key)), value, &mut passages);
+        (Field::Argument(keys), Body::ToolCall { args, .. }) => {
+            passages::strings(passages::arguments(args, keys))
         }
         (Field::Event(field), _) if let Value::Text(text) = read(event, *field) => {
-            passages.push(Passage { field: field.to_string().into(), text: text.into() });
+            vec![Passage { field: field.to_string().into(), text: text.into() }]
         }
-        _ => {}
+        _ => Vec::new(),
     }
-    passages
-}
-
-fn collect(field: Rc<str>, value: &Json, passages: &mut Vec<Passage>) {
-    match value {
-        Json::String(text) if !text.is_empty() => {
-            passages.push(Passage { field, text: text.as_str().into() })
-        }
-        Json::Array(items) => (0..)
-            .zip(items)
-            .for_each(|(index, item): (usize, _)| collect(child(&field, &index.to_string()), item, passages)),
-        Json::Object(members) => {
-            members.iter().for_each(|(key, member)| collect(child(&field, key), member, passages))
-        }
-        _ => {}
-    }
-}
-
-fn child(parent: &str, key: &str) -> Rc<str> {
-    let is_name =
-        key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') || key.parse::<usize>().is_ok();
-    match parent.len() {
-        LONGEST_FIELD_NAME.. => parent.into(),
-        _ if is_name && key.len() <= LONGEST_KEY => format!("{parent}.{key}").into(),
-        _ => format!("{parent}.*").into(),
-    }
-}
-
-/// Whether `path` is `folder` or inside it, by whole components, with `.` and `..` taken as written.
-pub(super) fn is_under(path: &str, folder: &str) -> bool {
-    fn components(path: &str) -> Vec<&str> {
-        let mut kept = Vec::new();
-        for component in path.split('/') {
-            match component {
-                "" | "." => {}
-                ".." if kept.last().is_some_and(|last| *last != "..") => drop(kept.pop()),
-                ".." if path.starts_with('/') => {}
-                _ => kept.push(component),
-            }
-        }
-        kept
-    }
-    path.starts_with('/') == folder.starts_with('/') && components(path).starts_with(&components(folder))
 }

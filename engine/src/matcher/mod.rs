@@ -51,6 +51,8 @@ pub(crate) struct Budget(Cell<usize>);
 impl Budget {
     const BASE: usize = 8 << 20;
     const PER_BYTE: usize = 256;
+    /// For looking at one command, path or URL.
+    pub(crate) const PER_ITEM: usize = 4;
     const PER_MATCH: usize = 128;
 
     pub(crate) fn for_input(bytes: usize) -> Self {
@@ -146,18 +148,9 @@ impl Matcher {
         budget: &Budget,
     ) -> Result<Vec<Match>, Refusal> {
         let entry = self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?;
-        let single;
-        let (set, number) = match self.whole_set() {
-            Some(whole) => (whole?, pattern),
-            None => {
-                single =
-                    self.single_sets.get(pattern, || self.engine(pattern, Purpose::Deciding, Set::new))?;
-                (&*single, 0)
-            }
-        };
         let mut matches = Vec::new();
         let mut from = window.start;
-        while let Some(end) = set.first_end(number, text, from..window.end, budget)? {
+        while let Some(end) = self.first_end(pattern, text, from..window.end, budget)? {
             // An approximate end proves only that the window is worth reading.
             let range = if entry.approximate {
                 from..window.end
@@ -172,6 +165,33 @@ impl Matcher {
             matches.push(found);
         }
         Ok(matches)
+    }
+
+    /// Whether a pattern matches anywhere in a short text.
+    pub(crate) fn is_match(&self, pattern: PatternId, text: &str, budget: &Budget) -> Result<bool, Refusal> {
+        match self.tables.patterns.get(pattern) {
+            Some(entry) if !entry.approximate => {
+                Ok(self.first_end(pattern, text, 0..text.len(), budget)?.is_some())
+            }
+            _ => Ok(!self.find_all(pattern, text, budget)?.is_empty()),
+        }
+    }
+
+    fn first_end(
+        &self,
+        pattern: PatternId,
+        text: &str,
+        range: Range<usize>,
+        budget: &Budget,
+    ) -> Result<Option<usize>, Refusal> {
+        match self.whole_set() {
+            Some(whole) => whole?.first_end(pattern, text, range, budget),
+            None => {
+                let single =
+                    self.single_sets.get(pattern, || self.engine(pattern, Purpose::Deciding, Set::new))?;
+                single.first_end(0, text, range, budget)
+            }
+        }
     }
 
     /// The set of all patterns, once the process has searched often enough to be worth building it for.

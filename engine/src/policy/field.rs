@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
+use super::binding::Meaning;
+use super::item::ItemField;
 use crate::{Hook, Kind, Origin, Role};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,6 +15,7 @@ pub(crate) enum Field {
     /// `stats.NAME`.
     Stat(String),
     Match(MatchField),
+    Item(ItemField),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
@@ -26,12 +29,14 @@ pub(crate) enum EventField {
     Room,
     Sender,
     Owner,
+    Profile,
     Text,
     Raw,
     Source,
     To,
     Tool,
     Cwd,
+    Uses,
     Model,
     Caller,
     InputTokens,
@@ -79,11 +84,12 @@ impl EventField {
             | Self::Session
             | Self::Room
             | Self::Sender
-            | Self::Owner => true,
+            | Self::Owner
+            | Self::Profile => true,
             Self::Text | Self::Raw => kind != Kind::ModelCall,
             Self::Source => kind == Kind::Inbound,
             Self::To => kind == Kind::Outbound,
-            Self::Tool | Self::Cwd => kind == Kind::ToolCall,
+            Self::Tool | Self::Cwd | Self::Uses => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
             Self::Path | Self::Role => kind == Kind::File,
@@ -97,7 +103,7 @@ impl Field {
     pub(crate) fn is_in(&self, kind: Kind) -> bool {
         match self {
             Self::Event(field) => field.is_in(kind),
-            Self::Argument(_) => kind == Kind::ToolCall,
+            Self::Argument(_) | Self::Item(_) => kind == Kind::ToolCall,
             Self::Stat(_) => matches!(kind, Kind::Inbound | Kind::Outbound | Kind::File),
             Self::Match(_) => true,
         }
@@ -118,6 +124,8 @@ impl Field {
             Self::Event(E::Owner) | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
             Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens) => Type::Number,
             Self::Stat(_) | Self::Match(M::Length | M::Entropy) => Type::Number,
+            Self::Event(E::Uses) => Type::Word(Meaning::VARIANTS),
+            Self::Item(field) => field.value_type(),
             Self::Argument(_) => Type::Unknown,
             Self::Event(_) | Self::Match(_) => Type::Text,
         }

@@ -1,10 +1,15 @@
 //! A compiled policy, and the image that stores one.
 
+pub(crate) mod binding;
 pub(crate) mod field;
+pub(crate) mod gates;
+pub(crate) mod item;
+pub(crate) mod list;
 pub(crate) mod program;
 
 use bytes::Bytes;
 
+pub(crate) use self::list::glob_matches;
 pub use self::program::{Mode, Rule};
 use self::program::{Profile, Program};
 use crate::Effect;
@@ -79,9 +84,4 @@ impl std::fmt::Debug for Policy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Policy").field("digest", &self.digest()).finish_non_exhaustive()
     }
-}
-
-/// Whether `text` fits a glob in which `*` is any run of characters and `?` any one.
-pub(crate) fn glob_matches(glob: &str, text: &str) -> bool {
-    if glob.contains(['*', '?']) { wildmatch::WildMatch::new(glob).matches(text) } else { glob == text }
 }

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::binding::Bindings;
 use super::field::Field;
+use super::gates::Gates;
+use super::item::ItemKind;
+use super::list::List;
 use crate::archive::Slot;
 use crate::matcher::PatternId;
 use crate::syntax::ast::Operator;
@@ -17,7 +21,15 @@ pub(crate) struct Program {
     pub digest: String,
     /// In order of id.
     pub rules: Vec<Rule>,
-    pub lists: Vec<Vec<String>>,
+    pub gates: Gates,
+    pub lists: Vec<List>,
+    /// The lists that paths are tested against, and those of them that stand after `under`.
+    pub path_lists: Vec<ListId>,
+    pub folder_lists: Vec<ListId>,
+    pub tools: Bindings,
+    pub programs: Bindings,
+    /// Whether rules look into commands, and yet none says what to do about one that cannot be read.
+    pub overlooks_unclear: bool,
     pub exceptions: Vec<Exception>,
     pub profiles: Vec<Profile>,
 }
@@ -80,6 +92,7 @@ pub(crate) enum Condition {
     Not(Box<Condition>),
     Matches(Search),
     AnyMatch(Search, Box<Condition>),
+    AnyItem(ItemKind, Box<Condition>),
     Finds(Finds),
     Exists(Field),
     Compare(Operand, Operator, Operand),

@@ -4,6 +4,8 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::policy::binding::Meaning;
+use crate::policy::item::ItemKind;
 use crate::{Action, Effect, Kind, Mode, Origin, Severity, Span};
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,7 @@ pub(crate) enum Item {
     Exception(Box<Exception>),
     Profile(Profile),
     Scenario(Scenario),
+    Bindings(Bindings),
 }
 
 #[derive(Debug)]
@@ -148,6 +151,39 @@ pub(crate) struct Scenario {
     pub steps: Vec<(Spanned<Map<String, Value>>, Action)>,
 }
 
+/// A `tool` or `program` declaration.
+#[derive(Debug)]
+pub(crate) struct Bindings {
+    pub subject: Subject,
+    pub names: Vec<String>,
+    pub bindings: Vec<Binding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Subject {
+    Tool,
+    Program,
+}
+
+#[derive(Debug)]
+pub(crate) struct Binding {
+    pub meaning: Spanned<Meaning>,
+    pub positions: Vec<Spanned<Position>>,
+    pub with: Vec<String>,
+    pub without: Vec<String>,
+    pub pattern: Option<Spanned<Needle>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Position {
+    Option(String),
+    /// Counted from 1.
+    Operand(usize),
+    From(usize),
+    Named(String),
+}
+
 pub(crate) type Condition = Spanned<Test>;
 
 #[derive(Debug)]
@@ -157,6 +193,7 @@ pub(crate) enum Test {
     Not(Box<Condition>),
     Quorum(Spanned<usize>, Vec<Condition>),
     AnyMatch(Search, Box<Condition>),
+    AnyItem(Spanned<ItemKind>, Box<Condition>),
     Finds(Finds),
     Exists(Spanned<Operand>),
     Relation(Spanned<Operand>, Relation, Spanned<Needle>),
@@ -207,10 +244,11 @@ pub(crate) struct Search {
     pub field: Option<Name>,
 }
 
-/// `finds SELECTOR [in FIELD]`.
+/// `finds SELECTOR [without SELECTOR]... [in FIELD]`.
 #[derive(Debug)]
 pub(crate) struct Finds {
     pub selector: Spanned<Selector>,
+    pub without: Vec<Spanned<Selector>>,
     pub field: Option<Name>,
 }
 

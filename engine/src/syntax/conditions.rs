@@ -22,6 +22,11 @@ pub(super) fn condition(node: &Node) -> Parsed<Condition> {
             Test::Quorum(needed.spanned(values::whole_number(&needed)?), parts)
         }
         Rule::any_match => Test::AnyMatch(search(node, 2)?, Box::new(condition(&node.child(Rule::group)?)?)),
+        Rule::any_item => {
+            let kind = node.child(Rule::word)?;
+            let test = Box::new(condition(&node.child(Rule::group)?)?);
+            Test::AnyItem(kind.spanned(values::word(&kind, "a part of a tool call")?), test)
+        }
         Rule::finds => Test::Finds(finds(node)?),
         _ => comparison(node)?,
     };
@@ -64,7 +69,9 @@ fn search(node: &Node, needle_at: usize) -> Parsed<Search> {
 }
 
 fn finds(node: &Node) -> Parsed<Finds> {
-    Ok(Finds { selector: values::selector(&node.child(Rule::selector)?)?, field: within(node)? })
+    let without =
+        node.all(Rule::selector).skip(1).map(|node| values::selector(&node)).collect::<Parsed<_>>()?;
+    Ok(Finds { selector: values::selector(&node.child(Rule::selector)?)?, without, field: within(node)? })
 }
 
 fn within(node: &Node) -> Parsed<Option<Name>> {

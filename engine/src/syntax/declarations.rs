@@ -26,6 +26,7 @@ pub(super) fn declaration(node: Node, errors: &mut Vec<Diagnostic>) -> Parsed<as
         Rule::rule_block => Item::Rule(rule(&node, errors)?),
         Rule::except => Item::Exception(Box::new(exception(&node, errors)?)),
         Rule::profile => Item::Profile(profile(&node, errors)?),
+        Rule::bindings => Item::Bindings(super::bindings::bindings(&node, errors)?),
         _ => Item::Scenario(scenario(&node, errors)?),
     };
     Ok(ast::Declaration { item, span: node.span() })
@@ -188,10 +189,10 @@ fn optional_text(node: &Node, rule: Rule, what: &str, errors: &mut Vec<Diagnosti
 }
 
 /// The parts that were read; the others become errors.
-fn keep<T>(parts: impl IntoIterator<Item = Parsed<T>>, errors: &mut Vec<Diagnostic>) -> Vec<T> {
+pub(super) fn keep<T>(parts: impl IntoIterator<Item = Parsed<T>>, errors: &mut Vec<Diagnostic>) -> Vec<T> {
     parts.into_iter().filter_map(|part| part.map_err(|error| errors.push(error)).ok()).collect()
 }
 
-fn missing(at: &Node, message: &str, sample: &str) -> Diagnostic {
+pub(super) fn missing(at: &Node, message: &str, sample: &str) -> Diagnostic {
     at.error(Code::MissingClause, message, format!("add a line such as `{sample}`"))
 }

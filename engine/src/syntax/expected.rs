@@ -95,6 +95,8 @@ fn describe(rule: Rule) -> Option<String> {
     let word = match rule {
         Rule::condition | Rule::conjunction | Rule::comparison => "a condition",
         Rule::outcome => "an action (`note`, `warn`, `redact`, `ask`, `block`)",
+        Rule::binding => "a meaning, such as `read` or `command`",
+        Rule::position => "an argument",
         Rule::example => "an example",
         Rule::selector | Rule::id_glob => "a pack, a rule id or `tag`",
         Rule::operator => "a comparison",

@@ -1,6 +1,7 @@
 //! Rule files as text: the grammar, the syntax tree and its canonical printing.
 
 pub(crate) mod ast;
+mod bindings;
 mod conditions;
 mod declarations;
 mod expected;
@@ -55,6 +56,12 @@ pub(crate) fn parse(file: usize, text: &str, diagnostics: &mut Vec<Diagnostic>) 
         diagnostics.append(&mut errors);
     }
     reader.tree
+}
+
+/// The name in a file's header, which must come first. Empty if there is none.
+pub(crate) fn pack_name(text: &str) -> &str {
+    let name = Grammar::parse(Rule::header, text).into_iter().flat_map(|pairs| pairs.flatten());
+    name.filter(|pair| pair.as_rule() == Rule::name).map(|pair| pair.as_str()).next().unwrap_or_default()
 }
 
 struct Reader<'t> {

@@ -4,7 +4,10 @@ use std::fmt::{Display, Formatter, Result};
 
 use serde_json::Value;
 
-use super::ast::{Cleaning, Finds, Name, Needle, Operand, Regex, Search, Selector, Spanned, Statement, Test};
+use super::ast::{
+    Binding, Cleaning, Finds, Name, Needle, Operand, Position, Regex, Search, Selector, Spanned, Statement,
+    Test,
+};
 
 impl<T: Display> Display for Spanned<T> {
     fn fmt(&self, f: &mut Formatter) -> Result {
@@ -20,6 +23,7 @@ impl Display for Test {
             Self::Not(inner) => write!(f, "not {}", grouped(inner)),
             Self::Quorum(needed, parts) => write!(f, "{needed} of ({})", join(parts, ", ")),
             Self::AnyMatch(search, test) => write!(f, "any match {search} ({test})"),
+            Self::AnyItem(kind, test) => write!(f, "any {kind} ({test})"),
             Self::Finds(finds) => finds.fmt(f),
             Self::Exists(field) => write!(f, "{field} exists"),
             Self::Relation(left, relation, right) => write!(f, "{left} {relation} {right}"),
@@ -50,7 +54,8 @@ impl Display for Search {
 
 impl Display for Finds {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        write!(f, "finds {}{}", self.selector, within(self.field.as_ref()))
+        let selectors = join(std::iter::once(&self.selector).chain(&self.without), " without ");
+        write!(f, "finds {selectors}{}", within(self.field.as_ref()))
     }
 }
 
@@ -102,6 +107,29 @@ impl Display for Statement {
             Self::Inbound(mode, origins) => write!(f, "inbound {mode} for {}", join(origins, ", ")),
             Self::Tokens(most) => write!(f, "tokens {most}"),
             Self::List(list) => write!(f, "list {} += {}", list.name, strings(&list.items)),
+        }
+    }
+}
+
+impl Display for Binding {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{} {}", self.meaning, join(&self.positions, ", "))?;
+        for (keyword, flags) in [("with", &self.with), ("without", &self.without)] {
+            if !flags.is_empty() {
+                write!(f, " {keyword} {}", strings(flags))?;
+            }
+        }
+        self.pattern.iter().try_for_each(|pattern| write!(f, " matching {pattern}"))
+    }
+}
+
+impl Display for Position {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Option(name) => quoted(name).fmt(f),
+            Self::Operand(number) => number.fmt(f),
+            Self::From(number) => write!(f, "from {number}"),
+            Self::Named(name) => f.write_str(name),
         }
     }
 }

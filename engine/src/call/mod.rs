@@ -1,0 +1,168 @@
+//! A tool call as rules see it: the commands that it runs, and the paths, URLs and rooms that it reaches.
+
+mod globs;
+pub(crate) mod paths;
+pub(crate) mod resolved;
+mod shell;
+mod tool;
+pub(crate) mod urls;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use self::paths::{Folders, Path};
+use self::shell::Flow;
+pub(crate) use self::tool::read;
+use self::urls::Url;
+use crate::Policy;
+use crate::limits::Refusal;
+use crate::matcher::Budget;
+use crate::policy::binding::{Binding, Meaning};
+use crate::policy::item::{Access, Unclear, Via};
+
+#[derive(Default)]
+pub(crate) struct Call {
+    /// In the order in which they would start.
+    pub commands: Vec<Command>,
+    /// In order of command.
+    pub paths: Vec<Path>,
+    /// In order of command.
+    pub urls: Vec<Url>,
+    pub rooms: Vec<(Location, Rc<str>)>,
+    /// What the tool's declaration makes of the arguments that were given. Empty for an unknown tool.
+    pub meanings: Vec<Meaning>,
+    pub folders: Folders,
+}
+
+/// A stretch of one argument.
+#[derive(Clone, Default)]
+pub(crate) struct Location {
+    pub field: Rc<str>,
+    pub span: Range<usize>,
+}
+
+/// One simple command. docs/tools.md describes the fields that rules read.
+#[derive(Default)]
+pub(crate) struct Command {
+    pub location: Location,
+    pub written: Rc<str>,
+    pub program: String,
+    pub line: String,
+    /// As the shell would pass them, from the program's name on, with any wrapped command.
+    pub words: Vec<String>,
+    pub flags: Vec<String>,
+    pub args: Vec<String>,
+    pub operands: Vec<String>,
+    pub options: Vec<String>,
+    pub env: Vec<String>,
+    pub variables: Vec<String>,
+    pub input: Option<String>,
+    pub code: Option<String>,
+    pub wrappers: Vec<Rc<str>>,
+    /// The outermost wrapper, and how many of its words come before this command.
+    pub outer: Option<(usize, usize)>,
+    /// The commands whose output reaches this one directly.
+    pub sources: Flow,
+    /// Those of them whose output it runs.
+    pub authors: Flow,
+    pub piped_to: Range<usize>,
+    pub is_remote: bool,
+    pub is_background: bool,
+    pub is_looped: bool,
+    pub is_recursive: bool,
+    pub is_captured: bool,
+    pub is_alone: bool,
+    pub unclear: Option<Unclear>,
+}
+
+impl Command {
+    /// Stands for text that could not be read.
+    fn unclear(why: Unclear, written: Rc<str>, location: Location) -> Self {
+        Self { location, written, unclear: Some(why), ..Self::default() }
+    }
+
+    /// Roughly the bytes that it takes.
+    fn weight(&self) -> usize {
+        let strings =
+            [&self.words, &self.flags, &self.env].into_iter().flatten().chain(&self.input).chain(&self.code);
+        size_of::<Self>()
+            + self.written.len()
+            + size_of::<Range<usize>>() * (self.sources.len() + self.authors.len())
+            + strings.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+    }
+}
+
+/// What goes to a URL.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub headers: Vec<String>,
+    pub payload: Vec<String>,
+}
+
+impl Call {
+    /// The commands in `flow`, and those whose output reaches them in turn.
+    pub(crate) fn upstream(&self, flow: &[Range<usize>], budget: &Budget) -> Result<Vec<usize>, Refusal> {
+        let (mut seen, mut pending) = (std::collections::BTreeSet::new(), flow.to_vec());
+        while let Some(range) = pending.pop() {
+            budget.spend(range.len() * Budget::PER_ITEM)?;
+            for number in range.filter(|&number| seen.insert(number)) {
+                pending.extend(
+                    self.commands.get(number).into_iter().flat_map(|command| command.sources.clone()),
+                );
+            }
+        }
+        Ok(seen.into_iter().collect())
+    }
+
+    /// A file is sent if what reads it talks to another host, or feeds something that does.
+    fn mark_sent(&mut self, budget: &Budget) -> Result<(), Refusal> {
+        let talkers = self.urls.iter().filter(|url| url.scheme != "file").filter_map(|url| url.command);
+        let senders = self.upstream(&talkers.map(|number| number..number + 1).collect::<Vec<_>>(), budget)?;
+        for path in &mut self.paths {
+            let is_sender = path.command.is_some_and(|number| senders.binary_search(&number).is_ok());
+            if is_sender && path.access.contains(&Access::Read) {
+                path.access = &[Access::Read, Access::Send];
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Builds a [`Call`].
+struct Reader<'p> {
+    policy: &'p Policy,
+    budget: &'p Budget,
+    folders: &'p Folders,
+    /// The bytes that expanding commands may still make or read.
+    allowance: usize,
+    call: Call,
+}
+
+/// What a path or URL was found in.
+struct Finder {
+    location: Location,
+    command: Option<usize>,
+    via: Via,
+    is_remote: bool,
+    request: Option<Rc<Request>>,
+}
+
+impl Finder {
+    fn new(location: Location, command: Option<usize>, via: Via, is_remote: bool) -> Self {
+        Self { location, command, via, is_remote, request: None }
+    }
+}
+
+impl Reader<'_> {
+    /// The stretches of `text` that a binding is about.
+    fn parts(&self, binding: &Binding, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
+        let Some(pattern) = binding.pattern else { return Ok(std::iter::once(0..text.len()).collect()) };
+        Ok(self
+            .policy
+            .matcher
+            .find_all(pattern, text, self.budget)?
+            .into_iter()
+            .map(|found| found.focus)
+            .collect())
+    }
+}

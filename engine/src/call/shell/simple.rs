@@ -1,0 +1,167 @@
+//! Expands one simple command: its assignments, words and redirections.
+
+use std::rc::Rc;
+
+use super::builtins;
+use super::expansion::Quoting;
+use super::lexer::{Redirection, Token};
+use super::script::{Anchor, Script};
+use super::variables::{Changes, Value};
+use super::walk::Output;
+use super::word::{self, Stream, Word};
+use super::{Frame, Shell, Step};
+use crate::policy::binding::Meaning;
+
+/// A command that is ready to be recorded.
+#[derive(Clone)]
+pub(super) struct Launch {
+    pub anchor: Anchor,
+    pub written: Rc<str>,
+    pub assignments: Vec<(String, Value)>,
+    pub words: Vec<Word>,
+    /// The files of its redirections.
+    pub files: Vec<(Meaning, Word)>,
+    pub is_redirected: bool,
+}
+
+impl Shell<'_, '_> {
+    pub(super) fn simple(&mut self, script: &Script, tokens: &[Token], frame: &Frame) -> Output {
+        self.each_choice(|shell| shell.simple_once(script, tokens, frame))
+    }
+
+    /// Does `read` once for each combination of values of the variables that it looks at.
+    pub(super) fn each_choice(&mut self, mut read: impl FnMut(&mut Self) -> Output) -> Output {
+        let (kept, mark) = (self.variables.choices_made(), self.variables.mark());
+        let mut output = read(self)?;
+        if self.variables.choices_made() == kept {
+            return Ok(output);
+        }
+        let mut changes = Changes::new();
+        loop {
+            for (name, values) in self.variables.undo(mark) {
+                changes.entry(name).or_default().extend(values);
+            }
+            if !self.variables.choose_again(kept) {
+                break;
+            }
+            word::append(&mut output, read(self)?, false);
+        }
+        for (name, mut values) in changes {
+            values.dedup();
+            self.variables.set(&name, values);
+        }
+        Ok(output)
+    }
+
+    fn simple_once(&mut self, script: &Script, tokens: &[Token], frame: &Frame) -> Output {
+        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return Ok(None) };
+        let span = first.span.start..last.span.end;
+        let mut launch = Launch {
+            anchor: script.anchor.part(span.clone()),
+            written: script.text[span].into(),
+            assignments: Vec::new(),
+            words: Vec::new(),
+            files: Vec::new(),
+            is_redirected: false,
+        };
+        let (start, mut own, mut saved_to) = (self.next_command(), frame.clone(), None);
+        let (outer_readers, outer_unknown) =
+            (std::mem::take(&mut self.readers), self.unknown_variables.split_off(0));
+        for token in tokens {
+            let (text, anchor) = (&script.text[token.span.clone()], script.anchor.part(token.span.clone()));
+            let may_assign = launch.words.first().is_none_or(|name| builtins::declares(&name.text));
+            if let Some(redirection) = &token.redirection {
+                saved_to = self.redirect(script, redirection, &mut launch, &mut own)?.or(saved_to);
+            } else if may_assign && let Some(assignment) = self.assignment(text, &anchor, frame)? {
+                launch.assignments.push(assignment);
+            } else if launch.words.is_empty()
+                && (text.starts_with("((") || (text.starts_with("[[") && text.ends_with("]]")))
+            {
+                let inside = self.word(&text[2..text.len() - 2], Quoting::Whole, &anchor.derived(), frame)?;
+                launch.words = vec![Word::known(if text.starts_with('(') { "let" } else { "test" }), inside];
+            } else {
+                launch.words.extend(self.words(text, &anchor, frame)?);
+            }
+        }
+        own.is_alone &= self.next_command() == start && self.readers.is_empty();
+        let readers = std::mem::replace(&mut self.readers, outer_readers);
+        let mut output = self.run(launch, &own)?;
+        self.unknown_variables = outer_unknown;
+        let sources = self.since(start);
+        for (text, anchor) in readers {
+            let input = Rc::new(Stream { text: output.clone(), sources: sources.clone() });
+            self.script(text.into(), anchor, &Frame { input, is_alone: false, ..frame.clone() })?;
+        }
+        if let Some((file, appends)) = saved_to {
+            self.save(&file, Stream { text: output.replace(Word::default()), sources }, appends)?;
+        }
+        Ok(output)
+    }
+
+    /// Returns the file that standard output goes to, if it does, and whether it is added to.
+    fn redirect(
+        &mut self,
+        script: &Script,
+        &Redirection { operator, is_aside, ref target, is_literal }: &Redirection,
+        launch: &mut Launch,
+        frame: &mut Frame,
+    ) -> Step<Option<(Word, bool)>> {
+        let (text, anchor) = (&script.text[target.clone()], script.anchor.part(target.clone()));
+        frame.is_alone = false;
+        if operator.starts_with("<<") {
+            let quoting = if operator == "<<<" { Quoting::Whole } else { Quoting::Heredoc };
+            let content =
+                if is_literal { Word::known(text) } else { self.word(text, quoting, &anchor, frame)? };
+            self.spend(content.weight())?;
+            frame.input = Rc::new(content.into());
+            return Ok(None);
+        }
+        let mut saved_to = None;
+        for file in self.words(text, &anchor, frame)? {
+            if operator.ends_with('&') && file.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+            {
+                continue;
+            }
+            if operator.starts_with('<') {
+                frame.input = Rc::new(self.content(&file)?);
+                launch.files.push((Meaning::Read, file.clone()));
+            }
+            if operator.contains('>') {
+                let is_device = file.text.starts_with("/dev/") && file.text != "/dev/null";
+                launch.is_redirected |= !is_aside && !is_device;
+                saved_to = (!is_aside && !is_device).then(|| (file.clone(), operator.ends_with(">>")));
+                launch.files.push((Meaning::Write, file));
+            }
+        }
+        Ok(saved_to)
+    }
+
+    /// What the script has put in `file`, if anything.
+    pub(super) fn content(&mut self, file: &Word) -> Step<Stream> {
+        if self.files.is_empty() {
+            return Ok(Stream::default());
+        }
+        let path = self.absolute(file);
+        let content = self.files.get(&path).cloned().unwrap_or_default();
+        self.spend(content.text.as_ref().map_or(0, Word::weight) + size_of_val(content.sources.as_slice()))?;
+        Ok(content)
+    }
+
+    pub(super) fn save(&mut self, file: &Word, new: Stream, appends: bool) -> Step<()> {
+        self.spend(new.text.as_ref().map_or(0, Word::weight))?;
+        let path = self.absolute(file);
+        let content = self.files.entry(path).or_default();
+        if !appends {
+            *content = Stream::default();
+        }
+        let is_first = content.text.is_none();
+        word::append(&mut content.text, new.text, is_first);
+        content.sources.extend(new.sources);
+        Ok(())
+    }
+
+    pub(super) fn absolute(&mut self, file: &Word) -> String {
+        let folder = self.folder();
+        crate::call::paths::tidy(&self.reader.folders.join(&folder.text, &file.text))
+    }
+}

@@ -1,0 +1,57 @@
+//! What the engine needs to know about the outside world, which it never looks at itself.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+/// The machine on which tool calls would run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Machine {
+    /// What `~` stands for.
+    pub home: String,
+    /// The working folder of an event that has no `cwd`.
+    pub folder: String,
+    /// The guard's own files and folders.
+    pub guarded: Vec<String>,
+}
+
+/// The machine of a policy's examples, which must give the same result everywhere.
+impl Default for Machine {
+    fn default() -> Self {
+        Self { home: "/home/user".to_owned(), folder: "/home/user/project".to_owned(), guarded: Vec::new() }
+    }
+}
+
+/// A question whose answer could change a verdict.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Need {
+    /// Where this absolute path leads once links are followed. It need not exist.
+    Path(String),
+    /// What is in this folder.
+    Folder(String),
+    /// The addresses of this host name.
+    Host(String),
+}
+
+/// Answers to [`Need`]s. Without one, the text is judged as it stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Facts {
+    /// Where each path leads, if that is elsewhere.
+    pub paths: BTreeMap<String, String>,
+    /// The names in each folder and, for the links among them, where they lead.
+    pub folders: BTreeMap<String, Vec<(String, Option<String>)>>,
+    /// The addresses of each host name.
+    pub hosts: BTreeMap<String, Vec<IpAddr>>,
+}
+
+impl Facts {
+    pub(crate) fn real_path(&self, path: &str) -> Option<&str> {
+        self.paths.get(path).map(String::as_str)
+    }
+
+    pub(crate) fn entries(&self, folder: &str) -> &[(String, Option<String>)] {
+        self.folders.get(folder).map_or(&[], Vec::as_slice)
+    }
+}

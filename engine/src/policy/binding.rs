@@ -1,0 +1,135 @@
+//! What the arguments of tools and programs mean: the compiled `tool` and `program` declarations.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::archive::{Archive, Slot};
+use crate::limits::Refusal;
+use crate::matcher::PatternId;
+
+/// docs/tools.md describes each.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Meaning {
+    Read,
+    Copy,
+    Send,
+    Write,
+    Delete,
+    Run,
+    List,
+    Use,
+    Url,
+    Link,
+    Host,
+    Header,
+    Command,
+    Code,
+    Folder,
+    Remote,
+    Text,
+    Typed,
+    Message,
+    Room,
+    Tool,
+    Arguments,
+    Wraps,
+    Parameters,
+    Flags,
+    Prints,
+    Within,
+    Named,
+    Feeds,
+    Placeholder,
+    Separator,
+    Into,
+}
+
+impl Meaning {
+    pub(crate) fn is_for_tools(self) -> bool {
+        use Meaning::*;
+        !matches!(
+            self,
+            Wraps | Parameters | Flags | Prints | Within | Named | Feeds | Placeholder | Separator | Into
+        )
+    }
+
+    pub(crate) fn is_for_programs(self) -> bool {
+        !matches!(self, Self::Typed | Self::Message | Self::Room | Self::Tool | Self::Arguments)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Position {
+    /// `args.NAME`, by the keys that lead to it. No keys stand for every string argument.
+    Argument(Vec<String>),
+    /// The value of this option.
+    Option(String),
+    /// Counted from 0.
+    Operand(usize),
+    OperandsFrom(usize),
+    Last,
+    /// Every operand but the last.
+    Leading,
+    Input,
+    Output,
+    Code,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Binding {
+    pub meaning: Meaning,
+    pub positions: Vec<Position>,
+    /// Unless this is empty, one of these flags must be given.
+    pub with: Vec<String>,
+    pub without: Vec<String>,
+    /// Its matches stand in for the whole value.
+    pub pattern: Option<PatternId>,
+}
+
+impl Binding {
+    pub(crate) fn applies(&self, flags: &[String]) -> bool {
+        let is_given = |flag| flags.contains(flag);
+        (self.with.is_empty() || self.with.iter().any(is_given)) && !self.without.iter().any(is_given)
+    }
+}
+
+/// The bindings of each tool or program, by lower-case name, in order. Each is decoded when first needed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Bindings(pub Vec<Bound>);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Bound {
+    pub name: String,
+    stored: Slot<Vec<Binding>>,
+    #[serde(skip)]
+    decoded: OnceLock<Result<Vec<Binding>, Refusal>>,
+}
+
+impl Bound {
+    pub(crate) fn new(name: String, stored: Slot<Vec<Binding>>) -> Self {
+        Self { name, stored, decoded: OnceLock::new() }
+    }
+
+    pub(crate) fn bindings(&self, archive: &Archive) -> Result<&[Binding], Refusal> {
+        self.decoded.get_or_init(|| archive.get(&self.stored)).as_deref().map_err(|&refusal| refusal)
+    }
+}
+
+impl Bindings {
+    pub(crate) fn named(&self, name: &str) -> Option<&Bound> {
+        self.0.binary_search_by(|bound| bound.name.as_str().cmp(name)).ok().map(|at| &self.0[at])
+    }
+}

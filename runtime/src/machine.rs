@@ -1,0 +1,30 @@
+//! Describes this machine to the engine.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use ravelin_engine::Machine;
+
+use crate::links;
+
+/// `policy` is the path of the policy in force, unless that is built in.
+pub(crate) fn describe(policy: Option<&Path>) -> Machine {
+    let mut machine = Machine::default();
+    let mut own: Vec<PathBuf> = policy.map(Path::to_owned).into_iter().collect();
+    own.extend(["RAVELIN_POLICY", "RAVELIN_STATE"].into_iter().filter_map(env::var_os).map(PathBuf::from));
+    own.extend(env::current_exe());
+    if let Ok(base) = etcetera::choose_base_strategy() {
+        machine.home = links::text(base.home_dir());
+        let folders = [Some(base.config_dir()), Some(base.cache_dir()), base.state_dir()];
+        own.extend(folders.into_iter().flatten().map(|folder| folder.join("ravelin")));
+    }
+    if let Ok(folder) = env::current_dir() {
+        machine.folder = links::text(&folder);
+    }
+    let absolute = own.iter().filter_map(|path| path::absolute(path).ok());
+    machine.guarded =
+        absolute.flat_map(|path| [links::text(&path), links::text(&links::follow(&path))]).collect();
+    machine.guarded.dedup();
+    machine
+}
