@@ -3,6 +3,7 @@
 //! `cargo bench` makes its messages from the project's own prose; `cargo bench -- FILE` cuts them from a
 //! text file. No engine sees a message twice, since a lazy DFA learns a repeated one by heart.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::error::Error;
 use std::hint::black_box;
@@ -40,6 +41,7 @@ fn main() -> Result<()> {
         return Err("the text is too short to give enough distinct messages".into());
     }
     compare_matchers(&messages)?;
+    compare_commands()?;
     compare_processes()?;
     report_memory(&messages)
 }
@@ -106,6 +108,49 @@ fn compare_matchers(messages: &[&str]) -> Result<()> {
     println!("  whole inbound pipeline  {pipeline:10.1} µs  {:8.2} times the scan", pipeline / scan);
     println!("  loop of regex           {looped:10.1} µs  {:8.1} times the scan", looped / scan);
     println!("  RegexSet, no spans      {in_set:10.1} µs  {:8.0} times the scan", in_set / scan);
+    Ok(())
+}
+
+/// Everyday commands. `N` is replaced by a number, so that no two are alike.
+const COMMANDS: [&str; 16] = [
+    "git status --short src/partN",
+    "git add -A && git commit -m 'Fix the retry loop in partN'",
+    "cargo test --workspace partN 2>&1 | tail -20",
+    "ls -la src/partN",
+    "cat src/partN/mod.rs",
+    "grep -rn 'fn handleN' src --include='*.rs' | head",
+    "sed -n 'N,+40p' src/server.py",
+    "cd web && npm run build -- --mode stageN",
+    "python3 -m pytest tests/test_partN.py -x -q",
+    "find . -name '*.py' -path '*partN*' | xargs wc -l",
+    "rm -rf build/partN && mkdir -p build/partN",
+    "curl -s http://localhost:3000/items/N | jq .name",
+    "docker compose logs --tail N web",
+    "for f in docs/partN/*.md; do wc -w \"$f\"; done",
+    "python3 -c \"import json; print(json.load(open('dataN.json'))['name'])\"",
+    "cat > notesN.md <<'EOF'\nThe parser keeps comments.\nEOF",
+];
+
+fn compare_commands() -> Result<()> {
+    let numbered = COMMANDS.iter().cycle().zip(0..20_000);
+    let lines: Vec<_> = numbered.map(|(line, number)| line.replace('N', &number.to_string())).collect();
+    let mut parser = tree_sitter::Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into())?;
+    let (parser, guard) = (RefCell::new(parser), Guard::standard()?);
+    if let Some(line) =
+        lines[..COMMANDS.len()].iter().find(|line| !guard.judge(&Event::command(*line)).findings.is_empty())
+    {
+        return Err(format!("an honest command was flagged: {line}").into());
+    }
+    let [parsed, judged] = warm_means(
+        &lines.iter().map(String::as_str).collect::<Vec<_>>(),
+        [&|line| consume(parser.borrow_mut().parse(line, None)), &|line| {
+            consume(guard.judge(&Event::command(line)))
+        }],
+    );
+    println!("{} distinct everyday commands", lines.len());
+    println!("  tree-sitter-bash alone  {parsed:10.1} µs");
+    println!("  whole judgement         {judged:10.1} µs  {:8.1} times the parse", judged / parsed);
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod cache;
+mod command_rules;
 mod commands;
 mod corpus;
 mod diagnostics;
@@ -10,7 +11,11 @@ mod docs;
 mod gate;
 mod language;
 mod matcher;
+mod paths;
 mod profiles;
 mod sanitiser;
+mod shell;
 mod support;
+mod tools;
+mod urls;
 mod views;

@@ -126,3 +126,11 @@ impl Output {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
+
+pub(crate) fn call(tool: &str, args: Value) -> Event {
+    event(serde_json::json!({"kind": "tool_call", "tool": tool, "args": args, "cwd": "/srv/app"}))
+}
+
+pub(crate) fn exec(command: &str) -> Event {
+    call("exec", serde_json::json!({"command": command}))
+}

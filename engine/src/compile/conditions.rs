@@ -2,20 +2,11 @@
 
 use super::fields::Scope;
 use super::{Compiler, every};
-use crate::diagnostic::suggest_one_of;
 use crate::policy::field::{EventField, Field, Type};
-use crate::policy::glob_matches;
 use crate::policy::item::{ItemField, ItemKind};
-use crate::policy::program::{Condition, Finds, ListId, Operand, Search};
-use crate::syntax::ast::{self, Name, Needle, Operator, Relation, Selector, Spanned, Test, Trigger};
+use crate::policy::program::{Condition, Finds, Operand, Search};
+use crate::syntax::ast::{self, Name, Needle, Operator, Selector, Spanned, Test, Trigger};
 use crate::{Code, Span};
-
-/// The right side of an `in` or `under`.
-pub(super) struct List {
-    /// Unless it was written in place.
-    pub id: Option<String>,
-    pub items: Vec<String>,
-}
 
 impl<'a> Compiler<'a> {
     pub(super) fn condition(
@@ -106,170 +97,7 @@ impl<'a> Compiler<'a> {
         ))
     }
 
-    fn comparison(
-        &mut self,
-        scope: Scope<'a, '_>,
-        left: &'a Spanned<ast::Operand>,
-        operator: Operator,
-        right: &'a Spanned<ast::Operand>,
-    ) -> Option<Condition> {
-        let span = left.span.to(right.span);
-        let (first, second) = (self.operand(scope, left), self.operand(scope, right));
-        let ((first, first_type), (second, second_type)) = (first?, second?);
-        let types =
-            [first_type, second_type].map(|found| if let Type::Word(_) = found { Type::Text } else { found });
-        if !matches!(operator, Operator::Equal | Operator::NotEqual)
-            && types.iter().any(|found| matches!(found, Type::Text | Type::Boolean))
-        {
-            return self.mismatch(
-                span,
-                &format!("`{operator}` compares only numbers"),
-                "use `==`, `!=`, `in` or `matches`",
-            );
-        }
-        if types[0] != types[1] && !types.contains(&Type::Unknown) {
-            let message = format!("this compares {} with {}", describe(first_type), describe(second_type));
-            return self.mismatch(
-                span,
-                &message,
-                "text takes double quotes; numbers, `true` and `false` take none",
-            );
-        }
-        for (expected, operand, span) in [(first_type, &second, right.span), (second_type, &first, left.span)]
-        {
-            if let Operand::Text(text) = operand {
-                self.check_word(expected, text, span, |word| word == text)?;
-            }
-        }
-        // Programs and hosts are held in lower case.
-        let cased = |operand: Operand, other: &Operand| match (operand, other) {
-            (Operand::Text(text), Operand::Field(Field::Item(field)))
-                if field.ignores_case() && !matches!(field, ItemField::Path(_)) =>
-            {
-                Operand::Text(text.to_lowercase())
-            }
-            (operand, _) => operand,
-        };
-        let first = cased(first, &second);
-        let second = cased(second, &first);
-        Some(Condition::Compare(first, operator, second))
-    }
-
-    fn relation(
-        &mut self,
-        scope: Scope<'a, '_>,
-        left: &'a Spanned<ast::Operand>,
-        relation: Relation,
-        right: &'a Spanned<Needle>,
-    ) -> Option<Condition> {
-        let subject = self.operand(scope, left).and_then(|(operand, found)| {
-            let is_search = matches!(relation, Relation::Matches | Relation::Contains);
-            if matches!(found, Type::Number | Type::Boolean)
-                || (is_search && !matches!(operand, Operand::Field(_)))
-            {
-                return self.mismatch(
-                    left.span,
-                    &format!("`{relation}` needs a text field on its left"),
-                    format!("write `text {relation} ...`").as_str(),
-                );
-            }
-            Some((operand, found))
-        });
-        let list = self.literal_list(scope, right)?;
-        match (relation, list) {
-            (Relation::Matches, Some(_)) => self.mismatch(
-                right.span,
-                "`matches` takes a regex or a pattern",
-                "use `contains` for a string or a list",
-            ),
-            (Relation::Contains | Relation::In | Relation::Under, None) => self.mismatch(
-                right.span,
-                &format!("`{relation}` takes a string or a list"),
-                "use `matches` for a regex or a pattern",
-            ),
-            (Relation::Matches | Relation::Contains, _) => {
-                let field = if let Some((Operand::Field(field), _)) = subject { Some(field) } else { None };
-                self.search_in(scope, field, right).map(Condition::Matches)
-            }
-            (Relation::In | Relation::Under, Some(list)) => {
-                let (operand, found) = subject?;
-                every(
-                    list.items.iter().map(|glob| {
-                        self.check_word(found, glob, right.span, |word| glob_matches(glob, word))
-                    }),
-                )?;
-                let is = |field| matches!(operand, Operand::Field(Field::Item(own)) if own == field);
-                let is_bad_network =
-                    |item: &&String| item.contains('/') && item.parse::<ipnet::IpNet>().is_err();
-                if let Some(item) = list.items.iter().find(is_bad_network).filter(|_| is(ItemField::ADDRESS))
-                {
-                    let message = format!("`{item}` is not a network");
-                    return self.report.fail(
-                        Code::InvalidValue,
-                        right.span,
-                        message,
-                        "write one as \"10.0.0.0/8\"",
-                    );
-                }
-                let list = self.add_list(list);
-                if is(ItemField::RESOLVED) {
-                    self.reads.path_lists.insert(list);
-                    self.reads.folder_lists.extend(matches!(relation, Relation::Under).then_some(list));
-                }
-                Some(if let Relation::In = relation {
-                    Condition::In(operand, list)
-                } else {
-                    Condition::Under(operand, list)
-                })
-            }
-        }
-    }
-
-    /// The strings that `needle` stands for, or `Some(None)` if it is a regex.
-    fn literal_list(&mut self, scope: Scope, needle: &Spanned<Needle>) -> Option<Option<List>> {
-        Some(match &needle.value {
-            Needle::Regex(_) => None,
-            Needle::Strings(items) => Some(List { id: None, items: items.clone() }),
-            Needle::Named(name) => {
-                let id = self.names.resolve(
-                    scope.unit,
-                    &Name { value: name.clone(), span: needle.span },
-                    &mut self.report,
-                )?;
-                self.names
-                    .items(&id)
-                    .map(|items| List { items: items.iter().cloned().collect(), id: Some(id) })
-            }
-        })
-    }
-
-    pub(super) fn add_list(&mut self, list: List) -> ListId {
-        self.lists.iter().position(|known| known.id.is_some() && known.id == list.id).unwrap_or_else(|| {
-            self.lists.push(list);
-            self.lists.len() - 1
-        })
-    }
-
-    /// A field with a closed set of values can never equal a misspelt one.
-    fn check_word(
-        &mut self,
-        expected: Type,
-        written: &str,
-        span: Span,
-        fits: impl Fn(&str) -> bool,
-    ) -> Option<()> {
-        match expected {
-            Type::Word(words) if !words.iter().any(|word| fits(word)) => self.report.fail(
-                Code::InvalidValue,
-                span,
-                format!("this field is never `{written}`"),
-                suggest_one_of(written, words),
-            ),
-            _ => Some(()),
-        }
-    }
-
-    fn operand(
+    pub(super) fn operand(
         &mut self,
         scope: Scope<'a, '_>,
         operand: &'a Spanned<ast::Operand>,
@@ -295,7 +123,7 @@ impl<'a> Compiler<'a> {
         self.search_in(scope, field, &search.needle)
     }
 
-    fn search_in(
+    pub(super) fn search_in(
         &mut self,
         scope: Scope<'a, '_>,
         field: Option<Field>,
@@ -352,12 +180,12 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn mismatch<T>(&mut self, span: Span, message: &str, help: &str) -> Option<T> {
+    pub(super) fn mismatch<T>(&mut self, span: Span, message: &str, help: &str) -> Option<T> {
         self.report.fail(Code::TypeMismatch, span, message, help)
     }
 }
 
-fn describe(found: Type) -> &'static str {
+pub(super) fn describe(found: Type) -> &'static str {
     match found {
         Type::Text | Type::Word(_) => "text",
         Type::Number => "a number",

@@ -67,6 +67,12 @@ impl Compiler<'_> {
         self.report.fail(Code::UnknownField, span, format!("there is no field `{name}` here"), help)
     }
 
+    pub(super) fn is_field(&self, scope: Scope, name: &str) -> bool {
+        name.starts_with("args.")
+            || scope.items.iter().flat_map(|kind| kind.fields()).any(|(known, _)| known == name)
+            || EventField::VARIANTS.iter().any(|field| field.to_string() == name)
+    }
+
     pub(super) fn available(&mut self, scope: Scope, field: Field, name: &str, span: Span) -> Option<Field> {
         if scope.has(&field) {
             return Some(field);

@@ -10,6 +10,7 @@ mod packs;
 mod patterns;
 mod profiles;
 mod regex;
+mod relations;
 mod rules;
 
 use std::borrow::Cow;
@@ -60,8 +61,8 @@ pub struct Compilation {
     trials: Vec<Trial>,
 }
 
-/// Compiles `sources`. `standard` holds the packs that `import std` can load (one of them, `bindings`, is always loaded), and `now` decides which
-/// exceptions are reported as expired.
+/// Compiles `sources`. `standard` holds the packs that `import std` can load, of which `bindings` is always
+/// loaded. `now` decides which exceptions are reported as expired.
 pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
     let own_files = sources.len();
     let mut report = Report::default();
@@ -119,7 +120,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
 struct Compiler<'a> {
     names: Names<'a>,
     patterns: Patterns<'a>,
-    lists: Vec<conditions::List>,
+    lists: Vec<relations::List>,
     reads: Reads,
     archive: ArchiveWriter,
     report: Report,

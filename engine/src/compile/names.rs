@@ -166,6 +166,10 @@ impl<'a> Names<'a> {
         }
     }
 
+    pub(super) fn is_declared(&self, unit: &Unit, name: &str) -> bool {
+        self.values.contains_key(name) || self.values.contains_key(&format!("{}.{name}", unit.pack()))
+    }
+
     pub(super) fn is_broken(&self, name: &str) -> bool {
         self.broken.contains(local(name))
     }

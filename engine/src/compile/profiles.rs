@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Compiler;
-use super::conditions::List;
 use super::packs::{Unit, declarations};
 use super::patterns::Additions;
+use super::relations::List;
 use crate::diagnostic::suggest;
 use crate::policy::DEFAULT_PROFILE;
 use crate::policy::program::Profile;
