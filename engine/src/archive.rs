@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -11,6 +12,7 @@ use crate::limits::Refusal;
 
 /// Where a value of type `T` is in the archive.
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
 pub(crate) struct Slot<T: ?Sized>(Range<usize>, PhantomData<T>);
 
 #[derive(Default)]
@@ -43,5 +45,32 @@ impl Archive {
 
     pub(crate) fn bytes<T: ?Sized>(&self, slot: &Slot<T>) -> Result<&[u8], Refusal> {
         self.0.get(slot.0.clone()).ok_or(Refusal::DamagedPolicy)
+    }
+}
+
+/// A value that is decoded when first needed, and then kept.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct Lazy<T> {
+    slot: Slot<T>,
+    #[serde(skip)]
+    value: OnceLock<Result<Box<T>, Refusal>>,
+}
+
+impl<T: Serialize + DeserializeOwned> Lazy<T> {
+    pub(crate) fn new(value: T, archive: &mut ArchiveWriter) -> Self {
+        Self { slot: archive.put(&value), value: Ok(Box::new(value)).into() }
+    }
+
+    pub(crate) fn get(&self, archive: &Archive) -> Result<&T, Refusal> {
+        self.value
+            .get_or_init(|| archive.get(&self.slot).map(Box::new))
+            .as_deref()
+            .map_err(|&refusal| refusal)
+    }
+
+    /// The value, which a policy that was compiled in this process always has.
+    pub(crate) fn built(&self) -> Option<&T> {
+        self.value.get()?.as_deref().ok()
     }
 }

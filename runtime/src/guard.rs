@@ -9,6 +9,7 @@ use ravelin_engine::{
     Action, Case, Context, Event, Explanation, Facts, Kind, Machine, Mode, Need, Policy, Timestamp, Verdict,
 };
 
+use crate::links::Links;
 use crate::{Error, Mask, Resolver, cache, links, machine, mask, policy_files};
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
@@ -131,17 +132,17 @@ impl Guard {
 
     /// Answers the engine's needs, and gives the verdict with the facts that it rests on.
     fn investigate(&self, case: &Case, event: &Event) -> (Verdict, Facts) {
-        let (mut facts, mut hosts) = (Facts::default(), Vec::new());
+        let (mut facts, mut hosts, mut links) = (Facts::default(), Vec::new(), Links::default());
         for need in case.needs() {
             match need {
                 Need::Path(path)
-                    if let real = links::text(&links::follow(path.as_ref()))
+                    if let real = links::text(&links.follow(path.as_ref()))
                         && real != path =>
                 {
                     facts.paths.insert(path, real);
                 }
                 Need::Folder(folder) => {
-                    drop(facts.folders.insert(folder.clone(), links::entries(folder.as_ref())))
+                    drop(facts.folders.insert(folder.clone(), links.entries(folder.as_ref())))
                 }
                 Need::Host(host) => hosts.push(host),
                 _ => {}

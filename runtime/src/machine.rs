@@ -23,8 +23,9 @@ pub(crate) fn describe(policy: Option<&Path>) -> Machine {
         machine.folder = links::text(&folder);
     }
     let absolute = own.iter().filter_map(|path| path::absolute(path).ok());
-    machine.guarded =
-        absolute.flat_map(|path| [links::text(&path), links::text(&links::follow(&path))]).collect();
+    machine.guarded = absolute
+        .flat_map(|path| [links::text(&path), links::text(&links::Links::default().follow(&path))])
+        .collect();
     machine.guarded.dedup();
     machine
 }

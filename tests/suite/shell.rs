@@ -64,6 +64,11 @@ const RUNS: &[&str] = &[
     "echo 'boom -rf x' > s.sh; sh s.sh",
     "source <(echo boom -rf x); wait",
     "awk 'BEGIN { system(\"boom -rf x\") }'",
+    "p=boom; f() { local p=true; }; f; $p -rf x",
+    ": ${v:=x}; boom -rf $v",
+    "exec 3<<<'boom -rf x'; sh <&3",
+    "exec 3>s.sh; echo 'boom -rf x' >&3; sh s.sh",
+    "echo 'boom -rf x' | sh 3<<<true",
     // tree-sitter-bash misses these without an error.
     "cat <<E\n`boom -rf x`\nE",
     "echo `echo \\`boom -rf x\\``",

@@ -1,5 +1,7 @@
 //! Finds the paths of a policy that a glob in a command could stand for, whatever is on the disk.
 
+use wildmatch::WildMatch;
+
 use crate::policy::list::{glob_matches, is_glob};
 
 /// The components of a glob, with classes, extended globs and unknown parts of a name as `?` and `*`.
@@ -31,28 +33,79 @@ pub(super) fn covers(glob: &str, name: &str) -> bool {
     (glob.starts_with('.') || !name.starts_with('.')) && glob_matches(glob, name)
 }
 
-/// The paths that fit both `glob` and `listed`, which is absolute or starts with `*/`.
-pub(super) fn instances(glob: &[String], listed: &str) -> Vec<String> {
-    let floating = listed.strip_prefix("*/");
-    let names: Vec<_> = floating.unwrap_or(listed).trim_end_matches("/*").split('/').collect();
-    let fits = |(own, name): (&String, &&str)| {
-        let (own, name) = (own.to_lowercase(), name.to_lowercase());
-        covers(&own, &name) || glob_matches(&name, &own)
-    };
-    let instance = |start: usize| {
-        let part = glob.get(start..start + names.len())?;
-        // Otherwise `*.json` would stand for every listed name that ends so.
-        let is_aimed = floating.is_none() || !part[0].starts_with('*');
-        (is_aimed && part.iter().any(|own| is_glob(own)) && part.iter().zip(&names).all(fits)).then(|| {
-            let chosen = |(index, own): (usize, &String)| match index
-                .checked_sub(start)
-                .and_then(|at| names.get(at))
-            {
-                Some(name) if is_glob(own) && !glob_matches(name, own) => name.replace('*', ""),
-                _ => own.clone(),
-            };
-            glob.iter().enumerate().map(chosen).collect::<Vec<_>>().join("/")
-        })
-    };
-    (0..if floating.is_some() { glob.len() } else { 1 }).filter_map(instance).collect()
+/// A path of the policy that a glob could stand for.
+#[derive(Debug)]
+pub(crate) struct Listed {
+    /// It starts with `*/`, so it may start at any component.
+    is_floating: bool,
+    is_in_home: bool,
+    names: Vec<Component>,
+}
+
+#[derive(Debug)]
+pub(super) struct Component {
+    written: String,
+    lower: String,
+    glob: Option<WildMatch>,
+}
+
+impl Component {
+    pub(super) fn new(written: &str) -> Self {
+        let lower = written.to_lowercase();
+        Self { written: written.to_owned(), glob: is_glob(written).then(|| WildMatch::new(&lower)), lower }
+    }
+
+    fn fits(&self, name: &Self) -> bool {
+        self.glob
+            .as_ref()
+            .map_or_else(|| self.lower.bytes().eq(name.lower.bytes()), |glob| glob.matches(&name.lower))
+    }
+}
+
+impl Listed {
+    /// `None` for an entry that is only a name or a suffix.
+    pub(crate) fn new(entry: &str) -> Option<Self> {
+        let (floating, in_home) = (entry.strip_prefix("*/"), entry.strip_prefix("~/"));
+        let rest = floating.or(in_home).or(Some(entry).filter(|entry| entry.starts_with('/')))?;
+        let names = rest.trim_end_matches("/*").split('/').map(Component::new).collect();
+        Some(Self { is_floating: floating.is_some(), is_in_home: in_home.is_some(), names })
+    }
+
+    /// The paths that fit both this and `glob`.
+    pub(super) fn instances<'a>(
+        &'a self,
+        glob: &'a [Component],
+        home: &'a [Component],
+    ) -> impl Iterator<Item = String> {
+        let home = if self.is_in_home { home } else { &[] };
+        let names = move || home.iter().chain(&self.names);
+        let fits = |(own, name): (&Component, &Component)| {
+            (own.fits(name) && (own.lower.starts_with('.') || !name.lower.starts_with('.'))) || name.fits(own)
+        };
+        let instance = move |start: usize| {
+            let (before, rest) = glob.split_at(start);
+            let (part, after) = rest.split_at_checked(home.len() + self.names.len())?;
+            // Otherwise `*.json` would stand for every listed name that ends so.
+            let is_aimed = !self.is_floating || !part[0].lower.starts_with('*');
+            (is_aimed && part.iter().any(|own| own.glob.is_some()) && part.iter().zip(names()).all(fits))
+                .then(|| {
+                    let chosen = part.iter().zip(names()).map(|(own, name)| {
+                        if own.glob.is_some() && !name.fits(own) {
+                            name.written.replace('*', "")
+                        } else {
+                            own.written.clone()
+                        }
+                    });
+                    let kept = |own: &Component| own.written.clone();
+                    before
+                        .iter()
+                        .map(kept)
+                        .chain(chosen)
+                        .chain(after.iter().map(kept))
+                        .collect::<Vec<_>>()
+                        .join("/")
+                })
+        };
+        (0..if self.is_floating { glob.len() } else { 1 }).filter_map(instance)
+    }
 }

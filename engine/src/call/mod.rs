@@ -1,6 +1,6 @@
 //! A tool call as rules see it: the commands that it runs, and the paths, URLs and rooms that it reaches.
 
-mod globs;
+pub(crate) mod globs;
 pub(crate) mod paths;
 pub(crate) mod resolved;
 mod shell;
@@ -69,6 +69,7 @@ pub(crate) struct Command {
     pub is_remote: bool,
     pub is_background: bool,
     pub is_looped: bool,
+    pub is_endless: bool,
     pub is_recursive: bool,
     pub is_captured: bool,
     pub is_alone: bool,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::globs::{Component, Listed};
 use super::paths::{Path, below, tidy};
 use super::{Call, globs};
 use crate::limits::Refusal;
 use crate::matcher::Budget;
 use crate::policy::item::{Access, Via, Whereabouts};
 use crate::policy::list::is_glob;
+use crate::policy::program::Program;
 use crate::{Facts, Need, Policy};
 
 /// A call, with what is known of the world around it.
@@ -23,6 +25,8 @@ pub(crate) struct Resolved<'a> {
 pub(crate) struct Reached<'a> {
     pub path: &'a Path,
     pub resolved: String,
+    /// The same with a leading `~`, if it is in the home.
+    pub in_home: Option<String>,
 }
 
 impl Path {
@@ -50,8 +54,7 @@ impl Call {
             self.paths.iter().filter_map(Path::listing).map(|(folder, _)| Need::Folder(folder.to_owned())),
         );
         if !self.paths.is_empty() {
-            let listed =
-                policy.program.folder_lists.iter().flat_map(|&list| &policy.program.lists[list].items);
+            let listed = policy.entries(&policy.program.folder_lists);
             let folders = listed.map(|folder| self.folders.join(&self.folders.project, folder));
             needs.extend(folders.chain([self.folders.project.clone()]).map(Need::Path));
         }
@@ -92,7 +95,10 @@ impl<'a> Resolved<'a> {
                 places.dedup();
             }
             budget.spend(places.iter().map(|place| place.len() + Budget::PER_ITEM).sum())?;
-            paths.extend(places.into_iter().map(|resolved| Reached { path, resolved }));
+            paths.extend(places.into_iter().map(|resolved| {
+                let in_home = below(&resolved, &call.folders.home).map(|rest| ["~", rest].concat());
+                Reached { path, resolved, in_home }
+            }));
         }
         Ok(Self { call, facts, paths, guarded })
     }
@@ -144,14 +150,15 @@ fn expand(
         .then(|| tidy(&(glob[..kept].join("/") + "/")))
         .into_iter()
         .collect();
-    for listed in policy.program.path_lists.iter().flat_map(|&list| &policy.program.lists[list].items) {
-        budget.spend(place.len())?;
-        match listed.as_bytes() {
-            [b'/', ..] | [b'*', b'/', ..] => places.extend(globs::instances(&glob, listed)),
-            [b'~', ..] => places.extend(globs::instances(&glob, &call.folders.join("", listed))),
-            _ => {}
-        }
-    }
+    let Program { listed_paths, path_lists, .. } = &policy.program;
+    let listed = listed_paths.get_or_init(|| {
+        let entries: BTreeSet<_> = policy.entries(path_lists).collect();
+        entries.into_iter().filter_map(|entry| Listed::new(entry)).collect()
+    });
+    budget.spend(place.len() * listed.len())?;
+    let glob: Vec<_> = glob.iter().map(|name| Component::new(name)).collect();
+    let home: Vec<_> = call.folders.home.split('/').map(Component::new).collect();
+    places.extend(listed.iter().flat_map(|listed| listed.instances(&glob, &home)));
     Ok(places)
 }
 

@@ -43,11 +43,11 @@ pub(crate) fn read(
     let tools = policy.program.tools.0.iter().filter(|bound| bound.name != FALLBACK);
     let mut given = Given::new();
     for bound in tools.filter(|bound| glob_matches(&bound.name, &name)) {
-        gather(bound.bindings(&policy.archive)?, args, &mut given);
+        gather(bound.bindings.get(&policy.archive)?, args, &mut given);
     }
     let meanings = given.iter().map(|(binding, ..)| binding.meaning).collect();
     if let Some(bound) = policy.program.tools.named(FALLBACK).filter(|_| given.is_empty()) {
-        gather(bound.bindings(&policy.archive)?, args, &mut given);
+        gather(bound.bindings.get(&policy.archive)?, args, &mut given);
     }
     let budget = Budget::for_input(size);
     let call = Call { meanings, ..Call::default() };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::packs::{Unit, declarations};
 use super::{Compiler, every};
 use crate::Code;
+use crate::archive::Lazy;
 use crate::diagnostic::suggest_one_of;
 use crate::policy::binding::{Binding, Bindings, Bound, Meaning, Position};
 use crate::syntax::ast::{self, Item, Needle, Spanned, Subject};
@@ -38,7 +39,13 @@ impl<'a> Compiler<'a> {
             // The order of files must not matter.
             bindings.sort_by(|a, b| a.0.cmp(&b.0));
             bindings.dedup_by(|a, b| a.0 == b.0 && a.1.pattern == b.1.pattern);
-            Bound::new(name, self.archive.put(&bindings.into_iter().map(|(_, binding)| binding).collect()))
+            Bound {
+                name,
+                bindings: Lazy::new(
+                    bindings.into_iter().map(|(_, binding)| binding).collect(),
+                    &mut self.archive,
+                ),
+            }
         });
         Bindings(bound.collect())
     }

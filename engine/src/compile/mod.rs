@@ -23,7 +23,7 @@ pub use self::examples::TestOutcome;
 use self::examples::Trial;
 use self::names::Names;
 use self::patterns::Patterns;
-use crate::archive::ArchiveWriter;
+use crate::archive::{ArchiveWriter, Lazy};
 use crate::matcher::Tables;
 use crate::policy::gates::Gates;
 use crate::policy::list::List;
@@ -102,9 +102,10 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             gates: Gates::new(&rules, &lists, &profiles),
             path_lists: with_stand_ins(reads.path_lists),
             folder_lists: with_stand_ins(reads.folder_lists),
+            listed_paths: <_>::default(),
             overlooks_unclear: reads.items && !reads.unclear,
             rules,
-            lists,
+            lists: lists.into_iter().map(|list| Lazy::new(list, &mut archive)).collect(),
             tools,
             programs,
             exceptions,

@@ -7,6 +7,7 @@ use super::fields::Scope;
 use super::names::DeclaredRule;
 use super::packs::{Unit, declarations};
 use super::{Compiler, Source, every};
+use crate::archive::Lazy;
 use crate::policy::field::Field;
 use crate::policy::program::{
     Cleaning, Condition, Exception, Notes, Operand, Outline, Rule, RuleId, Trigger,
@@ -29,7 +30,9 @@ impl<'a> Compiler<'a> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
         let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, items: &[] };
         let (trigger, outline) = match &rule.trigger {
-            ast::Trigger::When(when) => (Trigger::When(self.condition(scope, when)?), outline(when)),
+            ast::Trigger::When(when) => {
+                (Trigger::When(Lazy::new(self.condition(scope, when)?, &mut self.archive)), outline(when))
+            }
             ast::Trigger::Clean(step) => (
                 Trigger::Clean(self.cleaning(unit, rule, step)?),
                 Outline { text: format!("clean {step}"), parts: Vec::new() },
@@ -85,7 +88,11 @@ impl<'a> Compiler<'a> {
         above: usize,
         depths: &mut [Depth],
     ) -> usize {
-        let Some(Rule { trigger: Trigger::When(when), id: name, .. }) = &rules[id] else { return 0 };
+        let Some((name, when)) =
+            rules[id].as_ref().and_then(|rule| Some((&rule.id, rule.built_condition()?)))
+        else {
+            return 0;
+        };
         let span = self.names.rules[id].rule.name.span;
         let depth = match depths[id] {
             Depth::Known(depth) => depth,

@@ -13,8 +13,10 @@ use crate::limits::Refusal;
 use crate::matcher::{Budget, PatternId};
 use crate::passages::Passage;
 use crate::policy::field::{EventField, Field};
+use crate::policy::item::ItemField;
 use crate::policy::list::List;
 use crate::policy::program::{Condition, Finds, ListId, Operand, Profile, RuleId, Search, Trigger};
+use crate::syntax::ast::Operator;
 use crate::{Event, Kind, Policy};
 
 pub(super) struct Evaluation<'a> {
@@ -62,12 +64,9 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// For each rule, whether it is worth running.
-    pub(super) fn open_rules(&self) -> Vec<bool> {
-        self.policy
-            .program
-            .gates
-            .open_for(self.call.call.commands.iter().map(|command| command.program.as_str()))
+    /// The rules that are worth running, in order.
+    pub(super) fn open_rules(&self) -> Vec<RuleId> {
+        self.policy.program.gates.open_for(self.event.kind(), self.call.call)
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
@@ -76,7 +75,12 @@ impl<'a> Evaluation<'a> {
 
     /// Where `rule` fires in the event, if it does. A rule can fire at no particular place.
     pub(super) fn evidence(&self, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
-        self.evidence_in(&self.text, rule)
+        // No rule finds one on commands often enough to make remembering it pay.
+        if self.call.call.commands.is_empty() {
+            self.evidence_in(&self.text, rule)
+        } else {
+            self.decide(&self.text, rule)
+        }
     }
 
     pub(super) fn excuses(&self, when: &'a Condition, finding: Option<&Place>) -> Result<bool, Refusal> {
@@ -84,18 +88,23 @@ impl<'a> Evaluation<'a> {
     }
 
     fn evidence_in(&self, text: &Rc<Target>, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
-        let Some(Trigger::When(when)) = self.policy.program.rules.get(rule).map(|rule| &rule.trigger) else {
-            return Ok(None);
-        };
         if let Some(known) = text.fired.borrow().get(&rule) {
             return Ok(known.clone());
         }
-        let mut places = Vec::new();
-        let fires = self.holds(when, Scope { text, ..self.scope() }, &mut places)?;
-        target::merge(&mut places);
-        let evidence = fires.then(|| places.into());
+        let evidence = self.decide(text, rule)?;
         text.fired.borrow_mut().insert(rule, evidence.clone());
         Ok(evidence)
+    }
+
+    fn decide(&self, text: &Rc<Target>, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+        let Some(Trigger::When(when)) = self.policy.program.rules.get(rule).map(|rule| &rule.trigger) else {
+            return Ok(None);
+        };
+        let mut places = Vec::new();
+        let fires =
+            self.holds(when.get(&self.policy.archive)?, Scope { text, ..self.scope() }, &mut places)?;
+        target::merge(&mut places);
+        Ok(fires.then(|| places.into()))
     }
 
     /// If `condition` holds, its evidence is added to `places`.
@@ -129,6 +138,19 @@ impl<'a> Evaluation<'a> {
             }
             Condition::Finds(finds) => self.add_finds(finds, scope, places)?.is_some(),
             Condition::Exists(field) => self.read(field, scope) != Value::Absent,
+            Condition::Compare(Operand::Field(Field::Item(field)), Operator::Equal, Operand::Text(text))
+                if let Some(words) = self.words(*field, scope)? =>
+            {
+                words.contains(text)
+            }
+            Condition::In(Operand::Field(Field::Item(field)), list)
+                if let Some(words) = self.words(*field, scope)? =>
+            {
+                let list = self.list(*list)?;
+                words.iter().any(|word| {
+                    if field.ignores_case() { list.has_in_any_case(word) } else { list.has(word) }
+                })
+            }
             Condition::Compare(left, operator, right) => {
                 self.value(left, scope, places)?.compare(*operator, &self.value(right, scope, places)?)
             }
@@ -183,6 +205,12 @@ impl<'a> Evaluation<'a> {
                 Value::Number(self.add_finds(finds, scope, places)?.unwrap_or(0) as f64)
             }
         })
+    }
+
+    /// A command's field as it is stored, if that is as words. Most tests are of these, so they copy nothing.
+    fn words(&self, field: ItemField, scope: Scope) -> Result<Option<&'a [String]>, Refusal> {
+        let words = item_fields::words(self.call.call, scope.items, field);
+        self.scanner.budget.spend(words.map_or(0, <[_]>::len)).map(|()| words)
     }
 
     fn read<'v>(&'v self, field: &Field, scope: Scope<'v>) -> Value<'v> {
@@ -313,17 +341,13 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(super) fn pattern(&self, pattern: PatternId) -> PatternId {
-        stand_in(self.profile.map_or(&[], |profile| &profile.patterns), pattern)
+        self.profile.map_or(pattern, |profile| profile.pattern(pattern))
     }
 
     fn list(&self, list: ListId) -> Result<&List, Refusal> {
-        let list = stand_in(self.profile.map_or(&[], |profile| &profile.lists), list);
-        self.policy.program.lists.get(list).ok_or(Refusal::DamagedPolicy)
+        let list = self.profile.map_or(list, |profile| profile.list(list));
+        self.policy.list(list)
     }
-}
-
-fn stand_in(stand_ins: &[(usize, usize)], number: usize) -> usize {
-    stand_ins.iter().find(|(shared, _)| *shared == number).map_or(number, |(_, own)| *own)
 }
 
 fn add_merged(mut new: Vec<Place>, places: &mut Vec<Place>) -> usize {

@@ -73,7 +73,9 @@ impl Judgement<'_> {
             let notes = policy.archive.get(&rule.notes)?;
             let mut clauses = Vec::new();
             match &rule.trigger {
-                Trigger::When(when) => self.evaluation.describe(when, notes.outline, 0, &mut clauses)?,
+                Trigger::When(when) => {
+                    self.evaluation.describe(when.get(&policy.archive)?, notes.outline, 0, &mut clauses)?
+                }
                 Trigger::Clean(_) => clauses.push(Clause {
                     depth: 0,
                     text: notes.outline.text,

@@ -2,7 +2,6 @@
 
 use super::items::Items;
 use super::values::Value;
-use crate::call::paths::below;
 use crate::call::resolved::{Reached, Resolved};
 use crate::call::urls::{self, Url};
 use crate::call::{Call, Command};
@@ -17,6 +16,21 @@ pub(super) fn read<'c>(resolved: &'c Resolved, items: Items, field: ItemField) -
         ItemField::RoomName => items.room.map(|number| Value::from(&*call.rooms[number].1)),
     };
     value.unwrap_or(Value::Absent)
+}
+
+pub(super) fn words(call: &Call, items: Items, field: ItemField) -> Option<&[String]> {
+    let (ItemField::Command(field), Some(command)) = (field, call.commands.get(items.command?)) else {
+        return None;
+    };
+    Some(match field {
+        CommandField::Program => std::slice::from_ref(&command.program),
+        CommandField::Flags => &command.flags,
+        CommandField::Args => &command.args,
+        CommandField::Operands => &command.operands,
+        CommandField::Subcommand => command.operands.get(..1).unwrap_or_default(),
+        CommandField::Options => &command.options,
+        _ => return None,
+    })
 }
 
 fn optional(text: Option<&String>) -> Value<'_> {
@@ -45,6 +59,7 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
         F::Remote => Value::Boolean(command.is_remote),
         F::Background => Value::Boolean(command.is_background),
         F::Looped => Value::Boolean(command.is_looped),
+        F::Endless => Value::Boolean(command.is_endless),
         F::Recursive => Value::Boolean(command.is_recursive),
         F::Captured => Value::Boolean(command.is_captured),
         F::Alone => Value::Boolean(command.is_alone),
@@ -54,14 +69,11 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
 
 fn path<'c>(
     resolved: &Resolved,
-    Reached { path, resolved: text }: &'c Reached,
+    Reached { path, resolved: text, in_home }: &'c Reached,
     field: PathField,
 ) -> Value<'c> {
     match field {
-        PathField::Resolved => match below(text, &resolved.call.folders.home) {
-            Some(rest) => Value::Many(vec![text.as_str().into(), format!("~{rest}").into()]),
-            None => text.as_str().into(),
-        },
+        PathField::Resolved => std::iter::once(text).chain(in_home).map(String::as_str).collect(),
         PathField::Name => text.rsplit('/').next().unwrap_or_default().into(),
         PathField::Access => path.access.iter().map(<&str>::from).collect(),
         PathField::Place => <&str>::from(resolved.whereabouts(text)).into(),

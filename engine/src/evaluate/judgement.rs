@@ -30,7 +30,7 @@ impl<'a> Judgement<'a> {
             None
         };
         let mut judgement = Self { evaluation, mode, context, steps: Vec::new(), cleaned: None };
-        if mode != Some(Mode::Off) {
+        if mode != Some(Mode::Off) && judgement.evaluation.event.text().is_some() {
             let wanted =
                 |rule| Ok(judgement.effect(rule).is_some() && judgement.excuse(rule, None)?.is_none());
             judgement.steps = judgement.evaluation.cleaning_steps(wanted)?;
@@ -58,7 +58,7 @@ impl<'a> Judgement<'a> {
     /// Each rule in force that fires, with what it does and where; `None` stands for no particular place.
     pub(super) fn firings(&self) -> Result<Vec<(RuleId, Effect, Option<Place>)>, Refusal> {
         let mut firings = Vec::new();
-        for (id, _) in self.evaluation.open_rules().into_iter().enumerate().filter(|&(_, is_open)| is_open) {
+        for id in self.evaluation.open_rules() {
             let Some(effect) = self.effect(id) else { continue };
             match self.evaluation.evidence(id)? {
                 // Beside a match in the text, one in another field is a guard and not something to hide.

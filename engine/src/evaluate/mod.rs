@@ -95,7 +95,8 @@ impl Policy {
             let steps = evaluation.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
             let has_cleaned =
                 evaluation.prepare(&steps)?.is_some_and(|cleaned| cleaned.fired.contains_key(&rule));
-            Ok(has_cleaned || (evaluation.open_rules()[rule] && evaluation.evidence(rule)?.is_some()))
+            Ok(has_cleaned
+                || (evaluation.open_rules().contains(&rule) && evaluation.evidence(rule)?.is_some()))
         };
         Ok(self.open(event, context).bare(fires)?.contains(&true))
     }

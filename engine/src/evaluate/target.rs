@@ -70,7 +70,7 @@ pub(super) struct Target {
     /// The first passage after cleaning, if taking characters out may have put words together.
     cleaned: OnceCell<View>,
     /// The rules already run on this text, and their evidence if they fired.
-    pub fired: RefCell<BTreeMap<RuleId, Option<Rc<[Place]>>>>,
+    pub fired: RefCell<foldhash::HashMap<RuleId, Option<Rc<[Place]>>>>,
     unfolded: Lazy,
     raw: Lazy,
 }

@@ -1,11 +1,8 @@
 //! What the arguments of tools and programs mean: the compiled `tool` and `program` declarations.
 
-use std::sync::OnceLock;
-
 use serde::{Deserialize, Serialize};
 
-use crate::archive::{Archive, Slot};
-use crate::limits::Refusal;
+use crate::archive::Lazy;
 use crate::matcher::PatternId;
 
 /// docs/tools.md describes each.
@@ -113,19 +110,7 @@ pub(crate) struct Bindings(pub Vec<Bound>);
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Bound {
     pub name: String,
-    stored: Slot<Vec<Binding>>,
-    #[serde(skip)]
-    decoded: OnceLock<Result<Vec<Binding>, Refusal>>,
-}
-
-impl Bound {
-    pub(crate) fn new(name: String, stored: Slot<Vec<Binding>>) -> Self {
-        Self { name, stored, decoded: OnceLock::new() }
-    }
-
-    pub(crate) fn bindings(&self, archive: &Archive) -> Result<&[Binding], Refusal> {
-        self.decoded.get_or_init(|| archive.get(&self.stored)).as_deref().map_err(|&refusal| refusal)
-    }
+    pub bindings: Lazy<Vec<Binding>>,
 }
 
 impl Bindings {

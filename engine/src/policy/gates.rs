@@ -1,80 +1,125 @@
-//! Which rules a command's program can set off, so that the others are never run.
+//! Which rules an event can set off, so that the others are never run.
+//!
+//! A rule's keys are things of which a call must have one for it to fire: a program, an access, a URL, or
+//! something that few commands have.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
-use super::item::{ItemField, ItemKind};
+use super::item::{CommandField, ItemField, ItemKind, PathField};
 use super::list::List;
-use super::program::{Condition, ListId, Operand, Profile, Rule, RuleId, Trigger};
+use super::program::{Condition, ListId, Operand, Profile, Rule, RuleId, Search};
+use crate::Kind;
+use crate::call::{Call, Command};
 use crate::syntax::ast::Operator;
+
+const ANY_URL: &str = "any url";
+const ANY_AUTHOR: &str = "any author";
+/// Stands for all the fields that [`is_rare`] names.
+const ANY_RARITY: &str = "any rarity";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Gates {
-    /// For each rule, whether it can fire whatever the programs are.
-    is_open: Vec<bool>,
-    /// In order of name.
-    by_name: Vec<(String, Vec<RuleId>)>,
+    /// The rules with no keys.
+    open: BTreeMap<Kind, Vec<RuleId>>,
+    /// In order of key.
+    by_key: Vec<(String, Vec<RuleId>)>,
     /// For globs, by what they start with.
     by_start: Vec<(String, Vec<RuleId>)>,
 }
 
 impl Gates {
     pub(crate) fn new(rules: &[Rule], lists: &[List], profiles: &[Profile]) -> Self {
-        let names = |list: ListId| {
-            let stand_ins =
-                profiles.iter().flat_map(|profile| &profile.lists).filter(|(shared, _)| *shared == list);
-            let all = std::iter::once(list).chain(stand_ins.map(|&(_, own)| own));
+        let items = |list: ListId| {
+            let all = std::iter::once(list).chain(profiles.iter().map(|profile| profile.list(list)));
             all.flat_map(|list| &lists[list].items).map(|name| name.to_lowercase()).collect()
         };
-        let (mut by_name, mut by_start): (BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>) = Default::default();
-        let mut is_open = Vec::new();
+        let mut open: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let (mut by_key, mut by_start): (BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>) = Default::default();
         for (id, rule) in rules.iter().enumerate() {
-            let needed = if let Trigger::When(when) = &rule.trigger { programs(when, &names) } else { None };
-            is_open.push(needed.is_none());
-            for name in needed.into_iter().flatten() {
-                match name.split_once(['*', '?']) {
-                    Some((start, _)) => by_start.entry(start.to_owned()).or_default().push(id),
-                    None => by_name.entry(name).or_default().push(id),
-                }
+            let needed = rule.built_condition().and_then(|when| keys(when, &items));
+            for &kind in rule.kinds.iter().filter(|_| needed.is_none()) {
+                open.entry(kind).or_default().push(id);
+            }
+            for key in needed.into_iter().flatten() {
+                let gated = match key.split_once(['*', '?']) {
+                    Some((start, _)) => by_start.entry(start.to_owned()).or_default(),
+                    None => by_key.entry(key).or_default(),
+                };
+                gated.extend(Some(id).filter(|id| gated.last() != Some(id)));
             }
         }
-        Self { is_open, by_name: by_name.into_iter().collect(), by_start: by_start.into_iter().collect() }
+        Self { open, by_key: by_key.into_iter().collect(), by_start: by_start.into_iter().collect() }
     }
 
-    /// For each rule, whether it can fire on a call of these programs.
-    pub(crate) fn open_for<'p>(&self, programs: impl Iterator<Item = &'p str>) -> Vec<bool> {
-        let mut is_open = self.is_open.clone();
-        for program in programs {
-            let named = self
-                .by_name
-                .binary_search_by(|(name, _)| name.as_str().cmp(program))
-                .map(|at| &self.by_name[at]);
-            let started = self.by_start.iter().filter(|(start, _)| program.starts_with(start));
-            for &rule in named.into_iter().chain(started).flat_map(|(_, rules)| rules) {
-                is_open.get_mut(rule).into_iter().for_each(|is_open| *is_open = true);
-            }
+    /// The rules that can fire, in order. `call` is empty for other events.
+    pub(crate) fn open_for(&self, kind: Kind, call: &Call) -> Vec<RuleId> {
+        let programs = call.commands.iter().map(|command| command.program.as_str());
+        let accesses =
+            call.paths.iter().flat_map(|path| path.access).map(|&access| -> &str { access.into() });
+        let has = |test: fn(&Command) -> bool, key| call.commands.iter().any(test).then_some(key);
+        let others = [
+            call.urls.first().map(|_| ANY_URL),
+            has(|command| !command.authors.is_empty(), ANY_AUTHOR),
+            has(has_rarity, ANY_RARITY),
+        ];
+        let mut keys: Vec<_> = programs.chain(accesses).chain(others.into_iter().flatten()).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let mut rules = self.open.get(&kind).cloned().unwrap_or_default();
+        for key in keys {
+            let exact = self.by_key.binary_search_by(|(known, _)| known.bytes().cmp(key.bytes()));
+            let started =
+                self.by_start.iter().filter(|(start, _)| start.bytes().eq(key.bytes().take(start.len())));
+            rules
+                .extend(exact.iter().map(|&at| &self.by_key[at]).chain(started).flat_map(|(_, rules)| rules));
         }
-        is_open
+        rules.sort();
+        rules.dedup();
+        rules
     }
 }
 
-/// Programs of which one must be in the call for `condition` to hold, if there are any.
-fn programs(condition: &Condition, names: &impl Fn(ListId) -> Vec<String>) -> Option<Vec<String>> {
-    const PROGRAM: Field = Field::Item(ItemField::PROGRAM);
+fn keys(condition: &Condition, items: &impl Fn(ListId) -> Vec<String>) -> Option<Vec<String>> {
+    let is_keyed =
+        |field: &Field| matches!(field, Field::Item(ItemField::PROGRAM | ItemField::Path(PathField::Access)));
     match condition {
-        Condition::All(parts) => parts.iter().find_map(|part| programs(part, names)),
+        Condition::All(parts) => parts.iter().find_map(|part| keys(part, items)),
         Condition::AtLeast(_, parts) => {
-            parts.iter().map(|part| programs(part, names)).collect::<Option<Vec<_>>>().map(|all| all.concat())
+            parts.iter().map(|part| keys(part, items)).collect::<Option<Vec<_>>>().map(|all| all.concat())
         }
-        Condition::AnyItem(kind, test) if *kind != ItemKind::Room => programs(test, names),
-        Condition::In(Operand::Field(field), list) if *field == PROGRAM => Some(names(*list)),
-        Condition::Compare(Operand::Field(field), Operator::Equal, Operand::Text(name))
-            if *field == PROGRAM =>
+        Condition::AnyItem(ItemKind::Url, _) => Some(vec![ANY_URL.to_owned()]),
+        Condition::AnyItem(ItemKind::Author, _) => Some(vec![ANY_AUTHOR.to_owned()]),
+        Condition::AnyItem(_, test) => keys(test, items),
+        Condition::In(Operand::Field(field), list) if is_keyed(field) => Some(items(*list)),
+        Condition::Compare(Operand::Field(field), Operator::Equal, Operand::Text(key))
+        | Condition::Compare(Operand::Text(key), Operator::Equal, Operand::Field(field))
+            if is_keyed(field) =>
         {
-            Some(vec![name.clone()])
+            Some(vec![key.clone()])
+        }
+        Condition::In(Operand::Field(field), _)
+        | Condition::Compare(
+            Operand::Field(field),
+            Operator::Equal,
+            Operand::Text(_) | Operand::Boolean(true),
+        )
+        | Condition::Matches(Search { field, .. })
+            if is_rare(field) =>
+        {
+            Some(vec![ANY_RARITY.to_owned()])
         }
         _ => None,
     }
+}
+
+fn is_rare(field: &Field) -> bool {
+    use CommandField::*;
+    matches!(field, Field::Item(ItemField::Command(Env | Wrappers | Recursive | Endless | Unclear)))
+}
+
+fn has_rarity(Command { env, wrappers, is_recursive, is_endless, unclear, .. }: &Command) -> bool {
+    !env.is_empty() || !wrappers.is_empty() || *is_recursive || *is_endless || unclear.is_some()
 }

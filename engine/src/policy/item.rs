@@ -46,6 +46,7 @@ pub(crate) enum CommandField {
     Remote,
     Background,
     Looped,
+    Endless,
     Recursive,
     Captured,
     Alone,
@@ -145,7 +146,9 @@ impl ItemField {
     pub(crate) fn value_type(self) -> Type {
         use {CommandField as C, PathField as P, UrlField as U};
         match self {
-            Self::Command(C::Remote | C::Background | C::Looped | C::Recursive | C::Captured | C::Alone)
+            Self::Command(
+                C::Remote | C::Background | C::Looped | C::Endless | C::Recursive | C::Captured | C::Alone,
+            )
             | Self::Path(P::Guarded | P::Guessed | P::Remote) => Type::Boolean,
             Self::Command(C::Unclear) => Type::Word(Unclear::VARIANTS),
             Self::Path(P::Access) => Type::Word(Access::VARIANTS),

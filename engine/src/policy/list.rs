@@ -25,13 +25,29 @@ struct Globs {
     wild: Vec<Glob>,
 }
 
-/// A glob, with the fixed text that rules out most candidates cheaply.
 #[derive(Debug)]
 struct Glob {
-    start: String,
-    longest: String,
-    end: String,
+    needs: Pairs,
     whole: wildmatch::WildMatch,
+}
+
+/// A Bloom filter of a text's neighbouring bytes, which rules out most globs without running them.
+#[derive(Debug, Default)]
+struct Pairs([u64; 4]);
+
+impl Pairs {
+    fn of<'t>(pieces: impl IntoIterator<Item = &'t str>) -> Self {
+        let mut pairs = Self::default();
+        for [first, second] in pieces.into_iter().flat_map(|piece| piece.as_bytes().array_windows()) {
+            let bit = usize::from(first.wrapping_mul(29).wrapping_add(*second));
+            pairs.0[bit / 64] |= 1 << (bit % 64);
+        }
+        pairs
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).all(|(own, other)| own & other == other)
+    }
 }
 
 impl List {
@@ -60,31 +76,25 @@ impl Globs {
     fn new(items: impl Iterator<Item = String>) -> Self {
         let (wild, mut plain): (Vec<_>, Vec<_>) = items.partition(|item| is_glob(item));
         plain.sort();
-        let glob = |text: &String| {
-            let pieces = || text.split(['*', '?']).map(String::from);
-            Glob {
-                start: pieces().next().unwrap_or_default(),
-                longest: pieces().max_by_key(String::len).unwrap_or_default(),
-                end: pieces().next_back().unwrap_or_default(),
-                whole: wildmatch::WildMatch::new(text),
-            }
+        let glob = |text: &String| Glob {
+            needs: Pairs::of(text.split(['*', '?'])),
+            whole: wildmatch::WildMatch::new(text),
         };
         Self { plain, wild: wild.iter().map(glob).collect() }
     }
 
     fn fit(&self, text: &str) -> bool {
-        self.plain.binary_search_by(|item| item.as_str().cmp(text)).is_ok()
-            || self.wild.iter().any(|Glob { start, longest, end, whole }| {
-                text.starts_with(start)
-                    && text.ends_with(end)
-                    && text.contains(longest)
-                    && whole.matches(text)
-            })
+        let fits_glob = || {
+            let pairs = Pairs::of([text]);
+            self.wild.iter().any(|glob| pairs.includes(&glob.needs) && glob.whole.matches(text))
+        };
+        self.plain.binary_search_by(|item| item.bytes().cmp(text.bytes())).is_ok()
+            || (!self.wild.is_empty() && fits_glob())
     }
 }
 
 pub(crate) fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?'])
+    text.bytes().any(|byte| matches!(byte, b'*' | b'?'))
 }
 
 /// Whether `text` fits a glob in which `*` is any run of characters and `?` any one.

@@ -9,9 +9,10 @@ pub(crate) mod program;
 
 use bytes::Bytes;
 
+use self::list::List;
 pub(crate) use self::list::glob_matches;
+use self::program::{ListId, Profile, Program};
 pub use self::program::{Mode, Rule};
-use self::program::{Profile, Program};
 use crate::Effect;
 use crate::archive::Archive;
 use crate::limits::Refusal;
@@ -51,6 +52,15 @@ impl Policy {
             .iter()
             .enumerate()
             .map(move |(id, rule)| (rule, profile.map_or(Some(rule.action), |profile| profile.effect(id))))
+    }
+
+    pub(crate) fn list(&self, list: ListId) -> Result<&List, Refusal> {
+        self.program.lists.get(list).ok_or(Refusal::DamagedPolicy)?.get(&self.archive)
+    }
+
+    /// The entries of these lists. Evaluation refuses one that is damaged.
+    pub(crate) fn entries(&self, lists: &[ListId]) -> impl Iterator<Item = &String> {
+        lists.iter().flat_map(|&list| self.list(list)).flat_map(|list| &list.items)
     }
 
     pub(crate) fn profile_named(&self, name: &str) -> Option<&Profile> {

@@ -1,5 +1,7 @@
 //! A policy after names and types are settled: what the evaluator runs.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +10,8 @@ use super::field::Field;
 use super::gates::Gates;
 use super::item::ItemKind;
 use super::list::List;
-use crate::archive::Slot;
+use crate::archive::{Lazy, Slot};
+use crate::call::globs::Listed;
 use crate::matcher::PatternId;
 use crate::syntax::ast::Operator;
 use crate::{Effect, Kind, Origin, Severity};
@@ -22,10 +25,13 @@ pub(crate) struct Program {
     /// In order of id.
     pub rules: Vec<Rule>,
     pub gates: Gates,
-    pub lists: Vec<List>,
+    pub lists: Vec<Lazy<List>>,
     /// The lists that paths are tested against, and those of them that stand after `under`.
     pub path_lists: Vec<ListId>,
     pub folder_lists: Vec<ListId>,
+    /// The entries of `path_lists`, once a glob has needed them.
+    #[serde(skip)]
+    pub listed_paths: OnceLock<Vec<Listed>>,
     pub tools: Bindings,
     pub programs: Bindings,
     /// Whether rules look into commands, and yet none says what to do about one that cannot be read.
@@ -58,6 +64,11 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Its condition, if it has one and was compiled in this process.
+    pub(crate) fn built_condition(&self) -> Option<&Condition> {
+        if let Trigger::When(when) = &self.trigger { when.built() } else { None }
+    }
+
     /// Whether the inbound mode governs the rule.
     pub(crate) fn is_injection(&self) -> bool {
         self.tags.iter().any(|tag| tag == "injection")
@@ -71,7 +82,7 @@ impl Rule {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Trigger {
-    When(Condition),
+    When(Lazy<Condition>),
     Clean(Cleaning),
 }
 
@@ -173,9 +184,21 @@ impl Profile {
         self.effects.get(rule).copied().filter(|_| self.enabled.get(rule) == Some(&true))
     }
 
+    pub(crate) fn list(&self, shared: ListId) -> ListId {
+        stand_in(&self.lists, shared)
+    }
+
+    pub(crate) fn pattern(&self, shared: PatternId) -> PatternId {
+        stand_in(&self.patterns, shared)
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.chain.first().map_or("", String::as_str)
     }
+}
+
+fn stand_in(stand_ins: &[(usize, usize)], number: usize) -> usize {
+    stand_ins.iter().find(|(shared, _)| *shared == number).map_or(number, |(_, own)| *own)
 }
 
 /// What only `--explain` reads.

@@ -52,8 +52,10 @@ impl Shell<'_, '_> {
                 is_explained[index] |= parts.len() > before;
             }
             if let Position::Option(name) = position {
-                for option in
-                    call.options.iter().filter(|option| option.name == *name && option.operand.is_none())
+                for option in call
+                    .options
+                    .iter()
+                    .filter(|option| option.name == name.trim_end_matches('=') && option.operand.is_none())
                 {
                     self.add_parts(binding, &option.value, &mut parts)?;
                 }

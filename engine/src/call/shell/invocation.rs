@@ -32,7 +32,7 @@ pub(super) struct OptionValue {
 impl<'p> Invocation<'p> {
     pub(super) fn parse(policy: &'p Policy, program: &str, words: &[Word]) -> Result<Self, Refusal> {
         let declared =
-            |name: &str| policy.program.programs.named(name).map(|bound| bound.bindings(&policy.archive));
+            |name: &str| policy.program.programs.named(name).map(|bound| bound.bindings.get(&policy.archive));
         let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-'));
         let mut name = if declared(program).is_some() { program } else { unversioned }.to_owned();
         let mut call = Self {

@@ -288,13 +288,16 @@ impl<'t> Lexer<'t> {
             ("for" | "select", Command) => self.syntax("for", LoopName),
             ("case", Command) => self.syntax(word, CaseWord),
             ("function", Command) => self.syntax(word, FunctionName),
-            // These change nothing about what runs, and tree-sitter takes two of them for programs.
+            // These change nothing about what runs, and tree-sitter takes `time` for a program.
             ("!", Command) => {}
             ("time", Command) if following.starts_with("-p ") => after = &following[3..],
             ("time", Command) if !following.starts_with('-') => {}
-            ("coproc", Command) => {
-                let body = following.trim_start_matches(is_name_char).trim_start_matches(' ');
-                after = if body.starts_with("{ ") || body.starts_with('(') { body } else { following };
+            // Before a simple command it is a wrapper like any other.
+            ("coproc", Command)
+                if let body = following.trim_start_matches(is_name_char).trim_start_matches(' ')
+                    && (body.starts_with("{ ") || body.starts_with('(')) =>
+            {
+                after = body
             }
             _ => return false,
         }

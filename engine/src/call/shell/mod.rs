@@ -13,6 +13,7 @@ mod lexer;
 mod nested;
 mod parameters;
 mod quoting;
+mod redirection;
 mod run;
 mod script;
 mod simple;
@@ -65,6 +66,7 @@ pub(super) struct Frame {
     is_remote: bool,
     is_background: bool,
     is_looped: bool,
+    is_endless: bool,
     is_captured: bool,
     is_alone: bool,
     /// The text may not be shell at all, so what cannot be read in it is no cause for alarm.
@@ -98,6 +100,8 @@ struct Shell<'r, 'p> {
     functions: BTreeMap<String, Vec<Function>>,
     /// What the script has written, by path.
     files: BTreeMap<String, Stream>,
+    /// The last file that a descriptor of its own was opened on.
+    opened_for_writing: Option<Word>,
     /// Met since the last command was recorded.
     unknown_variables: Vec<String>,
     /// The scripts in `>(...)`, which read what the next command writes.
@@ -116,8 +120,9 @@ pub(super) fn read(
     for (name, value) in [("HOME", reader.folders.home.as_str()), (FOLDER, folder), ("IFS", " ")] {
         variables.set_word(name, Word::known(value));
     }
-    let (functions, files, unknown_variables, readers) = Default::default();
-    let mut shell = Shell { reader, variables, functions, files, unknown_variables, readers };
+    let (functions, files, opened_for_writing, unknown_variables, readers) = Default::default();
+    let mut shell =
+        Shell { reader, variables, functions, files, opened_for_writing, unknown_variables, readers };
     match shell.script(text.clone(), anchor.clone(), frame).and_then(|_| shell.read_idle_functions(frame)) {
         Ok(()) => Ok(()),
         Err(Halt::Refused(refusal)) => Err(refusal),

@@ -42,6 +42,7 @@ impl Shell<'_, '_> {
             let frame =
                 Frame { outer: offset.map(|offset| (root, before + offset)), is_tentative, ..frame.clone() };
             for words in self.fed(words, call, effects, &frame.input)? {
+                self.unknown_variables.clone_from(&self.reader.call.commands[number].variables);
                 let more = self.run_wrapped(&words, launch, call, &frame)?;
                 word::append(&mut output, more, std::mem::take(&mut is_first));
             }
@@ -86,7 +87,7 @@ impl Shell<'_, '_> {
         let inner = Launch {
             assignments: words[..count].iter().filter_map(assigned).collect(),
             words: words[count..].to_vec(),
-            files: Vec::new(),
+            files: outer.files.clone(),
             anchor: outer.anchor.clone(),
             written: outer.written.clone(),
             is_redirected: outer.is_redirected,
@@ -115,6 +116,9 @@ impl Shell<'_, '_> {
             effects.of(Meaning::Placeholder).map(|mark| mark.text.as_str()).find(|mark| !mark.is_empty());
         let mark = given.unwrap_or(PLACEHOLDER);
         let has_mark = words.iter().any(|word| word.text.contains(mark));
+        if !has_mark && !binding.positions.contains(&Position::Input) {
+            return Ok(vec![words.to_vec()]);
+        }
         if !has_mark && call.binding(Meaning::Separator).is_none() {
             let items = all.text.split([' ', '\t', '\n', '\0']).filter(|item| !item.is_empty());
             let mut words = words.to_vec();

@@ -79,7 +79,13 @@ impl Shell<'_, '_> {
         let (operator, operand) = split_operation(operation);
         let (anchor, frame) = (anchor.part(text.len() - operand.len()..text.len()), frame.deeper()?);
         let is_set = value.as_ref().is_some_and(|value| value.iter().any(|word| !word.text.is_empty()));
-        if matches!((operator, is_set), ("-" | "=", false) | ("+", true)) {
+        if (operator, is_set) == ("=", false) {
+            let assigned = self.word(operand, Quoting::Whole, &anchor, &frame)?;
+            self.add_value(&assigned, quoting, fields)?;
+            self.variables.set_word(name, assigned);
+            return Ok(());
+        }
+        if matches!((operator, is_set), ("-", false) | ("+", true)) {
             return self.scan(operand, quoting, &anchor, &frame, fields);
         }
         let operand = self.word(operand, Quoting::Whole, &anchor, &frame)?;

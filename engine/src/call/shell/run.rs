@@ -43,7 +43,7 @@ impl Shell<'_, '_> {
         let mut input = Stream::clone(&frame.input);
         let mut is_first = true;
         for (meaning, file) in effects.words.iter().chain(&effects.guesses) {
-            if matches!(meaning, Meaning::Read | Meaning::Copy | Meaning::Send) {
+            if matches!(meaning, Meaning::Read | Meaning::Copy | Meaning::Send | Meaning::Use) {
                 let content = self.content(file)?;
                 input.sources.extend(content.sources);
                 if effects.prints_input && !call.operands.is_empty() && file.text != "-" {
@@ -138,6 +138,7 @@ impl Shell<'_, '_> {
             is_remote: frame.is_remote,
             is_background: frame.is_background,
             is_looped: frame.is_looped,
+            is_endless: frame.is_endless,
             is_recursive: name.is_some_and(|name| frame.functions.iter().any(|open| **open == name.text)),
             is_captured: frame.is_captured || launch.is_redirected,
             is_alone: frame.is_alone

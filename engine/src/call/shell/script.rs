@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use super::lexer::{self, Outline, Token};
@@ -33,7 +34,7 @@ impl Anchor {
 pub(super) struct Script {
     pub text: Rc<str>,
     pub anchor: Anchor,
-    pub tree: Option<Tree>,
+    pub tree: Option<Rc<Tree>>,
     pub fault: Option<Unclear>,
     tokens: Vec<Token>,
 }
@@ -41,7 +42,7 @@ pub(super) struct Script {
 impl Script {
     pub(super) fn parse(text: Rc<str>, anchor: Anchor) -> Self {
         let Outline { text: outline, tokens, fault } = lexer::outline(&text);
-        let tree = parse(&outline);
+        let tree = parse_or_recall(outline);
         let is_sound = tree.as_ref().is_some_and(|tree| !tree.root_node().has_error());
         Self { text, anchor, tree, fault: fault.or((!is_sound).then_some(Unclear::Syntax)), tokens }
     }
@@ -51,6 +52,24 @@ impl Script {
         let index = |offset| self.tokens.partition_point(|token| token.at < offset);
         self.tokens.get(index(part.start)..index(part.end)).unwrap_or_default()
     }
+}
+
+/// Most lines have one of a few short outlines, so the trees of those are kept.
+fn parse_or_recall(outline: String) -> Option<Rc<Tree>> {
+    const LONGEST: usize = 96;
+    const MOST: usize = 256;
+    thread_local! {
+        static KNOWN: RefCell<HashMap<String, Option<Rc<Tree>>>> = RefCell::default();
+    }
+    if outline.len() > LONGEST {
+        return parse(&outline).map(Rc::new);
+    }
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() >= MOST {
+            known.clear();
+        }
+        known.entry(outline).or_insert_with_key(|outline| parse(outline).map(Rc::new)).clone()
+    })
 }
 
 /// Gives up soon after the first error, as recovering from many takes more than linear time.

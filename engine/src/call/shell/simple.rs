@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use super::builtins;
 use super::expansion::Quoting;
-use super::lexer::{Redirection, Token};
+use super::lexer::Token;
 use super::script::{Anchor, Script};
 use super::variables::{Changes, Value};
 use super::walk::Output;
 use super::word::{self, Stream, Word};
-use super::{Frame, Shell, Step};
+use super::{Frame, Shell};
 use crate::policy::binding::Meaning;
 
 /// A command that is ready to be recorded.
@@ -96,72 +96,5 @@ impl Shell<'_, '_> {
             self.save(&file, Stream { text: output.replace(Word::default()), sources }, appends)?;
         }
         Ok(output)
-    }
-
-    /// Returns the file that standard output goes to, if it does, and whether it is added to.
-    fn redirect(
-        &mut self,
-        script: &Script,
-        &Redirection { operator, is_aside, ref target, is_literal }: &Redirection,
-        launch: &mut Launch,
-        frame: &mut Frame,
-    ) -> Step<Option<(Word, bool)>> {
-        let (text, anchor) = (&script.text[target.clone()], script.anchor.part(target.clone()));
-        frame.is_alone = false;
-        if operator.starts_with("<<") {
-            let quoting = if operator == "<<<" { Quoting::Whole } else { Quoting::Heredoc };
-            let content =
-                if is_literal { Word::known(text) } else { self.word(text, quoting, &anchor, frame)? };
-            self.spend(content.weight())?;
-            frame.input = Rc::new(content.into());
-            return Ok(None);
-        }
-        let mut saved_to = None;
-        for file in self.words(text, &anchor, frame)? {
-            if operator.ends_with('&') && file.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
-            {
-                continue;
-            }
-            if operator.starts_with('<') {
-                frame.input = Rc::new(self.content(&file)?);
-                launch.files.push((Meaning::Read, file.clone()));
-            }
-            if operator.contains('>') {
-                let is_device = file.text.starts_with("/dev/") && file.text != "/dev/null";
-                launch.is_redirected |= !is_aside && !is_device;
-                saved_to = (!is_aside && !is_device).then(|| (file.clone(), operator.ends_with(">>")));
-                launch.files.push((Meaning::Write, file));
-            }
-        }
-        Ok(saved_to)
-    }
-
-    /// What the script has put in `file`, if anything.
-    pub(super) fn content(&mut self, file: &Word) -> Step<Stream> {
-        if self.files.is_empty() {
-            return Ok(Stream::default());
-        }
-        let path = self.absolute(file);
-        let content = self.files.get(&path).cloned().unwrap_or_default();
-        self.spend(content.text.as_ref().map_or(0, Word::weight) + size_of_val(content.sources.as_slice()))?;
-        Ok(content)
-    }
-
-    pub(super) fn save(&mut self, file: &Word, new: Stream, appends: bool) -> Step<()> {
-        self.spend(new.text.as_ref().map_or(0, Word::weight))?;
-        let path = self.absolute(file);
-        let content = self.files.entry(path).or_default();
-        if !appends {
-            *content = Stream::default();
-        }
-        let is_first = content.text.is_none();
-        word::append(&mut content.text, new.text, is_first);
-        content.sources.extend(new.sources);
-        Ok(())
-    }
-
-    pub(super) fn absolute(&mut self, file: &Word) -> String {
-        let folder = self.folder();
-        crate::call::paths::tidy(&self.reader.folders.join(&folder.text, &file.text))
     }
 }

@@ -48,10 +48,14 @@ impl Shell<'_, '_> {
         if is_compound && !redirections.is_empty() {
             let first = self.next_command();
             let text = self.simple(script, redirections, &frame)?;
-            frame.input = Rc::new(Stream { text, sources: self.since(first) });
+            let mut operators = redirections.iter().filter_map(|token| token.redirection.as_ref());
+            if operators.any(|redirection| redirection.operator.starts_with('<') && !redirection.is_aside) {
+                frame.input = Rc::new(Stream { text, sources: self.since(first) });
+            }
         }
         let mark = self.variables.mark();
         frame.is_looped |= matches!(kind, "for_statement" | "while_statement");
+        frame.is_endless |= matches!(kind, "for_statement" | "while_statement") && is_endless(script, node);
         let output = match kind {
             "list" => self.list(script, node, &frame)?,
             "pipeline" => self.pipeline(script, node, &frame)?,
@@ -183,7 +187,7 @@ impl Shell<'_, '_> {
             .collect();
         let outer =
             self.variables.set(POSITIONAL, parameters.map(<[_]>::to_vec).into_iter().collect()).to_vec();
-        let mut output = None;
+        let (mut output, mark) = (None, self.variables.mark());
         for (script, body) in bodies {
             self.spend(size_of::<Function>() + body.len())?;
             let root = script.tree.as_ref().map(|tree| tree.root_node());
@@ -193,6 +197,8 @@ impl Shell<'_, '_> {
                 output = self.statement(&script, node, &frame)?;
             }
         }
+        // Any of its variables may have been `local`.
+        self.variables.doubt(mark);
         self.variables.set(POSITIONAL, outer);
         Ok(output)
     }
@@ -210,4 +216,22 @@ fn flatten(node: Node) -> Vec<Node> {
     }
     parts.reverse();
     parts
+}
+
+/// Whether a loop's condition is one of the constant ones, or is left out.
+fn is_endless(script: &Script, node: Node) -> bool {
+    let Some(body) = node.child_by_field_name("body") else { return false };
+    let tokens = script.tokens(node.start_byte()..body.start_byte());
+    let words: Vec<_> =
+        tokens.iter().flat_map(|token| script.text[token.span.clone()].split_whitespace()).collect();
+    let keyword = node.child(0).map_or("", |keyword| keyword.kind());
+    match (keyword, words.as_slice()) {
+        ("for", [first, ..]) => first.starts_with("((") && words.concat().contains(";;"),
+        ("while", ["[" | "[[" | "((", only, _] | ["test", only]) => {
+            !only.contains(['$', '`']) && (words[0] != "((" || only.parse::<u64>().is_ok())
+        }
+        ("while", [only]) => matches!(only.rsplit('/').next(), Some("true" | ":" | "((1))")),
+        ("until", [only]) => only.rsplit('/').next() == Some("false"),
+        _ => false,
+    }
 }
