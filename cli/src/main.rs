@@ -1,9 +1,14 @@
 //! The `ravelin` command.
 
 mod commands;
+mod corpus;
+mod files;
 mod input;
 mod options;
 mod render;
+mod revision;
+mod scores;
+mod snapshot;
 
 use std::io::Write;
 use std::process::ExitCode;

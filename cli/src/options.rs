@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ravelin_engine::{Action, Compilation};
+use ravelin_engine::{Action, Compilation, Context, Policy, Timestamp};
 use ravelin_runtime::{Error, Guard, SystemResolver};
 
 use crate::Status;
@@ -21,7 +21,7 @@ pub(crate) struct Options {
     pub profile: Option<String>,
     /// The agent of events that name none
     #[arg(long, global = true, value_name = "NAME")]
-    agent: Option<String>,
+    pub agent: Option<String>,
     /// The mildest verdict that exits 1
     #[arg(long, global = true, value_name = "ACTION", default_value = "ask", ignore_case = true, value_parser = word::<Action>(&Action::WORDS[1..]))]
     fail_on: Action,
@@ -34,7 +34,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    fn policy(&self) -> Option<PathBuf> {
+    pub(crate) fn policy(&self) -> Option<PathBuf> {
         self.policy.clone().or_else(ravelin_runtime::configured_policy)
     }
 
@@ -59,17 +59,24 @@ impl Options {
 
     /// As [`compile`](Self::compile), for the commands that cannot go on after an error.
     pub(crate) fn compile_soundly(&self, path: Option<&Path>) -> Result<Compilation, Error> {
-        let compilation = self.compile(path)?;
-        if compilation.policy.is_some() {
-            Ok(compilation)
-        } else {
-            Err(Error::Invalid(Box::new(compilation)))
-        }
+        sound(self.compile(path)?)
+    }
+
+    /// For judging without a [`Guard`], on the made-up machine of the examples.
+    pub(crate) fn context(&self, policy: &Policy) -> Result<Context, Error> {
+        self.profile.iter().try_for_each(|profile| ravelin_runtime::check_profile(policy, profile))?;
+        let mut context = Context::at(Timestamp::now());
+        context.profile.clone_from(&self.profile);
+        Ok(context)
     }
 
     pub(crate) fn status(&self, action: Action) -> Status {
         Status::stopped_if(action >= self.fail_on)
     }
+}
+
+pub(crate) fn sound(compilation: Compilation) -> Result<Compilation, Error> {
+    if compilation.policy.is_some() { Ok(compilation) } else { Err(Error::Invalid(Box::new(compilation))) }
 }
 
 /// Parses one of the engine's words, and lists them in help and completions.

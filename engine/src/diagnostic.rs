@@ -32,6 +32,9 @@ pub enum Code {
     NeedsUnicode,
     ExpiredException,
     EmptyPolicy,
+    RedundantRule,
+    InvisibleCharacter,
+    MixedScript,
 }
 
 impl Code {
@@ -46,6 +49,9 @@ impl Code {
                 | Self::NeedsUnicode
                 | Self::ExpiredException
                 | Self::EmptyPolicy
+                | Self::RedundantRule
+                | Self::InvisibleCharacter
+                | Self::MixedScript
         )
     }
 }

@@ -20,9 +20,9 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn for_sources(sources: &[Source]) -> Option<Self> {
+    pub(crate) fn for_sources<'s>(sources: impl Iterator<Item = &'s Source>) -> Option<Self> {
         let mut hasher = Sha256::new_with_prefix(ravelin_rules::DIGEST);
-        for part in sources.iter().flat_map(|source| [&source.name, &source.text]) {
+        for part in sources.flat_map(|source| [&source.name, &source.text]) {
             hasher.update((part.len() as u64).to_le_bytes());
             hasher.update(part.as_bytes());
         }

@@ -32,6 +32,14 @@ pub enum Error {
         /// The names declared.
         known: Vec<String>,
     },
+    /// The locked copy of the standard packs is not what its manifest says.
+    #[error("the lock {} cannot be used: {problem}; restore it, or run `ravelin lock --update`", path.display())]
+    Lock {
+        /// Its folder.
+        path: PathBuf,
+        /// What is wrong.
+        problem: String,
+    },
     /// The built-in packs could not be opened.
     #[error(transparent)]
     BuiltIn(#[from] Refusal),

@@ -10,7 +10,7 @@ use ravelin_engine::{
 };
 
 use crate::links::Links;
-use crate::{Error, Mask, Resolver, cache, links, machine, mask, policy_files};
+use crate::{Error, Lock, Mask, Resolver, cache, links, machine, mask, policy_files};
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
 #[derive(Debug)]
@@ -41,12 +41,12 @@ impl Guard {
     /// The rule file, or folder of rule files, at `path`. It is compiled once and then read from the user's cache.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let opened = |policy: Policy| Self { path: std::path::absolute(&path).ok(), ..policy.into() };
-        let sources = policy_files::read(path.as_ref())?;
-        let entry = cache::Entry::for_sources(&sources);
+        let (sources, locked) = (policy_files::read(path.as_ref())?, Lock::of(path.as_ref()).read()?);
+        let entry = cache::Entry::for_sources(sources.iter().chain(locked.iter().flatten()));
         if let Some(policy) = entry.as_ref().and_then(cache::Entry::read) {
             return Ok(opened(policy));
         }
-        let mut compilation = policy_files::compile_sources(sources);
+        let mut compilation = policy_files::compile_sources(sources, locked);
         let policy = compilation.policy.take().ok_or_else(|| Error::Invalid(Box::new(compilation)))?;
         // A read-only home makes the next start slower, and nothing else.
         entry.and_then(|entry| entry.write(&policy).ok());

@@ -16,6 +16,7 @@ mod error;
 mod event_lines;
 mod guard;
 mod links;
+mod lock;
 mod machine;
 mod mask;
 mod policy_files;
@@ -26,6 +27,7 @@ pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Sev
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line};
 pub use self::guard::{Guard, check_profile};
+pub use self::lock::Lock;
 pub use self::mask::Mask;
-pub use self::policy_files::{compile, configured_policy};
+pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};

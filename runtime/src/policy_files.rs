@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 use ravelin_engine::{Compilation, Source, Timestamp, limits};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::Error;
+use crate::{Error, Lock, lock};
 
 /// The policy that applies when none is named: `RAVELIN_POLICY`, else `ravelin/policy` in the user's
 /// config folder if that exists. Never the working directory, where an agent can write.
@@ -27,18 +27,21 @@ pub fn configured_policy() -> Option<PathBuf> {
 /// Compiles the file or folder at `path` from source, or the standard packs if there is none.
 /// Faults in the rules are in the result's diagnostics.
 pub fn compile(path: Option<&Path>) -> Result<Compilation, Error> {
-    Ok(compile_sources(path.map_or_else(|| Ok(ravelin_rules::sources()), read)?))
+    let Some(path) = path else { return Ok(compile_sources(ravelin_rules::sources(), None)) };
+    Ok(compile_sources(read(path)?, Lock::of(path).read()?))
 }
 
-pub(crate) fn compile_sources(sources: Vec<Source>) -> Compilation {
-    ravelin_engine::compile(sources, &ravelin_rules::sources(), Timestamp::now())
+pub(crate) fn compile_sources(sources: Vec<Source>, locked: Option<Vec<Source>>) -> Compilation {
+    ravelin_engine::compile(sources, &locked.unwrap_or_else(ravelin_rules::sources), Timestamp::now())
 }
 
-/// The file at `path`, or every `.rvl` file below it.
-pub(crate) fn read(path: &Path) -> Result<Vec<Source>, Error> {
+/// The file at `path`, or every `.rvl` file below it that is not in a [`Lock`]. Each is named by its path.
+pub fn read(path: &Path) -> Result<Vec<Source>, Error> {
     // Hidden entries are editors' lock files, `.git`, and the second copy in a Kubernetes volume.
-    let is_visible =
-        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0
+            || (!entry.file_name().as_encoded_bytes().starts_with(b".") && entry.file_name() != lock::FOLDER)
+    };
     let is_rule_file =
         |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rvl"));
     let is_hidden_below = |failed: &Path| {

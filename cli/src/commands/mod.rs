@@ -2,10 +2,13 @@
 
 mod check;
 mod compile;
+mod diff;
 mod eval;
 mod filter;
+mod fmt;
 mod gate;
 mod lint;
+mod lock;
 mod rules;
 mod sanitize;
 mod schema;
@@ -33,8 +36,14 @@ pub(crate) enum Command {
     Prompt,
     /// Check rule files for errors and weak spots
     Lint(lint::Lint),
-    /// Run a policy's examples and scenarios
+    /// Run a policy's examples and scenarios, and score it on a corpus
     Test(test::Test),
+    /// Show what a change to a policy stops catching, and what it starts to flag
+    Diff(diff::Diff),
+    /// Lay out rule files canonically
+    Fmt(fmt::Fmt),
+    /// Keep a copy of the standard packs beside a policy, for `import std` to load
+    Lock(lock::Lock),
     /// Print a policy as JSON
     Compile(compile::Compile),
     /// List the rules of the policy
@@ -60,6 +69,9 @@ impl Command {
             Self::Gate(gate) => gate.run(options),
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),
+            Self::Diff(diff) => diff.run(options),
+            Self::Fmt(fmt) => fmt.run(options),
+            Self::Lock(lock) => lock.run(options),
             Self::Compile(compile) => compile.run(options),
             Self::Rules => rules::run(options),
             Self::Prompt if options.json => {

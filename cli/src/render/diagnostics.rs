@@ -21,20 +21,28 @@ pub(crate) struct Diagnostics<'c> {
 /// Lines and columns count from 1, and `span` is in bytes.
 #[derive(Serialize)]
 pub(crate) struct Location {
-    file: String,
-    line: usize,
-    column: usize,
-    span: [usize; 2],
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
+    pub span: [usize; 2],
 }
 
 #[derive(Serialize)]
 pub(crate) struct Described {
-    code: String,
-    severity: &'static str,
-    message: String,
-    help: String,
+    pub code: String,
+    pub severity: &'static str,
+    pub message: String,
+    pub help: String,
     #[serde(flatten)]
-    location: Location,
+    pub location: Location,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
 }
 
 impl<'c> Diagnostics<'c> {
@@ -51,8 +59,15 @@ impl<'c> Diagnostics<'c> {
 
     pub(crate) fn locate(&self, span: Span) -> Location {
         let file = self.file(span);
-        let (line, column) = file.position(span.start);
-        Location { file: file.name.clone(), line: line + 1, column: column + 1, span: [span.start, span.end] }
+        let [(line, column), (end_line, end_column)] = [span.start, span.end].map(|at| file.position(at));
+        Location {
+            file: file.name.clone(),
+            line: line + 1,
+            column: column + 1,
+            end_line: end_line + 1,
+            end_column: end_column + 1,
+            span: [span.start, span.end],
+        }
     }
 
     pub(crate) fn describe(&self, diagnostic: &Diagnostic) -> Described {

@@ -1,9 +1,12 @@
 //! Output for people. Whatever came from a user is masked and escaped on its way here.
 
+pub(crate) mod changes;
+pub(crate) mod code_scanning;
 mod diagnostics;
 pub(crate) mod escape;
 mod excerpt;
 pub(crate) mod explanation;
+pub(crate) mod markdown;
 pub(crate) mod verdict;
 
 use std::io::{self, Write};
@@ -37,6 +40,9 @@ pub(crate) fn masked(value: &impl Serialize, mask: Mask) -> serde_json::Result<V
 
 /// "1 error", "2 errors".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    let plural = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
+    match noun.strip_suffix('y') {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{count} {stem}ies"),
+        None => format!("{count} {noun}{}", if noun.ends_with("ch") { "es" } else { "s" }),
+    }
 }

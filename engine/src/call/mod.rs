@@ -68,6 +68,7 @@ pub(crate) struct Command {
     pub piped_to: Range<usize>,
     pub is_remote: bool,
     pub is_background: bool,
+    pub is_wrapping: bool,
     pub is_looped: bool,
     pub is_endless: bool,
     pub is_recursive: bool,

@@ -8,7 +8,7 @@ use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
 use crate::diagnostic::suggest;
 use crate::policy::program::{Profile, RuleId};
-use crate::syntax::ast::{self, Example, Item};
+use crate::syntax::ast::{self, Item};
 use crate::{Action, Code, Context, Event, Kind, Policy, Span};
 
 #[derive(Debug)]
@@ -25,6 +25,16 @@ enum Expected {
     Hit(RuleId),
     Miss(RuleId),
     Verdict(Action),
+}
+
+/// One `hit` or `miss`.
+pub(crate) struct Example<'c> {
+    pub rule: RuleId,
+    pub is_hit: bool,
+    pub is_own: bool,
+    pub span: Span,
+    pub event: &'c Event,
+    pub profile: Option<&'c str>,
 }
 
 /// The result of one example, or of one event of a scenario.
@@ -49,7 +59,30 @@ impl Compilation {
             span: trial.span,
             failure: trial.run(policy, context),
         };
-        self.trials.iter().map(outcome).collect()
+        self.trials.iter().filter(|trial| self.is_own(trial.span)).map(outcome).collect()
+    }
+
+    /// The events of those examples and scenarios, each named after its rule or scenario and numbered.
+    pub fn example_events(&self) -> impl Iterator<Item = (String, &Event)> {
+        let own = self.trials.chunk_by(|a, b| a.name == b.name).filter(|run| self.is_own(run[0].span));
+        own.flat_map(|run| (1..).zip(run))
+            .map(|(number, trial): (usize, _)| (format!("{} {number}", trial.name), &trial.event))
+    }
+
+    /// Those of imported packs too, in order of rule.
+    pub(crate) fn examples(&self) -> impl Iterator<Item = Example<'_>> {
+        self.trials.iter().filter_map(|Trial { span, event, profile, expected, .. }| {
+            let (&Expected::Hit(rule) | &Expected::Miss(rule)) = expected else { return None };
+            let is_hit = matches!(expected, Expected::Hit(_));
+            Some(Example {
+                rule,
+                is_hit,
+                is_own: self.is_own(*span),
+                span: *span,
+                event,
+                profile: profile.as_deref(),
+            })
+        })
     }
 }
 
@@ -60,7 +93,10 @@ impl Trial {
         let context = Context { now: self.event.time.unwrap_or(context.now), profile, ..context.clone() };
         match self.expected {
             Expected::Hit(rule) | Expected::Miss(rule) => {
-                match (policy.fires(rule, &self.event, &context), &self.expected) {
+                match (
+                    policy.places(rule, &self.event, &context).map(|places| places.is_some()),
+                    &self.expected,
+                ) {
                     (Ok(false), Expected::Hit(_)) => {
                         Some("missing: the rule does not fire on this `hit`".to_owned())
                     }
@@ -84,9 +120,7 @@ impl Compiler<'_> {
     pub(super) fn trials(&mut self, units: &[Unit], profiles: &[Profile]) -> Vec<Trial> {
         let mut trials = Vec::new();
         for id in 0..self.names.rules.len() {
-            if !self.names.rules[id].unit.standard {
-                self.add_examples(id, profiles, &mut trials);
-            }
+            self.add_examples(id, profiles, &mut trials);
         }
         let mut names = BTreeMap::new();
         for (unit, declaration) in declarations(units).filter(|(unit, _)| !unit.standard) {
@@ -121,7 +155,13 @@ impl Compiler<'_> {
                 );
             }
         }
-        for example in &rule.examples {
+        // A standard pack can be imported without the profiles that its examples name.
+        let is_standard = self.names.rules[id].unit.standard;
+        for example in rule
+            .examples
+            .iter()
+            .filter(|example| !is_standard || !example.value.fields.contains_key("profile"))
+        {
             let Some((event, profile)) =
                 self.event(example_fields(&example.value, &rule.kinds), profiles, example.span)
             else {
@@ -166,7 +206,7 @@ impl Compiler<'_> {
 }
 
 /// The example's own fields, over placeholders for those that its kind requires.
-fn example_fields(example: &Example, kinds: &[Kind]) -> Map<String, Value> {
+fn example_fields(example: &ast::Example, kinds: &[Kind]) -> Map<String, Value> {
     let given = example.fields.get("kind").and_then(|kind| kind.as_str()?.parse().ok());
     let kind = given.or(kinds.first().copied()).unwrap_or(Kind::Inbound);
     let text = example.text.as_deref();

@@ -1,6 +1,8 @@
 //! From rule files to a [`Policy`]: names, types and lints, with every fault reported in one run.
 
 mod bindings;
+mod blueprint;
+mod characters;
 mod conditions;
 mod document;
 mod examples;
@@ -18,7 +20,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub(crate) use self::blueprint::{Blueprint, blueprint};
 pub use self::document::Document;
+pub(crate) use self::examples::Example;
 pub use self::examples::TestOutcome;
 use self::examples::Trial;
 use self::names::Names;
@@ -27,7 +31,7 @@ use crate::archive::{ArchiveWriter, Lazy};
 use crate::matcher::Tables;
 use crate::policy::gates::Gates;
 use crate::policy::list::List;
-use crate::policy::program::{ListId, Program};
+use crate::policy::program::{ListId, Program, RuleId};
 use crate::syntax::ast::Subject;
 use crate::{Code, Diagnostic, Policy, Span};
 
@@ -45,6 +49,11 @@ impl Source {
     pub fn new(name: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { name: name.into(), text: text.into() }
     }
+
+    /// The name and the version of the pack that it is part of, if its header can be read.
+    pub fn pack(&self) -> Option<(&str, &str)> {
+        crate::syntax::header(&self.text)
+    }
 }
 
 /// Everything that compiling produced.
@@ -59,6 +68,21 @@ pub struct Compilation {
     /// The policy's JSON form. After an error it lacks the declarations that did not parse.
     pub document: Document,
     trials: Vec<Trial>,
+    /// How many of the sources were given.
+    own_files: usize,
+    /// Where each rule's name is.
+    rule_names: Vec<Span>,
+}
+
+impl Compilation {
+    /// Whether `span` is in one of the files that were given, and not in an imported pack.
+    pub fn is_own(&self, span: Span) -> bool {
+        span.file < self.own_files
+    }
+
+    pub(crate) fn own_rules(&self) -> impl DoubleEndedIterator<Item = (RuleId, Span)> {
+        self.rule_names.iter().copied().enumerate().filter(|&(_, span)| self.is_own(span))
+    }
 }
 
 /// Compiles `sources`. `standard` holds the packs that `import std` can load, of which `bindings` is always
@@ -68,15 +92,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let mut report = Report::default();
     let units = packs::load(&mut sources, standard, &mut report);
     let document = Document::new(&units, &sources);
-    let mut compiler = Compiler {
-        names: Names::new(&units, &mut report),
-        patterns: Patterns::default(),
-        lists: Vec::new(),
-        reads: Reads::default(),
-        archive: ArchiveWriter::default(),
-        report,
-    };
-    compiler.check_named_patterns();
+    let mut compiler = Compiler::new(&units, report);
     let rules = compiler.rules(&sources);
     let exceptions = compiler.exceptions(&units, now);
     let profiles = compiler.profiles(&units);
@@ -85,6 +101,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let trials = compiler.trials(&units, &profiles);
     compiler.names.report_unused(&mut compiler.report);
 
+    let rule_names = compiler.names.rules.iter().map(|declared| declared.rule.name.span).collect();
     let Compiler { patterns, lists, reads, mut archive, report: Report(mut diagnostics), .. } = compiler;
     diagnostics.retain(|diagnostic| diagnostic.code.is_error() || diagnostic.span.file < own_files);
     diagnostics.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
@@ -114,7 +131,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
         let tables = Tables::build(patterns.finish(), &mut archive);
         Policy::new(program, tables, archive.finish())
     });
-    Compilation { sources, diagnostics, policy, document, trials }
+    Compilation { sources, diagnostics, policy, document, trials, own_files, rule_names }
 }
 
 /// The state that the passes share. A method that returns `None` has reported why.
@@ -125,6 +142,16 @@ struct Compiler<'a> {
     reads: Reads,
     archive: ArchiveWriter,
     report: Report,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(units: &'a [packs::Unit], mut report: Report) -> Self {
+        let (patterns, lists, reads, archive) = Default::default();
+        let mut compiler =
+            Self { names: Names::new(units, &mut report), patterns, lists, reads, archive, report };
+        compiler.check_named_patterns();
+        compiler
+    }
 }
 
 /// What the policy's conditions look at in tool calls.

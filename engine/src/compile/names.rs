@@ -29,7 +29,8 @@ pub(super) struct Value<'a> {
 }
 
 pub(super) enum Definition<'a> {
-    List(BTreeSet<String>),
+    /// Each entry, with the name of the declaration that gave it.
+    List(BTreeMap<String, Span>),
     Pattern(&'a Unit, &'a ast::Regex),
 }
 
@@ -52,12 +53,7 @@ impl<'a> Names<'a> {
         for (unit, declaration) in declarations(units) {
             match &declaration.item {
                 Item::List(list) if !list.extends => {
-                    names.define(
-                        unit,
-                        &list.name,
-                        Definition::List(list.items.iter().cloned().collect()),
-                        report,
-                    );
+                    names.define(unit, &list.name, Definition::List(entries(list).collect()), report);
                 }
                 Item::Pattern(pattern) => {
                     names.define(unit, &pattern.name, Definition::Pattern(unit, &pattern.regex), report)
@@ -87,7 +83,7 @@ impl<'a> Names<'a> {
                 && let Some(id) = names.list_to_extend(unit, list, report)
                 && let Some(Value { definition: Definition::List(items), .. }) = names.values.get_mut(&id)
             {
-                items.extend(list.items.iter().cloned());
+                items.extend(entries(list));
             }
         }
         names
@@ -159,7 +155,7 @@ impl<'a> Names<'a> {
     }
 
     /// The items of `id`, if it is a list.
-    pub(super) fn items(&self, id: &str) -> Option<&BTreeSet<String>> {
+    pub(super) fn items(&self, id: &str) -> Option<&BTreeMap<String, Span>> {
         match &self.values.get(id)?.definition {
             Definition::List(items) => Some(items),
             Definition::Pattern(..) => None,
@@ -232,6 +228,10 @@ impl<'a> Names<'a> {
             );
         }
     }
+}
+
+fn entries(list: &ast::List) -> impl Iterator<Item = (String, Span)> {
+    list.items.iter().map(|item| (item.clone(), list.name.span))
 }
 
 fn local(id: &str) -> &str {

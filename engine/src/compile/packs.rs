@@ -45,7 +45,12 @@ pub(super) fn load(sources: &mut Vec<Source>, standard: &[Source], report: &mut 
         let message = "this policy declares nothing, so it allows everything";
         report.add(Code::EmptyPolicy, header.pack.span, message, "add a rule, or `import std`");
     }
-    let offered: Vec<_> = standard.iter().map(|source| (syntax::pack_name(&source.text), source)).collect();
+    sources
+        .iter()
+        .enumerate()
+        .for_each(|(file, source)| super::characters::check(file, &source.text, report));
+    let offered: Vec<_> =
+        standard.iter().map(|source| (source.pack().unwrap_or_default().0, source)).collect();
     let mut wanted = imported(&own, &offered.iter().map(|(pack, _)| *pack).collect(), report);
     let (mut units, mut loaded) = (Vec::new(), BTreeSet::new());
     while let Some(pack) = wanted.pop() {

@@ -8,6 +8,7 @@ use regex_syntax::hir::Hir;
 
 use super::names::Definition;
 use super::packs::Unit;
+use super::regex::Marks;
 use super::{Compiler, regex};
 use crate::matcher::{Analysed, PatternId};
 use crate::syntax::ast::{Name, Needle, Regex, Spanned};
@@ -30,6 +31,8 @@ pub(super) struct Patterns<'a> {
     open: Vec<String>,
     additions: Additions,
     total_weight: usize,
+    /// Only while patterns are built for coverage.
+    marks: Option<Marks>,
 }
 
 struct Entry<'a> {
@@ -115,10 +118,26 @@ impl<'a> Compiler<'a> {
         stand_ins
     }
 
-    fn add_pattern(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<PatternId> {
-        let expansion = match &needle.value {
+    /// Each pattern so far with a numbered group around each of its choices, and what those are.
+    pub(super) fn marked_patterns(&mut self) -> (BTreeMap<PatternId, Hir>, Marks) {
+        (self.patterns.expansions, self.patterns.marks, self.patterns.total_weight) =
+            (HashMap::new(), Some(Marks::new()), 0);
+        let count = self.patterns.entries.len();
+        let marked = |number: PatternId| {
+            let Entry { unit, needle, .. } = self.patterns.entries[number];
+            Some((number, self.expand(unit, needle)?.hir.clone()))
+        };
+        let patterns = (0..count).filter_map(marked).collect();
+        (patterns, self.patterns.marks.take().unwrap_or_default())
+    }
+
+    fn expand(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<Rc<Expansion>> {
+        Some(match &needle.value {
             Needle::Regex(regex) => self.expand_regex(unit, regex, false)?,
-            Needle::Strings(items) => Expansion::of_literals(regex::literals(items, true), None),
+            Needle::Strings(items) => Expansion::of_literals(
+                regex::literals(items.iter().map(|item| (item, needle.span)), true, &mut self.patterns.marks),
+                None,
+            ),
             Needle::Named(name) => {
                 let id = self.names.resolve(
                     unit,
@@ -128,7 +147,11 @@ impl<'a> Compiler<'a> {
                 let is_list = self.names.items(&id).is_some();
                 self.expand_id(id, needle.span, is_list)?
             }
-        };
+        })
+    }
+
+    fn add_pattern(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<PatternId> {
+        let expansion = self.expand(unit, needle)?;
         if regex::matches_empty(&expansion.hir) {
             let help =
                 "make one part of it required: `+` in place of `*`, and no empty string or alternative";
@@ -163,7 +186,14 @@ impl<'a> Compiler<'a> {
             Definition::List(items) => {
                 let added = self.patterns.additions.get(&id).into_iter().flatten();
                 Some(Expansion::of_literals(
-                    regex::literals(items.iter().chain(added), ignore_case),
+                    regex::literals(
+                        items
+                            .iter()
+                            .map(|(item, span)| (item, *span))
+                            .chain(added.map(|item| (item, used_at))),
+                        ignore_case,
+                        &mut self.patterns.marks,
+                    ),
                     Some(&id),
                 ))
             }
@@ -182,8 +212,9 @@ impl<'a> Compiler<'a> {
         // Names are resolved first, so that a fault in the regex does not make them look unused.
         let ids: Vec<_> =
             regex.splices.iter().map(|name| self.names.resolve(unit, name, &mut self.report)).collect();
-        let template =
-            regex::translate(regex, ignore_case).map_err(|error| self.report.0.push(error)).ok()?;
+        let template = regex::translate(regex, ignore_case, &mut self.patterns.marks)
+            .map_err(|error| self.report.0.push(error))
+            .ok()?;
         if !regex.flags.contains('u') && regex::needs_unicode(&template.hir) {
             let message = "`\\b` and `\\w` know only ASCII letters, and here they touch another";
             self.report.add(

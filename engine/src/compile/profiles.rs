@@ -69,7 +69,9 @@ impl<'a> Compiler<'a> {
         for (id, added) in additions {
             if let Some(shared) = self.lists.iter().position(|list| list.id.as_ref() == Some(&id)) {
                 let items = self.lists[shared].items.iter().cloned().chain(added).collect();
-                profile.lists.push((shared, self.add_list(List { id: None, items })));
+                profile
+                    .lists
+                    .push((shared, self.add_list(List { id: None, items, span: self.lists[shared].span })));
             }
         }
         profile

@@ -4,10 +4,18 @@ use regex_syntax::ast::{self, Ast, ClassSet, ClassSetItem, GroupKind};
 use regex_syntax::hir::{self, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
 
 use crate::syntax::ast::Regex;
-use crate::{Code, Diagnostic, limits};
+use crate::{Code, Diagnostic, Span, limits};
 
-/// Capture groups from this number up are holes for splices. The only other group left is `secret`, or its synonym `part`.
-const FIRST_HOLE: u32 = 1 << 24;
+/// Capture groups from this number up are holes for splices. Those below are marks, and `secret` or `part`.
+const FIRST_HOLE: u32 = 1 << 30;
+const FIRST_MARK: u32 = 1 << 24;
+
+/// The number of the group around each choice, its place, and the list's entry if it is one.
+pub(super) type Marks = Vec<(u32, Span, Option<String>)>;
+
+fn mark(marks: &mut Marks, span: Span, entry: Option<String>) -> u32 {
+    marks.push_mut((FIRST_MARK + marks.len() as u32, span, entry)).0
+}
 
 pub(super) struct Template {
     pub hir: Hir,
@@ -15,7 +23,11 @@ pub(super) struct Template {
     pub depth: usize,
 }
 
-pub(super) fn translate(regex: &Regex, ignore_case: bool) -> Result<Template, Diagnostic> {
+pub(super) fn translate(
+    regex: &Regex,
+    ignore_case: bool,
+    marks: &mut Option<Marks>,
+) -> Result<Template, Diagnostic> {
     let has = |flag| regex.flags.contains(flag);
     let invalid = |span: &ast::Span, problem: String| {
         let help = match () {
@@ -55,7 +67,7 @@ pub(super) fn translate(regex: &Regex, ignore_case: bool) -> Result<Template, Di
                 ast::ErrorKind::NestLimitExceeded(_) => too_deep(),
                 kind => invalid(error.span(), kind.to_string()),
             })?;
-    let depth = Adjuster { holes, ascii: !has('u') }.adjust(&mut tree);
+    let depth = Adjuster { holes, ascii: !has('u'), body: regex.body.span, marks }.adjust(&mut tree);
     if depth > limits::NESTING {
         return Err(too_deep());
     }
@@ -70,15 +82,17 @@ pub(super) fn translate(regex: &Regex, ignore_case: bool) -> Result<Template, Di
     Ok(Template { hir, depth })
 }
 
-struct Adjuster {
+struct Adjuster<'m> {
     /// The offset of each splice.
     holes: Vec<usize>,
     ascii: bool,
+    body: Span,
+    marks: &'m mut Option<Marks>,
 }
 
-impl Adjuster {
+impl Adjuster<'_> {
     /// Returns how deeply the groups in `tree` nest.
-    fn adjust(&self, tree: &mut Ast) -> usize {
+    fn adjust(&mut self, tree: &mut Ast) -> usize {
         let span = *tree.span();
         let flags = |items| GroupKind::NonCapturing(ast::Flags { span, items });
         match tree {
@@ -100,7 +114,11 @@ impl Adjuster {
                     + self.adjust(&mut repetition.ast);
             }
             Ast::Concat(concat) => return self.adjust_all(&mut concat.asts),
-            Ast::Alternation(alternation) => return self.adjust_all(&mut alternation.asts),
+            Ast::Alternation(alternation) => {
+                let depth = self.adjust_all(&mut alternation.asts);
+                alternation.asts.iter_mut().for_each(|choice| self.mark(choice));
+                return depth;
+            }
             Ast::ClassBracketed(class) if self.ascii => make_set_ascii(&mut class.kind),
             Ast::ClassPerl(class)
                 if self.ascii
@@ -122,7 +140,18 @@ impl Adjuster {
         0
     }
 
-    fn adjust_all(&self, trees: &mut [Ast]) -> usize {
+    fn mark(&mut self, choice: &mut Ast) {
+        let span = *choice.span();
+        let Some(marks) = self.marks.as_mut().filter(|_| !span.is_empty()) else { return };
+        let number = mark(marks, self.body.part(span.start.offset..span.end.offset), None);
+        *choice = Ast::group(ast::Group {
+            span,
+            kind: GroupKind::CaptureIndex(number),
+            ast: Box::new(choice.clone()),
+        });
+    }
+
+    fn adjust_all(&mut self, trees: &mut [Ast]) -> usize {
         trees.iter_mut().map(|tree| self.adjust(tree)).max().unwrap_or(0)
     }
 }
@@ -174,14 +203,19 @@ pub(super) fn fill(hir: &Hir, splices: &mut impl Iterator<Item = Hir>) -> Hir {
         HirKind::Repetition(repetition) => Hir::repetition(repetition.with(fill(&repetition.sub, splices))),
         HirKind::Capture(capture) if capture.index >= FIRST_HOLE => splices.next().unwrap_or_else(Hir::fail),
         HirKind::Capture(capture) => {
-            Hir::capture(hir::Capture { index: 1, name: None, sub: Box::new(fill(&capture.sub, splices)) })
+            let index = if capture.index >= FIRST_MARK { capture.index } else { 1 };
+            Hir::capture(hir::Capture { index, name: None, sub: Box::new(fill(&capture.sub, splices)) })
         }
         _ => hir.clone(),
     }
 }
 
 /// Any of `items`, the longest first.
-pub(super) fn literals<'i>(items: impl IntoIterator<Item = &'i String>, ignore_case: bool) -> Hir {
+pub(super) fn literals<'i>(
+    items: impl Iterator<Item = (&'i String, Span)>,
+    ignore_case: bool,
+    marks: &mut Option<Marks>,
+) -> Hir {
     let letter = |c| {
         let mut class = ClassUnicode::new([ClassUnicodeRange::new(c, c)]);
         class.case_fold_simple();
@@ -194,9 +228,17 @@ pub(super) fn literals<'i>(items: impl IntoIterator<Item = &'i String>, ignore_c
             Hir::literal(item.as_bytes())
         }
     };
-    let mut items: Vec<_> = items.into_iter().collect();
-    items.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
-    Hir::alternation(items.into_iter().map(literal).collect())
+    let marked = |(item, span): (&String, Span)| match marks {
+        Some(marks) => Hir::capture(hir::Capture {
+            index: mark(marks, span, Some(item.clone())),
+            name: None,
+            sub: Box::new(literal(item)),
+        }),
+        None => literal(item),
+    };
+    let mut items: Vec<_> = items.collect();
+    items.sort_by_key(|&(item, _)| (std::cmp::Reverse(item.len()), item));
+    Hir::alternation(items.into_iter().map(marked).collect())
 }
 
 /// Roughly the bytes that `hir` takes in memory.

@@ -16,6 +16,8 @@ pub(super) struct List {
     /// Unless it was written in place.
     pub id: Option<String>,
     pub items: Vec<String>,
+    /// Where it is used.
+    pub span: Span,
 }
 
 impl<'a> Compiler<'a> {
@@ -161,16 +163,18 @@ impl<'a> Compiler<'a> {
     fn literal_list(&mut self, scope: Scope, needle: &Spanned<Needle>) -> Option<Option<List>> {
         Some(match &needle.value {
             Needle::Regex(_) => None,
-            Needle::Strings(items) => Some(List { id: None, items: items.clone() }),
+            Needle::Strings(items) => Some(List { id: None, items: items.clone(), span: needle.span }),
             Needle::Named(name) => {
                 let id = self.names.resolve(
                     scope.unit,
                     &Name { value: name.clone(), span: needle.span },
                     &mut self.report,
                 )?;
-                self.names
-                    .items(&id)
-                    .map(|items| List { items: items.iter().cloned().collect(), id: Some(id) })
+                self.names.items(&id).map(|items| List {
+                    items: items.keys().cloned().collect(),
+                    id: Some(id),
+                    span: needle.span,
+                })
             }
         })
     }

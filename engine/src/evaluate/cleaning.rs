@@ -85,7 +85,7 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(super) fn clean(&self, text: Rc<str>, steps: &Steps<'a>) -> Result<(Cleaned, Stats<'a>), Refusal> {
-        let counts = BTreeMap::from([(stat::INVISIBLE, invisible::count(&text))]);
+        let counts = BTreeMap::from([(stat::INVISIBLE, invisible::needless(&text).count())]);
         let mut stats = Stats { text: text.clone(), counts };
         let mut cleaned = Cleaned { view: View::new(text), fired: BTreeMap::new(), removed: false };
         // One step can leave work for another: an entity may spell an invisible character.

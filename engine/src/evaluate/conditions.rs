@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::cleaning::Stats;
 use super::items::Items;
 use super::target::{self, Found, Place, Scanner, Target};
+use super::trace::Trace;
 use super::values::{self, Value};
 use super::{item_fields, match_fields, membership};
 use crate::call::resolved::Resolved;
@@ -29,6 +30,8 @@ pub(super) struct Evaluation<'a> {
     pub text: Rc<Target>,
     /// Empty until the text has been cleaned.
     pub stats: OnceCell<Stats<'a>>,
+    /// Only while coverage is measured.
+    pub trace: RefCell<Option<Box<Trace>>>,
     other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
 }
 
@@ -60,6 +63,7 @@ impl<'a> Evaluation<'a> {
             scanner: Scanner { matcher: &policy.matcher, budget, disguises },
             text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
             stats: OnceCell::new(),
+            trace: RefCell::default(),
             other_fields: RefCell::default(),
         }
     }
@@ -81,6 +85,16 @@ impl<'a> Evaluation<'a> {
         } else {
             self.decide(&self.text, rule)
         }
+    }
+
+    /// As [`evidence`](Self::evidence) for one rule alone, which may be a cleaning step.
+    pub(super) fn places_of(&self, rule: RuleId) -> Result<Option<Vec<std::ops::Range<usize>>>, Refusal> {
+        let is_cleaning = matches!(self.policy.rules()[rule].trigger, Trigger::Clean(_));
+        let steps = self.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
+        let first_change = self.prepare(&steps)?.and_then(|mut cleaned| cleaned.fired.remove(&rule));
+        let evidence = if self.open_rules().contains(&rule) { self.evidence(rule)? } else { None };
+        let spans = evidence.map(|places| places.iter().map(|place| place.span.clone()).collect());
+        Ok(spans.or(first_change.map(|span| vec![span])))
     }
 
     pub(super) fn excuses(&self, when: &'a Condition, finding: Option<&Place>) -> Result<bool, Refusal> {
@@ -161,6 +175,9 @@ impl<'a> Evaluation<'a> {
                 self.is_under(operand, &self.value(operand, scope, places)?, self.list(*list)?, scope)
             }
         };
+        if self.trace.borrow().is_some() {
+            self.record(condition, scope)?;
+        }
         if !holds {
             places.truncate(before);
         }
@@ -261,7 +278,7 @@ impl<'a> Evaluation<'a> {
         Ok(all.map(|all| add_merged(all, places)))
     }
 
-    fn search(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
+    pub(super) fn search(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
         let (pattern, target) = (self.pattern(search.pattern), self.target(&search.field, scope));
         let found = match &search.field {
             field if field.is_prose() => target.find(pattern, &self.scanner)?,

@@ -58,6 +58,7 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
         F::Wrappers => command.wrappers.iter().map(|name| &**name).collect(),
         F::Remote => Value::Boolean(command.is_remote),
         F::Background => Value::Boolean(command.is_background),
+        F::Wrapping => Value::Boolean(command.is_wrapping),
         F::Looped => Value::Boolean(command.is_looped),
         F::Endless => Value::Boolean(command.is_endless),
         F::Recursive => Value::Boolean(command.is_recursive),

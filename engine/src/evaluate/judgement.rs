@@ -23,9 +23,7 @@ pub(super) struct Judgement<'a> {
 impl<'a> Judgement<'a> {
     pub(super) fn new(evaluation: Evaluation<'a>, context: &'a Context) -> Result<Self, Refusal> {
         let mode = if let Body::Inbound { source, .. } = &evaluation.event.body {
-            let mut modes = evaluation.profile.into_iter().flat_map(|profile| &profile.modes);
-            let chosen = modes.rfind(|(_, sources)| sources.is_empty() || sources.contains(source));
-            Some(context.mode.or(chosen.map(|(mode, _)| *mode)).unwrap_or_default())
+            Some(context.mode.or(evaluation.profile.map(|profile| profile.mode(*source))).unwrap_or_default())
         } else {
             None
         };
@@ -47,12 +45,7 @@ impl<'a> Judgement<'a> {
     fn effect(&self, id: RuleId) -> Option<Effect> {
         let rule = Some(self.rule(id)).filter(|rule| rule.kinds.contains(&self.evaluation.event.kind()))?;
         let effect = self.evaluation.profile.map_or(Some(rule.action), |profile| profile.effect(id))?;
-        match self.mode {
-            Some(Mode::Off) if rule.is_injection() => None,
-            Some(Mode::Warn) if effect > Effect::Warn && rule.is_injection() => Some(Effect::Warn),
-            Some(Mode::Reject) if effect >= Effect::Warn && rule.is_injection() => Some(Effect::Block),
-            _ => Some(effect),
-        }
+        self.mode.filter(|_| rule.is_injection()).map_or(Some(effect), |mode| mode.adjust(effect))
     }
 
     /// Each rule in force that fires, with what it does and where; `None` stands for no particular place.

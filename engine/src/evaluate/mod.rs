@@ -12,6 +12,7 @@ mod membership;
 mod splice;
 mod target;
 mod tokens;
+mod trace;
 mod values;
 
 use std::ops::Range;
@@ -24,8 +25,9 @@ pub use self::case::Case;
 use self::conditions::Evaluation;
 pub use self::explain::{Clause, Explanation, Reasoning};
 pub use self::splice::redact;
+pub(crate) use self::trace::Trace;
 use crate::limits::Refusal;
-use crate::policy::program::{Profile, RuleId, Trigger};
+use crate::policy::program::{Profile, RuleId};
 use crate::policy::{DEFAULT_PROFILE, glob_matches};
 use crate::{Event, Facts, Finding, Machine, Mode, Policy, Verdict};
 
@@ -88,21 +90,36 @@ impl Policy {
         self.profile(event, context).ok()??.tokens
     }
 
-    /// Whether one rule fires, with no exception in the way, and even if the profile has it off.
-    pub(crate) fn fires(&self, rule: RuleId, event: &Event, context: &Context) -> Result<bool, Refusal> {
-        let is_cleaning = matches!(self.rules()[rule].trigger, Trigger::Clean(_));
-        let fires = |evaluation: &Evaluation| {
-            let steps = evaluation.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
-            let has_cleaned =
-                evaluation.prepare(&steps)?.is_some_and(|cleaned| cleaned.fired.contains_key(&rule));
-            Ok(has_cleaned
-                || (evaluation.open_rules().contains(&rule) && evaluation.evidence(rule)?.is_some()))
+    /// Where one rule fires, if it does, with no exception in the way, and even if the profile has it off.
+    pub(crate) fn places(
+        &self,
+        rule: RuleId,
+        event: &Event,
+        context: &Context,
+    ) -> Result<Option<Vec<Range<usize>>>, Refusal> {
+        Ok(self
+            .open(event, context)
+            .bare(|evaluation| evaluation.places_of(rule))?
+            .into_iter()
+            .flatten()
+            .next())
+    }
+
+    /// The rules whose conditions hold, likewise.
+    pub(crate) fn firing(&self, event: &Event, context: &Context) -> Vec<RuleId> {
+        let firing = |evaluation: &Evaluation| {
+            evaluation.prepare(&evaluation.cleaning_steps(|_| Ok(true))?)?;
+            Ok(evaluation
+                .open_rules()
+                .into_iter()
+                .filter(|&rule| matches!(evaluation.evidence(rule), Ok(Some(_))))
+                .collect::<Vec<_>>())
         };
-        Ok(self.open(event, context).bare(fires)?.contains(&true))
+        self.open(event, context).bare(firing).unwrap_or_default().concat()
     }
 
     /// `None` puts every rule in force.
-    fn profile(&self, event: &Event, context: &Context) -> Result<Option<&Profile>, Box<Finding>> {
+    pub(crate) fn profile(&self, event: &Event, context: &Context) -> Result<Option<&Profile>, Box<Finding>> {
         let stop = |id: &str, message| Box::new(Finding::stop(id.to_owned(), message));
         if let Some(name) = &context.profile {
             return self

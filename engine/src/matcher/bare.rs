@@ -11,7 +11,7 @@ use crate::limits::Refusal;
 impl Policy {
     /// Each pattern that is looked for in whole texts: its number, and its text in the `regex` crate's syntax.
     pub fn bare_regexes(&self) -> Result<Vec<(usize, String)>, Refusal> {
-        let regex = |&pattern: &usize| Ok((pattern, self.matcher.stored(pattern)?.restore().to_string()));
+        let regex = |&pattern: &usize| Ok((pattern, self.matcher.regex(pattern)?.to_string()));
         self.matcher.tables.sifted.iter().map(regex).collect()
     }
 

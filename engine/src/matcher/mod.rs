@@ -25,6 +25,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use regex_automata::nfa::thompson::NFA;
+use regex_syntax::hir::Hir;
 
 pub(crate) use self::build::{Analysed, Tables};
 use self::fold::Folded;
@@ -36,6 +37,7 @@ use self::recent::Recent;
 use self::required::Need;
 use self::set::Set;
 use self::stored::Stored;
+pub(crate) use self::stored::ranges as class_ranges;
 use crate::archive::Archive;
 use crate::limits::Refusal;
 
@@ -221,6 +223,15 @@ impl Matcher {
         let nfa = nfa::build(std::iter::once(self.stored(pattern)), purpose)?;
         let states = nfa.states().len();
         Ok((new(nfa)?, states))
+    }
+
+    pub(crate) fn regex(&self, pattern: PatternId) -> Result<Hir, Refusal> {
+        self.stored(pattern).map(Stored::restore)
+    }
+
+    /// The same for equal patterns, in any policy.
+    pub(crate) fn stored_bytes(&self, pattern: PatternId) -> Result<&[u8], Refusal> {
+        self.archive.bytes(&self.tables.patterns.get(pattern).ok_or(Refusal::DamagedPolicy)?.regex)
     }
 
     fn stored(&self, pattern: PatternId) -> Result<Stored, Refusal> {

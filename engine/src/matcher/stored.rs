@@ -64,7 +64,7 @@ impl Stored {
 }
 
 /// The characters of a class. A byte class is ASCII, since patterns must match valid UTF-8.
-pub(super) fn ranges(class: &Class) -> Vec<(char, char)> {
+pub(crate) fn ranges(class: &Class) -> Vec<(char, char)> {
     match class {
         Class::Unicode(class) => class.iter().map(|range| (range.start(), range.end())).collect(),
         Class::Bytes(class) => class.iter().map(|range| (range.start().into(), range.end().into())).collect(),

@@ -7,7 +7,7 @@ use super::binding::Meaning;
 use super::item::ItemField;
 use crate::{Hook, Kind, Origin, Role};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Field {
     Event(EventField),
     /// `args.NAME`, by the keys that lead to it.
@@ -18,7 +18,9 @@ pub(crate) enum Field {
     Item(ItemField),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum EventField {
     Kind,
@@ -49,7 +51,9 @@ pub(crate) enum EventField {
 }
 
 /// What `any match` knows about one match.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum MatchField {
     Value,

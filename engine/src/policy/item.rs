@@ -5,7 +5,9 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use super::field::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum ItemKind {
     Command,
@@ -18,7 +20,7 @@ pub(crate) enum ItemKind {
     Room,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum ItemField {
     Command(CommandField),
     Path(PathField),
@@ -26,7 +28,7 @@ pub(crate) enum ItemField {
     RoomName,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum CommandField {
     Program,
@@ -45,6 +47,7 @@ pub(crate) enum CommandField {
     Wrappers,
     Remote,
     Background,
+    Wrapping,
     Looped,
     Endless,
     Recursive,
@@ -53,7 +56,7 @@ pub(crate) enum CommandField {
     Unclear,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum PathField {
     Resolved,
@@ -65,7 +68,7 @@ pub(crate) enum PathField {
     Remote,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum UrlField {
     Scheme,
@@ -147,7 +150,14 @@ impl ItemField {
         use {CommandField as C, PathField as P, UrlField as U};
         match self {
             Self::Command(
-                C::Remote | C::Background | C::Looped | C::Endless | C::Recursive | C::Captured | C::Alone,
+                C::Remote
+                | C::Background
+                | C::Wrapping
+                | C::Looped
+                | C::Endless
+                | C::Recursive
+                | C::Captured
+                | C::Alone,
             )
             | Self::Path(P::Guarded | P::Guessed | P::Remote) => Type::Boolean,
             Self::Command(C::Unclear) => Type::Word(Unclear::VARIANTS),

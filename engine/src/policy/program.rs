@@ -161,6 +161,18 @@ words! {
     }
 }
 
+impl Mode {
+    /// What a rule tagged `injection` does in this mode, or `None` if it does not run.
+    pub(crate) fn adjust(self, effect: Effect) -> Option<Effect> {
+        match self {
+            Self::Off => None,
+            Self::Warn => Some(effect.min(Effect::Warn)),
+            Self::Reject if effect >= Effect::Warn => Some(Effect::Block),
+            _ => Some(effect),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// Its name, then those of the profiles it extends.
@@ -182,6 +194,11 @@ impl Profile {
     /// What a rule does under this profile, or `None` if it is off.
     pub(crate) fn effect(&self, rule: RuleId) -> Option<Effect> {
         self.effects.get(rule).copied().filter(|_| self.enabled.get(rule) == Some(&true))
+    }
+
+    pub(crate) fn mode(&self, source: Origin) -> Mode {
+        let chosen = self.modes.iter().rfind(|(_, sources)| sources.is_empty() || sources.contains(&source));
+        chosen.map(|(mode, _)| *mode).unwrap_or_default()
     }
 
     pub(crate) fn list(&self, shared: ListId) -> ListId {

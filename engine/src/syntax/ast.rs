@@ -211,7 +211,9 @@ pub(crate) enum Relation {
     Under,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 pub(crate) enum Operator {
     #[strum(serialize = "==")]
     Equal,

@@ -5,6 +5,7 @@ mod bindings;
 mod conditions;
 mod declarations;
 mod expected;
+mod layout;
 mod node;
 mod print;
 mod values;
@@ -12,6 +13,7 @@ mod values;
 use pest::Parser;
 
 use self::grammar::{Grammar, Rule};
+pub use self::layout::format;
 use self::node::Node;
 use crate::{Code, Diagnostic, Span, limits};
 
@@ -28,7 +30,7 @@ type Parsed<T> = Result<T, Diagnostic>;
 
 /// Parses as much of a file as it can, and adds an error for each declaration that it cannot.
 pub(crate) fn parse(file: usize, text: &str, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
-    let mut reader = Reader { text, rest: Span { file, start: 0, end: text.len() }, tree: <_>::default() };
+    let mut reader = Reader::new(file, text);
     if text.len() > limits::RULE_FILE_BYTES {
         let (message, help) = ("this file is over the limit of 4 MiB", "split the pack into several files");
         diagnostics.push(Diagnostic::new(Code::OverLimit, reader.rest.part(0..0), message, help));
@@ -58,10 +60,11 @@ pub(crate) fn parse(file: usize, text: &str, diagnostics: &mut Vec<Diagnostic>) 
     reader.tree
 }
 
-/// The name in a file's header, which must come first. Empty if there is none.
-pub(crate) fn pack_name(text: &str) -> &str {
-    let name = Grammar::parse(Rule::header, text).into_iter().flat_map(|pairs| pairs.flatten());
-    name.filter(|pair| pair.as_rule() == Rule::name).map(|pair| pair.as_str()).next().unwrap_or_default()
+/// The name and the version in a file's header.
+pub(crate) fn header(text: &str) -> Option<(&str, &str)> {
+    let mut reader = Reader::new(0, text);
+    let header = reader.next(Rule::header).ok()?;
+    Some((header.find(Rule::name)?.source(), header.find(Rule::string)?.source().trim_matches('"')))
 }
 
 struct Reader<'t> {
@@ -71,6 +74,10 @@ struct Reader<'t> {
 }
 
 impl<'t> Reader<'t> {
+    fn new(file: usize, text: &'t str) -> Self {
+        Self { text, rest: Span { file, start: 0, end: text.len() }, tree: <_>::default() }
+    }
+
     /// Parses one `rule`. On failure it moves on to the next declaration.
     fn next(&mut self, rule: Rule) -> Parsed<Node<'t>> {
         self.skip_comments();

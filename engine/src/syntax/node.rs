@@ -50,6 +50,14 @@ impl<'t> Node<'t> {
         })
     }
 
+    /// The children that are text, punctuation included.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Self> + use<'t> {
+        let (base, inner) = (self.base, self.pair.clone().into_inner());
+        inner
+            .filter(|pair| !matches!(pair.as_rule(), Rule::COMMENT | Rule::shallow))
+            .map(move |pair| Self { pair, base })
+    }
+
     pub(super) fn all(&self, rule: Rule) -> impl Iterator<Item = Self> + use<'t> {
         self.children().filter(move |node| node.rule() == rule)
     }

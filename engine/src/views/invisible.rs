@@ -112,9 +112,9 @@ pub(crate) fn remove_unneeded(rewriter: &mut Rewriter) {
     unneeded.for_each(|(range, _)| rewriter.replace(range, ""));
 }
 
-/// How many invisible characters have no honest reason to be there.
-pub(crate) fn count(text: &str) -> usize {
-    find(text).filter(|&(_, purpose)| purpose == Use::Suspect).count()
+/// The invisible characters that have no honest reason to be there.
+pub(crate) fn needless(text: &str) -> impl Iterator<Item = Range<usize>> {
+    find(text).filter(|&(_, purpose)| purpose == Use::Suspect).map(|(range, _)| range)
 }
 
 /// The ASCII that a tag character stands for, or that a variation selector carries as a byte.

@@ -49,17 +49,20 @@ pub(crate) fn fold_styled_letters(rewriter: &mut Rewriter) {
 }
 
 fn fold_mixed_words(rewriter: &mut Rewriter, likeness: Likeness) {
-    let text = rewriter.source;
+    mixed_words(rewriter.source).for_each(|word| fold_word(rewriter, word, likeness));
+}
+
+/// The words that have both ASCII letters and Cyrillic or Greek ones.
+pub(crate) fn mixed_words(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut done = 0;
-    for (range, c) in non_ascii(text) {
-        if range.start >= done && is_foreign(c) {
-            let start = text[..range.start].trim_end_matches(is_in_word).len();
-            done = text.len() - text[range.end..].trim_start_matches(is_in_word).len();
-            if text[start..done].bytes().any(|byte| byte.is_ascii()) {
-                fold_word(rewriter, start..done, likeness);
-            }
+    non_ascii(text).filter_map(move |(range, c)| {
+        if range.start < done || !is_foreign(c) {
+            return None;
         }
-    }
+        let start = text[..range.start].trim_end_matches(is_in_word).len();
+        done = text.len() - text[range.end..].trim_start_matches(is_in_word).len();
+        text[start..done].bytes().any(|byte| byte.is_ascii()).then_some(start..done)
+    })
 }
 
 /// Folds a word only if that leaves it in one script, so that `SMSки` stays as it is.

@@ -28,6 +28,11 @@ fn tidy(mut view: View) -> Result<View, Refusal> {
     Err(Refusal::DecodingDepth)
 }
 
+/// Whether normalising leaves `text` as it is, lookalikes apart.
+pub(crate) fn is_normalised(text: &str) -> bool {
+    tidy(View::new(text.into())).is_ok_and(|view| *view.text == *text)
+}
+
 /// Calls `visit` with the normalised text, then with everything that decodes from it.
 pub(crate) fn unfold(
     original: View,

@@ -137,6 +137,11 @@ impl Shell<'_, '_> {
             piped_to: 0..0,
             is_remote: frame.is_remote,
             is_background: frame.is_background,
+            is_wrapping: call
+                .wrapped
+                .iter()
+                .any(|range| names_program(&launch.words[range.start + 1..=range.end]))
+                || !effects.scripts.is_empty(),
             is_looped: frame.is_looped,
             is_endless: frame.is_endless,
             is_recursive: name.is_some_and(|name| frame.functions.iter().any(|open| **open == name.text)),
@@ -183,6 +188,10 @@ impl Shell<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn names_program(words: &[Word]) -> bool {
+    words.iter().any(|word| super::parameters::split_assignment(&word.text).is_none())
 }
 
 fn base_name(name: &str) -> String {

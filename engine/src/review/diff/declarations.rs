@@ -1,0 +1,191 @@
+//! Compares what is not a rule's behaviour: wording, the declarations of tools and programs, and versions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::candidates::Fragments;
+use super::settings::Setting;
+use super::witness::{Hunt, Target};
+use super::{Change, Comparison, Pair, Shift};
+use crate::policy::binding::{Binding, Bindings};
+use crate::policy::field::{EventField, Field};
+use crate::review::prover::{Demand, Proof};
+use crate::review::seeds::Seed;
+use crate::review::terms::{Resolver, Term, TermId};
+use crate::{Kind, Policy};
+
+const CANDIDATES: usize = 6_000;
+const SECTIONS: [&str; 8] =
+    ["lists", "patterns", "tools", "programs", "rules", "exceptions", "profiles", "tests"];
+
+/// Each binding without its pattern, and with a search for that pattern.
+type Resolved = Vec<(String, Option<TermId>)>;
+
+impl Comparison<'_> {
+    fn section(&self, side: usize, name: &str) -> &[Value] {
+        self.documents[side][name].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The JSON form of a rule.
+    pub(super) fn declared(&self, side: usize, id: &str) -> &Value {
+        self.section(side, "rules").iter().find(|rule| rule["id"] == id).unwrap_or(&Value::Null)
+    }
+
+    /// Rules whose text differs, whatever their behaviour does.
+    pub(super) fn reworded_rules(&self) -> Vec<Change> {
+        let old: BTreeMap<_, _> =
+            self.section(0, "rules").iter().map(|rule| (rule["id"].as_str(), rule)).collect();
+        let change = |new: &Value| {
+            let (id, old) = (new["id"].as_str()?, *old.get(&new["id"].as_str())?);
+            let is_secret =
+                |rule: &Value| rule["tags"].as_array().is_some_and(|tags| tags.contains(&"secret".into()));
+            if is_secret(old) && !is_secret(new) {
+                return Some(Change::new(
+                    id,
+                    Shift::Loosens,
+                    "no longer tagged secret, so its matches are not masked",
+                ));
+            }
+            let keys: BTreeSet<_> =
+                [old, new].into_iter().filter_map(Value::as_object).flat_map(|rule| rule.keys()).collect();
+            let edited: Vec<_> =
+                keys.into_iter().filter(|&key| old[key] != new[key]).map(String::as_str).collect();
+            (!edited.is_empty())
+                .then(|| Change::new(id, Shift::Neutral, format!("{} edited", edited.join(", "))))
+        };
+        self.section(1, "rules").iter().filter_map(change).collect()
+    }
+
+    /// Lists and patterns whose text differs, when no rule's behaviour does.
+    pub(super) fn idle_changes(&self) -> Vec<Change> {
+        let edited = |(side, section): (usize, &'static str)| {
+            self.section(side, section)
+                .iter()
+                .filter(move |declared| !self.section(1 - side, section).contains(declared))
+        };
+        let all = [(0, "lists"), (1, "lists"), (0, "patterns"), (1, "patterns")].into_iter().flat_map(edited);
+        let ids: BTreeSet<_> = all.filter_map(|declared| declared["id"].as_str()).collect();
+        ids.into_iter()
+            .map(|id| Change::new(id, Shift::Neutral, "edited, with no effect on any rule"))
+            .collect()
+    }
+
+    pub(super) fn version_notes(&self) -> Vec<String> {
+        let content = |side: usize, pack: &Value| {
+            SECTIONS
+                .iter()
+                .flat_map(|name| self.section(side, name))
+                .filter(|declared| declared["pack"] == *pack)
+                .collect::<Vec<_>>()
+        };
+        let note = |new: &Value| {
+            let old = self.section(0, "packs").iter().find(|old| old["name"] == new["name"])?;
+            let [before, after] =
+                [old, new].map(|pack| semver::Version::parse(pack["version"].as_str()?).ok());
+            let (name, before, after) = (new["name"].as_str()?, before?, after?);
+            match after.cmp(&before) {
+                std::cmp::Ordering::Less => {
+                    Some(format!("pack {name} goes back from version {before} to {after}"))
+                }
+                std::cmp::Ordering::Equal if content(0, &new["name"]) != content(1, &new["name"]) => {
+                    Some(format!("pack {name} changed, but its version is still {after}"))
+                }
+                _ => None,
+            }
+        };
+        self.section(1, "packs").iter().filter_map(note).collect()
+    }
+
+    /// What a declaration does depends on every rule that reads its arguments, so only a witness can tell.
+    pub(super) fn binding_changes(&mut self, setting: &Setting) -> Vec<Change> {
+        let mut edited: BTreeMap<Pair<Resolved>, Vec<String>> = BTreeMap::new();
+        let tables: [(&str, fn(&Policy) -> &Bindings); 2] =
+            [("tool", |policy| &policy.program.tools), ("program", |policy| &policy.program.programs)];
+        for (subject, table) in tables {
+            let names: BTreeSet<_> =
+                self.policies.iter().flat_map(|policy| &table(policy).0).map(|bound| &bound.name).collect();
+            for name in names {
+                let pair = self.policies.map(|policy| {
+                    let bindings =
+                        table(policy).named(name).and_then(|bound| bound.bindings.get(&policy.archive).ok());
+                    self.resolve(policy, bindings.map_or(&[], Vec::as_slice))
+                });
+                if pair[0] != pair[1] {
+                    let own = [0, 1].map(|side| {
+                        pair[side]
+                            .iter()
+                            .filter(|binding| !pair[1 - side].contains(binding))
+                            .cloned()
+                            .collect()
+                    });
+                    edited.entry(own).or_default().push(format!("{subject} {name}"));
+                }
+            }
+        }
+        let mut changes: Vec<_> =
+            edited.iter().map(|(pair, names)| self.binding_change(pair, names, setting)).collect();
+        if self.policies[0].program.overlooks_unclear && !self.policies[1].program.overlooks_unclear {
+            let broken = std::iter::once(Seed::plain(Kind::ToolCall, "echo \"unclosed"));
+            let witnesses = Hunt::new(self, setting, Target::Verdict).run(broken, [true, false], 1);
+            let change = Change::new(
+                "limit.unclear_command",
+                Shift::Loosens,
+                "a command that cannot be read no longer asks",
+            );
+            changes.extend(witnesses[0].is_some().then(|| change.shown_by(witnesses)));
+        }
+        changes
+    }
+
+    fn resolve(&mut self, policy: &Policy, bindings: &[Binding]) -> Resolved {
+        let resolve = |binding: &Binding| {
+            let pattern = binding
+                .pattern
+                .map(|pattern| Resolver::new(policy, None).pattern(&mut self.prover.terms, pattern));
+            let search = pattern
+                .map(|pattern| self.prover.terms.add(Term::Matches(Field::Event(EventField::Raw), pattern)));
+            (format!("{:?}", Binding { pattern: None, ..binding.clone() }), search)
+        };
+        bindings.iter().map(resolve).collect()
+    }
+
+    fn binding_change(&mut self, pair: &Pair<Resolved>, names: &[String], setting: &Setting) -> Change {
+        let others = if names.len() > 1 {
+            format!(", as did that of {}", names[1..].join(", "))
+        } else {
+            String::new()
+        };
+        let change = |effect| Change::new(&names[0], effect, format!("declaration changed{others}"));
+        let mut is_same = |(old, new): (&(String, Option<TermId>), &(String, Option<TermId>))| {
+            let mut keeps = |narrow, wide| self.prover.prove(narrow, wide, Demand::Keeps) == Proof::Sound;
+            old.0 == new.0 && old.1.zip(new.1).is_some_and(|(old, new)| keeps(old, new) && keeps(new, old))
+        };
+        if pair[0].len() == pair[1].len() && pair[0].iter().zip(&pair[1]).all(&mut is_same) {
+            return change(Shift::Neutral);
+        }
+        let searches =
+            pair.each_ref().map(|bindings| bindings.iter().filter_map(|(_, search)| *search).collect());
+        let fragments = Fragments::new(&mut self.prover, &searches);
+        let calls = self.seeds(|_| true).into_iter().filter(|seed| seed.event().kind() == Kind::ToolCall);
+        let is_named = |seed: &Seed| {
+            let written = serde_json::to_string(&seed.event()).unwrap_or_default().to_lowercase();
+            names
+                .iter()
+                .filter_map(|name| name.split(' ').nth(1))
+                .any(|name| written.contains(name.trim_matches('*')))
+        };
+        let seeds: Vec<_> = calls.filter(is_named).collect();
+        let witnesses = Hunt::new(self, setting, Target::Verdict).run(
+            fragments.candidates(&seeds),
+            [true, false],
+            CANDIDATES,
+        );
+        let effect = match witnesses {
+            [Some(_), Some(_)] => Shift::Both,
+            [Some(_), None] => Shift::Loosens,
+            [None, _] => Shift::Unknown,
+        };
+        change(effect).shown_by(witnesses)
+    }
+}

@@ -1,0 +1,260 @@
+//! Decides which way each rule has moved.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::candidates::{self, Fragments};
+use super::settings::Setting;
+use super::versions::{Version, versions};
+use super::witness::{Hunt, Target};
+use super::{Change, Comparison, Pair, Shift, Witness, describe};
+use crate::review::prover::{Demand, Proof};
+use crate::review::seeds::Seed;
+use crate::review::stance::Stance;
+use crate::review::terms::TermId;
+
+/// The candidates for all rules together, and the fewest and the most for one.
+const CANDIDATES: [usize; 3] = [30_000, 400, 12_000];
+
+type Versions<'a> = Pair<Option<Version<'a>>>;
+
+/// Whether one side catches anything that the other does not.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Excess {
+    No,
+    /// None was found, but the search was cut short.
+    Unlikely,
+    Maybe,
+    Yes,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn rule_changes(&mut self, settings: &[Setting<'a>]) -> Vec<Change> {
+        let (mut changes, mut seen) = (Vec::new(), BTreeSet::new());
+        for setting in settings {
+            let mut all = versions(self.policies, setting, &mut self.prover.terms, self.now);
+            all.retain(|&id, pair| {
+                let [old, new] = pair.each_ref().map(|version| version.as_ref().map(Version::behaviour));
+                let is_on = pair.iter().flatten().any(|version| version.stance.strictest().is_some());
+                old != new && (is_on || setting.name.is_none()) && seen.insert((id, old, new))
+            });
+            let found = self.changes_under(setting, all);
+            changes
+                .extend(found.into_iter().map(|change| Change { profile: setting.name.clone(), ..change }));
+        }
+        let reworded = self.reworded_rules();
+        let listed: BTreeSet<_> = changes.iter().map(|change| change.rule.clone()).collect();
+        changes.extend(
+            reworded
+                .into_iter()
+                .filter(|change| change.effect != Shift::Neutral || !listed.contains(&change.rule)),
+        );
+        changes
+    }
+
+    fn changes_under(&mut self, setting: &Setting, mut all: BTreeMap<&str, Versions<'a>>) -> Vec<Change> {
+        let mut changes = renames(&mut all);
+        let most = (CANDIDATES[0] / all.len().max(1)).clamp(CANDIDATES[1], CANDIDATES[2]);
+        let (followers, edited): (Vec<_>, Vec<_>) =
+            all.iter().partition(|(_, pair)| self.edits(pair).is_empty());
+        // The terms of each edited rule, with how strict a rule it answers for.
+        let mut answering = Vec::new();
+        for (id, pair) in edited {
+            let change = self.compare(id, pair, setting, most);
+            let strictest = pair.iter().flatten().filter_map(|version| version.stance.strictest()).max();
+            let reach = if change.effect < Shift::Tightens {
+                Some(crate::Effect::Block)
+            } else {
+                strictest.filter(|_| change.effect == Shift::Tightens)
+            };
+            answering.extend(pair.iter().flatten().map(|version| (version.term, reach)));
+            changes.push(change);
+        }
+        // A rule that only follows those that it finds is worth a line if they do not already tell the story.
+        for (id, pair) in followers {
+            let within: Vec<_> = pair
+                .iter()
+                .flatten()
+                .flat_map(|version| self.prover.terms.within(version.term, true))
+                .collect();
+            let mut reaches = answering
+                .iter()
+                .filter(|(term, _)| within.contains(term))
+                .map(|(_, reach)| *reach)
+                .peekable();
+            let own = pair.iter().flatten().filter_map(|version| version.stance.strictest()).max();
+            let is_told = reaches.peek().is_some()
+                && reaches.all(|reach| reach >= own || (reach.is_some() && self.cannot_lose(pair)));
+            if !is_told {
+                changes.extend(
+                    Some(self.compare(id, pair, setting, most))
+                        .filter(|change| change.effect != Shift::Neutral),
+                );
+            }
+        }
+        changes
+    }
+
+    fn cannot_lose(&mut self, pair: &Versions) -> bool {
+        self.excess(pair, 0) <= Excess::Unlikely
+    }
+
+    /// What was edited, in words. Empty if only the rules that it finds were.
+    fn edits(&self, pair: &Versions) -> Vec<String> {
+        let (old, new) = match pair {
+            [Some(old), Some(new)] => (old, new),
+            [Some(old), None] => return vec![format!("removed: {}", old.rule.message)],
+            [None, new] => return new.iter().map(|new| format!("added: {}", new.rule.message)).collect(),
+        };
+        let mut edits = old.edits(new);
+        edits.extend(describe::edits(&self.prover.terms, [old.term, new.term]).words);
+        if edits.is_empty()
+            && self.declared(0, &old.rule.id)["when"] != self.declared(1, &new.rule.id)["when"]
+        {
+            edits.push("condition changed".to_owned());
+        }
+        for (own, other, verb) in [(new, old, "added"), (old, new, "removed")] {
+            for excuse in own.excuses.iter().filter(|excuse| !other.excuses.contains(excuse)) {
+                let is_edited = other.excuses.iter().any(|known| known.reason == excuse.reason);
+                edits.push(format!(
+                    "exception {}: {}",
+                    if is_edited { "changed" } else { verb },
+                    excuse.reason
+                ));
+            }
+        }
+        edits.dedup();
+        edits
+    }
+
+    fn compare(&mut self, id: &str, pair: &Versions, setting: &Setting, most: usize) -> Change {
+        let mut excess = [0, 1].map(|side| self.excess(pair, side));
+        let witnesses = self.hunt(id, pair, setting, excess, most);
+        for side in (0..2).filter(|&side| witnesses[side].is_some()) {
+            excess[side] = Excess::Yes;
+        }
+        let has_pattern = matches!(pair, [Some(old), Some(new)] if describe::edits(&self.prover.terms, [old.term, new.term]).has_pattern);
+        let effect = match excess {
+            [Excess::No, Excess::No] => Shift::Neutral,
+            [Excess::Yes, Excess::Yes] => Shift::Both,
+            [Excess::Yes, _] => Shift::Loosens,
+            [Excess::No | Excess::Unlikely, Excess::Yes] => Shift::Tightens,
+            // A longer list or another threshold says which way it goes. A pattern must be shown to.
+            [Excess::Maybe, Excess::No] if !has_pattern => Shift::Loosens,
+            [Excess::No, Excess::Maybe] if !has_pattern => Shift::Tightens,
+            _ => Shift::Unknown,
+        };
+        let mut edits = self.edits(pair);
+        edits.extend(edits.is_empty().then(|| "the rules that it finds changed".to_owned()));
+        edits.extend(
+            pair.iter()
+                .flatten()
+                .any(|version| version.is_dormant)
+                .then(|| "no profile has it on".to_owned()),
+        );
+        Change::new(id, effect, edits.join("; ")).shown_by(witnesses)
+    }
+
+    /// What can be proved of whether `side` catches more than the other.
+    fn excess(&mut self, pair: &Versions, side: usize) -> Excess {
+        let Some(own) = pair[side].as_ref().filter(|own| own.stance.strictest().is_some()) else {
+            return Excess::No;
+        };
+        let Some(other) =
+            pair[1 - side].as_ref().filter(|other| !own.stance.is_ever_stricter_than(&other.stance))
+        else {
+            return Excess::Yes;
+        };
+        // Nothing is handed on once the other side stops the event.
+        let has_stretches = own.has_stretches() && other.has_stretches();
+        let mut excess = match self.prover.prove(
+            own.term,
+            other.term,
+            if has_stretches { Demand::Covers } else { Demand::Holds },
+        ) {
+            Proof::Sound => Excess::No,
+            Proof::Likely => Excess::Unlikely,
+            Proof::None | Proof::OverBudget => Excess::Maybe,
+        };
+        for excuse in &other.excuses {
+            let mut lasting = own.excuses.iter().filter(|known| known.expiry >= excuse.expiry).peekable();
+            let doubt = if lasting.peek().is_none() { Excess::Yes } else { Excess::Maybe };
+            if doubt > excess
+                && !lasting
+                    .any(|known| self.prover.prove(excuse.term, known.term, Demand::Holds) == Proof::Sound)
+            {
+                excess = doubt;
+            }
+        }
+        excess
+    }
+
+    fn hunt(
+        &mut self,
+        id: &str,
+        pair: &Versions,
+        setting: &Setting,
+        excess: Pair<Excess>,
+        most: usize,
+    ) -> Pair<Option<Witness>> {
+        if excess == [Excess::No; 2] {
+            return [None, None];
+        }
+        let terms = pair.each_ref().map(|version| {
+            let roots = version
+                .iter()
+                .flat_map(|version| version.excuses.iter().map(|excuse| excuse.term).chain([version.term]));
+            roots.flat_map(|root| self.prover.terms.within(root, true)).collect::<Vec<TermId>>()
+        });
+        let (examples, mut seeds) = (self.seeds(|other| other == id), Vec::new());
+        for version in pair.iter().flatten() {
+            let text = candidates::sample(&mut self.prover, version.term);
+            let plain: Vec<_> = version
+                .rule
+                .kinds
+                .iter()
+                .map(|&kind| Seed::plain(kind, &text))
+                .filter(|seed| !seeds.contains(seed))
+                .collect();
+            seeds.extend(plain);
+        }
+        // An author's own example reads best, unless the change is in the condition or the example holds a secret.
+        let is_same = matches!(pair, [Some(old), Some(new)] if old.term == new.term)
+            || pair.iter().any(Option::is_none);
+        let is_secret = pair.iter().flatten().any(|version| version.rule.is_secret());
+        let at = if is_same && !is_secret { 0 } else { seeds.len() };
+        seeds.splice(at..at, examples.iter().cloned());
+        let terms = if pair.iter().any(Option::is_none) { Default::default() } else { terms };
+        let fragments = Fragments::new(&mut self.prover, &terms);
+        let outside = pair.each_ref().map(|version| {
+            version.as_ref().map_or((Stance::none(), Vec::new()), |version| {
+                (version.stance.clone(), version.behaviour().2)
+            })
+        });
+        let target = Target::Rule {
+            ids: pair.each_ref().map(|version| version.as_ref().map(|version| version.id)),
+            has_stretches: pair.iter().flatten().all(Version::has_stretches),
+            is_condition_only: outside[0] == outside[1],
+            is_dormant: pair.iter().flatten().any(|version| version.is_dormant),
+        };
+        let wanted = excess.map(|excess| excess > Excess::Unlikely);
+        Hunt::new(self, setting, target).quoting(&examples).run(fragments.candidates(&seeds), wanted, most)
+    }
+}
+
+/// Takes out each removed rule that came back under another id.
+fn renames(all: &mut BTreeMap<&str, Versions>) -> Vec<Change> {
+    let only = |side: usize| {
+        all.iter()
+            .filter(move |(_, pair)| pair[1 - side].is_none())
+            .filter_map(move |(&id, pair)| Some((pair[side].as_ref()?.behaviour(), id)))
+    };
+    let mut added: BTreeMap<_, _> = only(1).collect();
+    let renamed: Vec<_> =
+        only(0).filter_map(|(behaviour, old)| Some((old, added.remove(&behaviour)?))).collect();
+    let change = |(old, new)| {
+        all.remove(old);
+        all.remove(new);
+        Change::new(old, Shift::Neutral, format!("renamed to {new}"))
+    };
+    renamed.into_iter().map(change).collect()
+}

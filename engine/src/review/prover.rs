@@ -1,0 +1,278 @@
+//! Proves that one condition holds wherever another does. It may fail to prove what is true.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use regex_syntax::hir::Hir;
+
+use super::regexes::{self, Disagreements, Inclusion, Sample};
+use super::terms::{Pattern, Term, TermId, Terms, Value};
+use crate::policy::field::Field;
+use crate::policy::list::{glob_matches, is_glob};
+use crate::syntax::ast::Operator;
+
+/// Pairs of terms that one proof may look at.
+const BUDGET: usize = 200_000;
+
+/// What the wider condition must do wherever the narrower holds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Demand {
+    Holds,
+    /// Hold, and take in each stretch that the narrower gives.
+    Covers,
+    /// Hold, and give each of those stretches as it is.
+    Keeps,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Proof {
+    Sound,
+    /// Sound for when the conditions hold. No stretch was found that is lost, but there may be one.
+    Likely,
+    None,
+    OverBudget,
+}
+
+#[derive(Default)]
+pub(super) struct Prover {
+    pub terms: Terms,
+    inclusions: HashMap<(Pattern, Pattern, bool), Rc<Inclusion>>,
+    disagreements: HashMap<(Pattern, Pattern, bool), Rc<Disagreements>>,
+    /// These three belong to the proof under way.
+    known: HashMap<(TermId, TermId, Demand), bool>,
+    has_guessed: bool,
+    is_over_budget: bool,
+}
+
+impl Prover {
+    pub(super) fn prove(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> Proof {
+        (self.known, self.has_guessed, self.is_over_budget) = Default::default();
+        // A redaction with no stretch takes the whole text.
+        let takes_less = demand != Demand::Holds && !self.has_stretches(narrow) && self.has_stretches(wide);
+        match !takes_less && self.implies(narrow, wide, demand) {
+            true if self.has_guessed => Proof::Likely,
+            true => Proof::Sound,
+            false if self.is_over_budget => Proof::OverBudget,
+            false => Proof::None,
+        }
+    }
+
+    pub(super) fn inclusion(&mut self, narrow: Pattern, wide: Pattern, field: &Field) -> Rc<Inclusion> {
+        let search = || {
+            regexes::inclusion(&self.terms.regex(narrow), &self.terms.regex(wide), field.is_prose()).into()
+        };
+        self.inclusions.entry((narrow, wide, field.is_prose())).or_insert_with(search).clone()
+    }
+
+    /// The sides of the result are in the order of the patterns' numbers.
+    fn disagreements(&mut self, first: Pattern, second: Pattern, field: &Field) -> Rc<Disagreements> {
+        let (low, high) = (first.min(second), first.max(second));
+        let search = || {
+            regexes::disagreements(&self.terms.regex(low), &self.terms.regex(high), field.is_prose()).into()
+        };
+        self.disagreements.entry((low, high, field.is_prose())).or_insert_with(search).clone()
+    }
+
+    /// The texts that an earlier proof found the two patterns to disagree on.
+    pub(super) fn known_disagreements(
+        &self,
+        first: Pattern,
+        second: Pattern,
+        field: &Field,
+    ) -> Option<Vec<Sample>> {
+        let found = self.disagreements.get(&(first.min(second), first.max(second), field.is_prose()))?;
+        Some(found.beyond.iter().chain([&found.moved]).flatten().cloned().collect())
+    }
+
+    fn implies(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
+        let demand =
+            if demand != Demand::Holds && self.has_stretches(narrow) { demand } else { Demand::Holds };
+        self.is_over_budget |= self.known.len() > BUDGET;
+        if narrow == wide || self.known.len() > BUDGET {
+            return narrow == wide;
+        }
+        if let Some(&known) = self.known.get(&(narrow, wide, demand)) {
+            return known;
+        }
+        let holds = self.by_logic(narrow, wide, demand) || self.by_form(narrow, wide, demand);
+        *self.known.entry((narrow, wide, demand)).or_insert(holds)
+    }
+
+    /// Whether any of `wide` is implied. An equal one is looked for first, as it needs no search.
+    fn implies_any(&mut self, narrow: TermId, wide: &[TermId], demand: Demand) -> bool {
+        wide.contains(&narrow) || wide.iter().any(|&part| self.implies(narrow, part, demand))
+    }
+
+    fn by_logic(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
+        let (any_of, all_of) = (self.parts(narrow, false), self.parts(wide, true));
+        let (given, choices) = (self.parts(narrow, true), self.parts(wide, false));
+        if any_of.len() > 1 {
+            return any_of.iter().all(|&part| choices.contains(&part) || self.implies(part, wide, demand));
+        }
+        if choices.len() > 1
+            && (self.implies_any(narrow, &choices, demand) || self.by_union(narrow, &choices, demand))
+        {
+            return true;
+        }
+        if given.len() == 1 && all_of.len() == 1 {
+            return false;
+        }
+        let follows = |prover: &mut Self, part: TermId| match all_of.len() {
+            _ if given.contains(&part) => true,
+            1 => given.iter().any(|&known| prover.implies(known, part, Demand::Holds)),
+            _ => prover.implies(narrow, part, Demand::Holds),
+        };
+        all_of.iter().all(|&part| follows(self, part))
+            && (demand == Demand::Holds
+                || given
+                    .iter()
+                    .all(|&part| !self.has_stretches(part) || self.implies_any(part, &all_of, demand)))
+    }
+
+    /// The parts of nested `and`s, or of nested `or`s. Any other term is its own one part.
+    fn parts(&self, term: TermId, of_and: bool) -> Vec<TermId> {
+        match &*self.terms.get(term) {
+            Term::AtLeast(needed, parts) if *needed == if of_and { parts.len() } else { 1 } => {
+                parts.iter().flat_map(|&part| self.parts(part, of_and)).collect()
+            }
+            Term::Not(inner)
+                if let Term::Not(twice) = *self.terms.get(*inner)
+                    && !self.has_stretches(twice) =>
+            {
+                self.parts(twice, of_and)
+            }
+            _ => vec![term],
+        }
+    }
+
+    /// One pattern may be within several others together.
+    fn by_union(&mut self, narrow: TermId, choices: &[TermId], demand: Demand) -> bool {
+        let Term::Matches(field, pattern) = &*self.terms.get(narrow) else { return false };
+        let of_field = |&choice: &TermId| match &*self.terms.get(choice) {
+            Term::Matches(other, pattern) if other == field => Some(*pattern),
+            _ => None,
+        };
+        let patterns: Vec<_> = choices.iter().filter_map(of_field).collect();
+        let regexes: Vec<_> =
+            patterns.iter().map(|&pattern| Hir::clone(&self.terms.regex(pattern))).collect();
+        let union =
+            self.terms.add_pattern(format!("any of {patterns:?}").as_bytes(), || Hir::alternation(regexes));
+        // Separate patterns can overlap where one cannot.
+        let holds = patterns.len() > 1 && self.pattern_implies(*pattern, union, field, demand);
+        self.has_guessed |= holds && demand != Demand::Holds;
+        holds
+    }
+
+    fn by_form(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
+        use Term::*;
+        match (&*self.terms.get(narrow), &*self.terms.get(wide)) {
+            (AtLeast(many, first), AtLeast(few, second)) if many >= few => {
+                let mut unused = second.clone();
+                first.iter().all(|&part| {
+                    let equal = unused.iter().position(|&other| other == part);
+                    let found =
+                        equal.or_else(|| unused.iter().position(|&other| self.implies(part, other, demand)));
+                    found.map(|at| unused.remove(at)).is_some()
+                })
+            }
+            (Not(first), Not(second)) => self.implies(*second, *first, Demand::Holds),
+            (AnyItem(kind, first), AnyItem(other, second)) => {
+                kind == other && self.implies(*first, *second, Demand::Holds)
+            }
+            (Matches(field, first) | AnyMatch(field, first, _), Matches(other, second)) => {
+                field == other && self.pattern_implies(*first, *second, field, demand)
+            }
+            (AnyMatch(field, first, test), AnyMatch(other, second, wider)) => {
+                field == other
+                    && self.implies(*test, *wider, Demand::Holds)
+                    && self.pattern_implies(*first, *second, field, Demand::Keeps)
+            }
+            (Finds(field, first), Finds(other, second)) => {
+                // A rule's new form is the one that the other side lacks.
+                let changed: Vec<_> = second.iter().copied().filter(|rule| !first.contains(rule)).collect();
+                field == other
+                    && first
+                        .iter()
+                        .all(|rule| second.contains(rule) || self.implies_any(*rule, &changed, demand))
+            }
+            (In(value, first), In(other, second)) => {
+                value == other && first.iter().all(|entry| is_listed(entry, second))
+            }
+            (Under(value, first), Under(other, second)) => value == other && first.is_subset(second),
+            (Compare(value, Operator::Equal, Value::Text(text)), In(other, list)) => {
+                value == other && is_listed(text, list)
+            }
+            (Compare(value, operator, Value::Number(bound)), Compare(other, wider, Value::Number(limit))) => {
+                is_within((*operator, f64::from_bits(*bound)), (*wider, f64::from_bits(*limit)))
+                    && match (value, other, operator) {
+                        (Value::Count(first), Value::Count(second), Operator::AtLeast) => {
+                            self.implies(*first, *second, Demand::Keeps)
+                        }
+                        (Value::Count(first), Value::Count(second), _) => {
+                            self.implies(*second, *first, Demand::Keeps)
+                                && (*operator != Operator::Equal && demand == Demand::Holds
+                                    || self.implies(*first, *second, Demand::Keeps))
+                        }
+                        _ => value == other,
+                    }
+            }
+            (Compare(Value::Count(counted), Operator::AtLeast, Value::Number(least)), _) => {
+                f64::from_bits(*least) > 0.0 && self.implies(*counted, wide, demand)
+            }
+            _ => false,
+        }
+    }
+
+    fn pattern_implies(&mut self, narrow: Pattern, wide: Pattern, field: &Field, demand: Demand) -> bool {
+        if narrow == wide {
+            return true;
+        }
+        match *self.inclusion(narrow, wide, field) {
+            Inclusion::Proved if demand == Demand::Holds => true,
+            Inclusion::Proved => {
+                let found = self.disagreements(narrow, wide, field);
+                let holds = found.beyond[usize::from(narrow > wide)].is_none()
+                    && (demand == Demand::Covers || found.moved.is_none());
+                self.has_guessed |= holds && (!found.is_complete || found.moved.is_some());
+                holds
+            }
+            Inclusion::Refuted(_) => false,
+            Inclusion::OverBudget => {
+                self.is_over_budget = true;
+                false
+            }
+        }
+    }
+
+    /// Whether it points at stretches of text when it holds.
+    fn has_stretches(&self, term: TermId) -> bool {
+        match &*self.terms.get(term) {
+            Term::AtLeast(_, parts) => parts.iter().any(|&part| self.has_stretches(part)),
+            Term::Matches(..) | Term::AnyMatch(..) | Term::Finds(..) => true,
+            Term::Compare(left, _, right) => [left, right].iter().any(|side| matches!(side, Value::Count(_))),
+            _ => false,
+        }
+    }
+}
+
+/// Whether all that fits `entry` fits the list. A `*` in the list takes in the entry's own wildcards, and a `?` does not.
+fn is_listed(entry: &str, list: &BTreeSet<String>) -> bool {
+    // A network stands for addresses that no glob over its text need fit.
+    let is_network = entry.parse::<ipnet::IpNet>().is_ok();
+    list.contains(entry)
+        || list
+            .iter()
+            .any(|glob| !is_network && (!is_glob(entry) || !glob.contains('?')) && glob_matches(glob, entry))
+}
+
+/// Whether every number that passes the first test passes the second.
+fn is_within((operator, bound): (Operator, f64), (wider, limit): (Operator, f64)) -> bool {
+    use Operator::*;
+    match (operator, wider) {
+        (Greater, Greater | AtLeast) | (AtLeast | Equal, AtLeast) => bound >= limit,
+        (AtLeast | Equal, Greater) => bound > limit,
+        (Less, Less | AtMost) | (AtMost | Equal, AtMost) => bound <= limit,
+        (AtMost | Equal, Less) => bound < limit,
+        _ => operator == wider && bound == limit,
+    }
+}
