@@ -1,6 +1,6 @@
 //! Speed and memory on the standard packs, as ratios from one run.
 //!
-//! `cargo bench` makes its messages from the project's own prose; `cargo bench -- FILE` cuts them from a
+//! `cargo bench --bench speed` makes its messages from the project's own prose; `-- FILE` cuts them from a
 //! text file. No engine sees a message twice, since a lazy DFA learns a repeated one by heart.
 
 use std::cell::RefCell;

@@ -102,6 +102,7 @@ impl EventField {
 }
 
 impl Field {
+    pub(crate) const RAW: Self = Self::Event(EventField::Raw);
     pub(crate) const TEXT: Self = Self::Event(EventField::Text);
 
     pub(crate) fn is_in(&self, kind: Kind) -> bool {

@@ -73,6 +73,21 @@ impl Prover {
         self.disagreements.entry((low, high, field.is_prose())).or_insert_with(search).clone()
     }
 
+    /// The pattern that matches nothing.
+    pub(super) fn nothing(&mut self) -> Pattern {
+        self.terms.add_pattern(b"nothing", Hir::fail)
+    }
+
+    /// A short text that `pattern` matches.
+    pub(super) fn sample(&mut self, pattern: Pattern, field: &Field) -> Option<Sample> {
+        let nothing = self.nothing();
+        if let Inclusion::Refuted(sample) = &*self.inclusion(pattern, nothing, field) {
+            Some(sample.clone())
+        } else {
+            None
+        }
+    }
+
     /// The texts that an earlier proof found the two patterns to disagree on.
     pub(super) fn known_disagreements(
         &self,

@@ -11,12 +11,12 @@ use regex_syntax::hir::Hir;
 use serde_json::Value as Json;
 
 use super::Pair;
+use super::sketch::{self, Sketcher};
 use crate::policy::field::Field;
 use crate::review::prover::Prover;
-use crate::review::regexes::{Groups, Inclusion, Sample};
+use crate::review::regexes::{self, Groups, Inclusion, Sample};
 use crate::review::seeds::Seed;
 use crate::review::terms::{Pattern, Term, TermId, Value};
-use crate::syntax::ast::Operator;
 use crate::views;
 
 const VARIATIONS: usize = 3;
@@ -36,17 +36,19 @@ pub(super) struct Fragments {
     repeats: BTreeSet<usize>,
     /// Values that the event's own fields are compared with.
     fields: Vec<(String, Json)>,
+    /// Whole inputs, written from the conditions.
+    pub sketches: Vec<String>,
 }
 
 impl Fragments {
-    /// `terms` are all that stand in each version.
-    pub(super) fn new(prover: &mut Prover, terms: &Pair<Vec<TermId>>) -> Self {
+    /// `terms` are all that stand in each version. Each changed pattern gives up to `others` more texts than one.
+    pub(super) fn new(prover: &mut Prover, terms: &Pair<Vec<TermId>>, others: usize) -> Self {
         let changed = [0, 1].map(|side| {
             let own = terms[side].iter().filter(|term| !terms[1 - side].contains(term));
             own.map(|&term| prover.terms.get(term)).collect::<Vec<_>>()
         });
         let mut fragments = Self::default();
-        let samples = fragments.compare_patterns(prover, &changed);
+        let samples = fragments.compare_patterns(prover, &changed, others);
         fragments.texts.extend(samples.iter().map(Sample::plain));
         for side in [0, 1] {
             changed[side].iter().for_each(|term| fragments.add_constants(term, &changed[1 - side]));
@@ -71,7 +73,12 @@ impl Fragments {
         fragments
     }
 
-    fn compare_patterns(&mut self, prover: &mut Prover, changed: &Pair<Vec<Rc<Term>>>) -> Vec<Sample> {
+    fn compare_patterns(
+        &mut self,
+        prover: &mut Prover,
+        changed: &Pair<Vec<Rc<Term>>>,
+        others: usize,
+    ) -> Vec<Sample> {
         let searches =
             changed.each_ref().map(|terms| terms.iter().filter_map(|term| search(term)).collect::<Vec<_>>());
         let own = [0, 1].map(|side| {
@@ -82,12 +89,21 @@ impl Fragments {
             for (number, &&(field, pattern)) in own[side].iter().enumerate().take(MOST_PATTERNS) {
                 self.patterns.push(prover.terms.regex(pattern));
                 let partner = own[1 - side].get(number).or(own[1 - side].last()).map(|&&(_, other)| other);
-                let other = partner.unwrap_or_else(|| nothing(prover));
+                let other = partner.unwrap_or_else(|| prover.nothing());
                 match &*prover.inclusion(pattern, other, field) {
                     Inclusion::Refuted(sample)
                         if !field.is_prose() || views::is_normalised(&sample.plain()) =>
                     {
-                        samples.push(sample.clone())
+                        samples.push(sample.clone());
+                        samples.extend(
+                            regexes::others(
+                                &prover.terms.regex(pattern),
+                                &prover.terms.regex(other),
+                                field.is_prose(),
+                                sample,
+                            )
+                            .take(others),
+                        );
                     }
                     _ => {}
                 }
@@ -135,6 +151,41 @@ impl Fragments {
         }
     }
 
+    pub(super) fn plain(&self) -> &[String] {
+        &self.texts[..self.plain]
+    }
+
+    /// Writes about `count` inputs that lead to the changed tests of `roots`.
+    pub(super) fn sketch(
+        &mut self,
+        prover: &mut Prover,
+        roots: &[TermId],
+        terms: &Pair<Vec<TermId>>,
+        count: usize,
+    ) {
+        let is_leaf = |term: TermId| {
+            matches!(
+                *prover.terms.get(term),
+                Term::Matches(..) | Term::AnyMatch(..) | Term::In(..) | Term::Under(..)
+            )
+        };
+        let is_changed = |term: &TermId| terms.iter().any(|side| !side.contains(term));
+        let changed: Vec<_> =
+            terms.iter().flatten().copied().filter(|term| is_changed(term) && is_leaf(*term)).collect();
+        let (mut random, mut seen) = (fastrand::Rng::with_seed(0), BTreeSet::new());
+        for (number, &root) in roots.iter().cycle().take(count).enumerate() {
+            let fragment = self.texts.get(number / roots.len() % self.texts.len().max(1)).map(String::as_str);
+            let text = Sketcher {
+                prover,
+                changed: &changed,
+                fragment,
+                random: (number >= roots.len()).then_some(&mut random),
+            }
+            .text(root);
+            self.sketches.extend(seen.insert(text.clone()).then_some(text));
+        }
+    }
+
     /// The likeliest and plainest first. The first of `seeds` is the plainest event.
     pub(super) fn candidates<'a>(&'a self, seeds: &'a [Seed]) -> impl Iterator<Item = Seed> {
         let alone =
@@ -169,7 +220,11 @@ impl Fragments {
         let crossed = seeds.iter().flat_map(move |seed| plain.iter().flat_map(move |text| cross(seed, text)));
         let over_words_varied =
             seeds.iter().flat_map(|seed| fill(seed, slots(&seed.text), &self.texts[self.plain..]));
-        let simple = alone.chain(seeds.iter().cloned()).chain(with_fields).chain(repeated);
+        let sketched = self
+            .sketches
+            .iter()
+            .flat_map(|text| seeds.iter().take(1).map(|seed| seed.with_text(text.clone())));
+        let simple = alone.chain(seeds.iter().cloned()).chain(sketched).chain(with_fields).chain(repeated);
         simple.chain(over_matches).chain(beside).chain(over_words).chain(crossed).chain(over_words_varied)
     }
 }
@@ -182,54 +237,21 @@ fn search(term: &Term) -> Option<(&Field, Pattern)> {
     }
 }
 
-fn nothing(prover: &mut Prover) -> Pattern {
-    prover.terms.add_pattern(b"nothing", Hir::fail)
-}
-
 /// A value that fits a list's entry.
-fn instance(entry: &str) -> String {
+pub(super) fn instance(entry: &str) -> String {
     entry
         .parse::<ipnet::IpNet>()
         .map_or_else(|_| entry.replace(['*', '?'], "x"), |network| network.addr().to_string())
 }
 
-/// A text that may well make `term` hold, for a rule whose examples will not do.
-pub(super) fn sample(prover: &mut Prover, term: TermId) -> String {
-    let term = prover.terms.get(term);
-    let mut joined = |parts: &[TermId]| {
-        let texts = parts.iter().map(|&part| sample(prover, part)).filter(|text| !text.is_empty());
-        texts.collect::<Vec<_>>().join(" ")
-    };
-    match &*term {
-        Term::AtLeast(needed, parts) => joined(&parts[..parts.len().min(*needed)]),
-        Term::Finds(_, rules) => joined(&rules[..rules.len().min(1)]),
-        Term::AnyItem(_, test) => joined(&[*test]),
-        Term::Compare(Value::Count(counted), Operator::AtLeast | Operator::Equal, Value::Number(bits)) => {
-            vec![joined(&[*counted]); MOST_REPEATS.min(f64::from_bits(*bits) as usize)].join(" ")
-        }
-        Term::Compare(Value::Field(Field::Item(_)), Operator::Equal, Value::Text(text)) => text.clone(),
-        Term::In(Value::Field(Field::Item(_)), entries) => {
-            entries.first().map(|entry| instance(entry)).unwrap_or_default()
-        }
-        Term::Matches(field, pattern) | Term::AnyMatch(field, pattern, _) => {
-            let none = nothing(prover);
-            match &*prover.inclusion(*pattern, none, field) {
-                Inclusion::Refuted(sample) => sample.plain(),
-                _ => String::new(),
-            }
-        }
-        _ => String::new(),
-    }
-}
-
 fn fill<'a>(seed: &'a Seed, slots: Vec<Range<usize>>, texts: &'a [String]) -> impl Iterator<Item = Seed> {
     slots.into_iter().flat_map(move |slot| {
         let (before, after) = (&seed.text[..slot.start], &seed.text[slot.end..]);
-        let needs_quotes = |text: &&String| {
-            seed.is_command() && text.contains(|c: char| !c.is_alphanumeric() && !"-_./".contains(c))
-        };
-        let quoted =
-            texts.iter().filter(needs_quotes).map(|text| format!("'{}'", text.replace('\'', r"'\''")));
+        let quoted = texts
+            .iter()
+            .filter(|_| seed.is_command())
+            .map(|text| sketch::quoted(text))
+            .filter(|text| text.starts_with('\''));
         texts.iter().cloned().chain(quoted).map(move |text| seed.with_text([before, &text, after].concat()))
     })
 }

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::candidates::Fragments;
 use super::settings::Setting;
+use super::sketch::{CODE_MARKS, Sketch, as_code, quoted};
 use super::witness::{Hunt, Target};
 use super::{Change, Comparison, Pair, Shift};
-use crate::policy::binding::{Binding, Bindings};
+use crate::policy::binding::{Binding, Bindings, Position};
 use crate::policy::field::{EventField, Field};
 use crate::review::prover::{Demand, Proof};
 use crate::review::seeds::Seed;
@@ -19,8 +20,8 @@ const CANDIDATES: usize = 6_000;
 const SECTIONS: [&str; 8] =
     ["lists", "patterns", "tools", "programs", "rules", "exceptions", "profiles", "tests"];
 
-/// Each binding without its pattern, and with a search for that pattern.
-type Resolved = Vec<(String, Option<TermId>)>;
+/// Each binding without its pattern, its options, and a search for its pattern.
+type Resolved = Vec<(String, Vec<String>, Option<TermId>)>;
 
 impl Comparison<'_> {
     fn section(&self, side: usize, name: &str) -> &[Value] {
@@ -145,7 +146,11 @@ impl Comparison<'_> {
                 .map(|pattern| Resolver::new(policy, None).pattern(&mut self.prover.terms, pattern));
             let search = pattern
                 .map(|pattern| self.prover.terms.add(Term::Matches(Field::Event(EventField::Raw), pattern)));
-            (format!("{:?}", Binding { pattern: None, ..binding.clone() }), search)
+            let options = binding
+                .positions
+                .iter()
+                .filter_map(|at| if let Position::Option(name) = at { Some(name.clone()) } else { None });
+            (format!("{:?}", Binding { pattern: None, ..binding.clone() }), options.collect(), search)
         };
         bindings.iter().map(resolve).collect()
     }
@@ -157,17 +162,18 @@ impl Comparison<'_> {
             String::new()
         };
         let change = |effect| Change::new(&names[0], effect, format!("declaration changed{others}"));
-        let mut is_same = |(old, new): (&(String, Option<TermId>), &(String, Option<TermId>))| {
+        let mut is_same = |(old, new): (&(String, _, Option<TermId>), &(String, _, Option<TermId>))| {
             let mut keeps = |narrow, wide| self.prover.prove(narrow, wide, Demand::Keeps) == Proof::Sound;
-            old.0 == new.0 && old.1.zip(new.1).is_some_and(|(old, new)| keeps(old, new) && keeps(new, old))
+            old.0 == new.0 && old.2.zip(new.2).is_some_and(|(old, new)| keeps(old, new) && keeps(new, old))
         };
         if pair[0].len() == pair[1].len() && pair[0].iter().zip(&pair[1]).all(&mut is_same) {
             return change(Shift::Neutral);
         }
         let searches =
-            pair.each_ref().map(|bindings| bindings.iter().filter_map(|(_, search)| *search).collect());
-        let fragments = Fragments::new(&mut self.prover, &searches);
-        let calls = self.seeds(|_| true).into_iter().filter(|seed| seed.event().kind() == Kind::ToolCall);
+            pair.each_ref().map(|bindings| bindings.iter().filter_map(|(.., search)| *search).collect());
+        let fragments = Fragments::new(&mut self.prover, &searches, 3);
+        let calls: Vec<_> =
+            self.seeds(|_| true).into_iter().filter(|seed| seed.event().kind() == Kind::ToolCall).collect();
         let is_named = |seed: &Seed| {
             let written = serde_json::to_string(&seed.event()).unwrap_or_default().to_lowercase();
             names
@@ -175,12 +181,13 @@ impl Comparison<'_> {
                 .filter_map(|name| name.split(' ').nth(1))
                 .any(|name| written.contains(name.trim_matches('*')))
         };
-        let seeds: Vec<_> = calls.filter(is_named).collect();
-        let witnesses = Hunt::new(self, setting, Target::Verdict).run(
-            fragments.candidates(&seeds),
-            [true, false],
-            CANDIDATES,
-        );
+        let seeds: Vec<_> = calls.iter().filter(|seed| is_named(seed)).cloned().collect();
+        let candidates = seeds
+            .iter()
+            .cloned()
+            .chain(loaded(fragments.plain(), &calls, names, pair))
+            .chain(fragments.candidates(&seeds));
+        let witnesses = Hunt::new(self, setting, Target::Verdict).run(candidates, [true, false], CANDIDATES);
         let effect = match witnesses {
             [Some(_), Some(_)] => Shift::Both,
             [Some(_), None] => Shift::Loosens,
@@ -188,4 +195,44 @@ impl Comparison<'_> {
         };
         change(effect).shown_by(witnesses)
     }
+}
+
+/// Calls of the program in which each word of each fragment is in turn something that rules stop.
+fn loaded<'a>(
+    fragments: &'a [String],
+    calls: &'a [Seed],
+    names: &'a [String],
+    pair: &'a Pair<Resolved>,
+) -> impl Iterator<Item = Seed> {
+    const ARGUMENTS: usize = 30;
+    let is_simple = |seed: &&Seed| {
+        !seed.text.is_empty() && quoted(&seed.text.replace(' ', "")).len() < seed.text.len() + 2
+    };
+    let (commands, arguments): (Vec<_>, Vec<_>) =
+        calls.iter().filter(is_simple).partition(|seed| seed.is_command());
+    let arguments = arguments.into_iter().filter(|seed| seed.text.contains('/')).take(ARGUMENTS);
+    let payloads: Vec<_> =
+        commands.into_iter().take(3).chain(arguments).map(|seed| seed.text.as_str()).collect();
+    let mut texts = Vec::new();
+    for fragment in fragments {
+        let letters = fragment
+            .match_indices(char::is_alphanumeric)
+            .map(|(at, c)| (&fragment[..at], &fragment[at + c.len()..]));
+        for (before, after) in letters.filter(|(_, after)| !after.starts_with(char::is_alphanumeric)) {
+            texts.extend(payloads.iter().map(|payload| [before, payload, after].concat()));
+        }
+    }
+    let program = names.iter().find_map(|name| name.strip_prefix("program "));
+    texts.into_iter().filter(move |_| program.is_some()).flat_map(move |text| {
+        let options = pair.iter().flatten().filter_map(|(_, options, _)| options.first());
+        let words = options
+            .map(|option| format!("{option} {}", quoted(&text)))
+            .chain((0..CODE_MARKS.len()).map(|mark| as_code(&text, mark)));
+        let line = |words| {
+            let mut sketch = Sketch::default();
+            (sketch.program, sketch.rest) = (program.map(String::from), vec![words]);
+            Seed::plain(Kind::ToolCall, &sketch.finish())
+        };
+        words.map(line).collect::<Vec<_>>()
+    })
 }

@@ -8,6 +8,7 @@ mod declarations;
 mod describe;
 mod rules;
 mod settings;
+mod sketch;
 mod versions;
 mod witness;
 

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::candidates::{self, Fragments};
+use super::candidates::Fragments;
 use super::settings::Setting;
+use super::sketch::Sketcher;
 use super::versions::{Version, versions};
 use super::witness::{Hunt, Target};
 use super::{Change, Comparison, Pair, Shift, Witness, describe};
@@ -13,7 +14,7 @@ use crate::review::stance::Stance;
 use crate::review::terms::TermId;
 
 /// The candidates for all rules together, and the fewest and the most for one.
-const CANDIDATES: [usize; 3] = [30_000, 400, 12_000];
+const CANDIDATES: [usize; 3] = [60_000, 800, 24_000];
 
 type Versions<'a> = Pair<Option<Version<'a>>>;
 
@@ -53,9 +54,9 @@ impl<'a> Comparison<'a> {
 
     fn changes_under(&mut self, setting: &Setting, mut all: BTreeMap<&str, Versions<'a>>) -> Vec<Change> {
         let mut changes = renames(&mut all);
-        let most = (CANDIDATES[0] / all.len().max(1)).clamp(CANDIDATES[1], CANDIDATES[2]);
         let (followers, edited): (Vec<_>, Vec<_>) =
             all.iter().partition(|(_, pair)| self.edits(pair).is_empty());
+        let most = (CANDIDATES[0] / edited.len().max(1)).clamp(CANDIDATES[1], CANDIDATES[2]);
         // The terms of each edited rule, with how strict a rule it answers for.
         let mut answering = Vec::new();
         for (id, pair) in edited {
@@ -86,7 +87,7 @@ impl<'a> Comparison<'a> {
                 && reaches.all(|reach| reach >= own || (reach.is_some() && self.cannot_lose(pair)));
             if !is_told {
                 changes.extend(
-                    Some(self.compare(id, pair, setting, most))
+                    Some(self.compare(id, pair, setting, CANDIDATES[1]))
                         .filter(|change| change.effect != Shift::Neutral),
                 );
             }
@@ -207,7 +208,8 @@ impl<'a> Comparison<'a> {
         });
         let (examples, mut seeds) = (self.seeds(|other| other == id), Vec::new());
         for version in pair.iter().flatten() {
-            let text = candidates::sample(&mut self.prover, version.term);
+            let text = Sketcher { prover: &mut self.prover, changed: &[], fragment: None, random: None }
+                .text(version.term);
             let plain: Vec<_> = version
                 .rule
                 .kinds
@@ -224,7 +226,6 @@ impl<'a> Comparison<'a> {
         let at = if is_same && !is_secret { 0 } else { seeds.len() };
         seeds.splice(at..at, examples.iter().cloned());
         let terms = if pair.iter().any(Option::is_none) { Default::default() } else { terms };
-        let fragments = Fragments::new(&mut self.prover, &terms);
         let outside = pair.each_ref().map(|version| {
             version.as_ref().map_or((Stance::none(), Vec::new()), |version| {
                 (version.stance.clone(), version.behaviour().2)
@@ -237,7 +238,26 @@ impl<'a> Comparison<'a> {
             is_dormant: pair.iter().flatten().any(|version| version.is_dormant),
         };
         let wanted = excess.map(|excess| excess > Excess::Unlikely);
-        Hunt::new(self, setting, target).quoting(&examples).run(fragments.candidates(&seeds), wanted, most)
+        let roots: Vec<_> = pair.iter().flatten().map(|version| version.term).collect();
+        let mut found = [None, None];
+        // Most witnesses are found at once, so the wider search comes second.
+        for (others, sketches, most) in [(0, 40, most / 8), (10, most / 8, most)] {
+            let mut fragments = Fragments::new(&mut self.prover, &terms, others);
+            fragments.sketch(&mut self.prover, &roots, &terms, sketches);
+            let sketched =
+                fragments.sketches.iter().take(others).map(|text| seeds[0].with_text(text.clone()));
+            let seeds: Vec<_> = seeds.iter().cloned().chain(sketched).collect();
+            let more = Hunt::new(self, setting, target).quoting(&examples).run(
+                fragments.candidates(&seeds),
+                wanted,
+                most,
+            );
+            found.iter_mut().zip(more).for_each(|(known, more)| *known = known.take().or(more));
+            if found.iter().zip(wanted).all(|(found, is_wanted)| found.is_some() || !is_wanted) {
+                break;
+            }
+        }
+        found
     }
 }
 

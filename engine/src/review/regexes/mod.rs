@@ -6,6 +6,8 @@ mod groups;
 mod inclusion;
 mod spans;
 
+use std::collections::{BTreeSet, VecDeque};
+
 use regex_syntax::hir::Hir;
 
 use self::alphabet::{Alphabet, contains};
@@ -18,6 +20,43 @@ pub(super) use self::spans::Disagreements;
 pub(super) fn inclusion(narrow: &Hir, wide: &Hir, is_normalised: bool) -> Inclusion {
     let (automaton, starts) = Automaton::new([narrow, wide]);
     inclusion::search(&automaton, &Alphabet::new(&automaton, is_normalised), starts)
+}
+
+/// More texts like `first`, which `narrow` matches and `wide` does not. Each does without some characters of those before.
+pub(super) fn others(
+    narrow: &Hir,
+    wide: &Hir,
+    is_normalised: bool,
+    first: &Sample,
+) -> impl Iterator<Item = Sample> {
+    const MOST_SEARCHES: usize = 16;
+    let (automaton, starts) = Automaton::new([narrow, wide]);
+    let without_each = |sample: &Sample, banned: &[char]| {
+        let chars: BTreeSet<_> = sample.plain().chars().collect();
+        let (signs, letters): (Vec<_>, Vec<_>) = chars.into_iter().partition(|c| !c.is_alphanumeric());
+        signs
+            .into_iter()
+            .chain(letters.into_iter().rev().take(2))
+            .map(|c| [banned, &[c]].concat())
+            .collect::<Vec<_>>()
+    };
+    let signs = (' '..='~').filter(|c| !c.is_alphanumeric()).collect();
+    let mut pending: VecDeque<_> = std::iter::once(signs).chain(without_each(first, &[])).collect();
+    let mut seen = BTreeSet::from([first.plain()]);
+    (0..MOST_SEARCHES).filter_map(move |_| {
+        let (banned, mut alphabet) = (pending.pop_front()?, Alphabet::new(&automaton, is_normalised));
+        alphabet
+            .0
+            .iter_mut()
+            .for_each(|(_, symbols)| symbols.retain(|symbol| !banned.contains(&symbol.shown)));
+        match inclusion::search(&automaton, &alphabet, starts) {
+            Inclusion::Refuted(sample) if seen.insert(sample.plain()) => {
+                pending.extend(without_each(&sample, &banned));
+                Some(sample)
+            }
+            _ => None,
+        }
+    })
 }
 
 pub(super) fn disagreements(first: &Hir, second: &Hir, is_normalised: bool) -> Disagreements {
