@@ -10,6 +10,7 @@ mod diagnostics;
 mod diff;
 mod docs;
 mod gate;
+mod init;
 mod language;
 mod layout;
 mod matcher;

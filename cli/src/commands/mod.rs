@@ -7,6 +7,7 @@ mod eval;
 mod filter;
 mod fmt;
 mod gate;
+mod init;
 mod lint;
 mod lock;
 mod rules;
@@ -34,6 +35,8 @@ pub(crate) enum Command {
     Gate(gate::Gate),
     /// Print text that hardens a system prompt
     Prompt,
+    /// Start a policy, with its tests and a GitHub workflow
+    Init(init::Init),
     /// Check rule files for errors and weak spots
     Lint(lint::Lint),
     /// Run a policy's examples and scenarios, and score it on a corpus
@@ -67,6 +70,7 @@ impl Command {
             Self::Eval(eval) => eval.run(options),
             Self::Sanitize(sanitize) => sanitize.run(options),
             Self::Gate(gate) => gate.run(options),
+            Self::Init(init) => init.run(options),
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),
             Self::Diff(diff) => diff.run(options),
