@@ -1,6 +1,7 @@
 //! Tests of the library and of the real binary, as one program so that they link once.
 #![cfg(test)]
 
+mod action;
 mod bad_input;
 mod cache;
 mod command_rules;
@@ -10,6 +11,7 @@ mod diagnostics;
 mod diff;
 mod docs;
 mod gate;
+mod generated;
 mod init;
 mod language;
 mod layout;
