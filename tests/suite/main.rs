@@ -19,6 +19,7 @@ mod matcher;
 mod paths;
 mod profiles;
 mod review;
+mod reference;
 mod sanitiser;
 mod shell;
 mod support;
