@@ -52,7 +52,7 @@ mod views;
 
 pub use jiff::Timestamp;
 
-pub use self::compile::{Compilation, Document, Source, TestOutcome, compile};
+pub use self::compile::{Compilation, Document, Source, Symbol, SymbolKind, Symbols, TestOutcome, compile};
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
 pub use self::evaluate::{Case, Clause, Context, Explanation, Reasoning, redact};
 pub use self::event::{Body, Event, Hook, Kind, Origin, Role};

@@ -55,7 +55,7 @@ impl Lock {
     }
 
     /// The locked files, if there is a lock.
-    pub(crate) fn read(&self) -> Result<Option<Vec<Source>>, Error> {
+    pub fn read(&self) -> Result<Option<Vec<Source>>, Error> {
         if !self.exists() {
             return Ok(None);
         }

@@ -177,13 +177,8 @@ impl<'a> Names<'a> {
         selector: &Spanned<Selector>,
         report: &mut Report,
     ) -> Vec<RuleId> {
-        let picks = |declared: &DeclaredRule| match &selector.value {
-            Selector::Tag(tag) => declared.rule.tags.contains(tag),
-            Selector::Ids(glob) => {
-                declared.unit.pack() == glob
-                    || glob_matches(glob, &declared.id)
-                    || shortened(&declared.id, unit) == glob
-            }
+        let picks = |declared: &DeclaredRule| {
+            picks(&selector.value, unit, declared.unit, &declared.id, declared.rule)
         };
         let picked: Vec<_> = (0..self.rules.len()).filter(|&rule| picks(&self.rules[rule])).collect();
         // A rule that did not parse may be the one that was meant.
@@ -227,6 +222,14 @@ impl<'a> Names<'a> {
                 "use it in a rule, or remove it",
             );
         }
+    }
+}
+
+/// Whether `selector`, written in `unit`, picks the rule `id` that `owner` declares.
+pub(super) fn picks(selector: &Selector, unit: &Unit, owner: &Unit, id: &str, rule: &ast::Rule) -> bool {
+    match selector {
+        Selector::Tag(tag) => rule.tags.contains(tag),
+        Selector::Ids(glob) => owner.pack() == glob || glob_matches(glob, id) || shortened(id, unit) == glob,
     }
 }
 
