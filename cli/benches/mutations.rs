@@ -58,8 +58,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// The file of each regex, and the edits that it allows.
-fn regexes(sources: &[Source]) -> Result<Vec<(usize, Vec<Edit>)>, Box<dyn Error>> {
+/// The file of a regex, and the edits that it allows.
+type Editable = (usize, Vec<Edit>);
+
+fn regexes(sources: &[Source]) -> Result<Vec<Editable>, Box<dyn Error>> {
     let literal = Regex::new(
         r"(?s)(?:pattern \w+ =|match(?:es|ing)?) /((?:\\.|\[\^?\]?(?:\\.|[^\]])*\]|[^/\\\[])+)/([a-z]*)",
     )?;

@@ -10,7 +10,7 @@ mod revision;
 mod scores;
 mod snapshot;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -59,6 +59,14 @@ fn main() -> ExitCode {
     };
     match cli.command.run(&cli.options) {
         Ok(status) => ExitCode::from(status as u8),
+        // The reader has what it wanted, as with `| head`. The status still says that the answer is not whole.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::from(Status::Failed as u8)
+        }
         Err(error) => {
             if let Some(Error::Invalid(compilation)) = error.downcast_ref() {
                 let errors = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error());

@@ -47,6 +47,7 @@ fn any_spacing_and_comments_keep_the_digest_and_settle_at_once() {
     let tokens: Vec<_> = token.find_iter(SAMPLE).map(|token| token.as_str()).collect();
     let (mut random, expected) = (fastrand::Rng::with_seed(3), digest(SAMPLE));
     let unspaced = |text: String| text.replace("\n\n", "\n");
+    let note = Regex::new(r"# note (\d+);").unwrap();
     for round in 0..300 {
         let (mut text, mut comments) = (String::new(), 0);
         for token in &tokens {
@@ -64,11 +65,7 @@ fn any_spacing_and_comments_keep_the_digest_and_settle_at_once() {
         }
         let once = format(&text).unwrap();
         assert_eq!(format(&once).unwrap(), once, "{text}");
-        let kept: Vec<usize> = Regex::new(r"# note (\d+);")
-            .unwrap()
-            .captures_iter(&once)
-            .map(|each| each[1].parse().unwrap())
-            .collect();
+        let kept: Vec<usize> = note.captures_iter(&once).map(|each| each[1].parse().unwrap()).collect();
         assert!(kept.into_iter().eq(1..=comments), "{text}");
         if comments == 0 {
             assert_eq!(unspaced(once.clone()), unspaced(format(SAMPLE).unwrap()));

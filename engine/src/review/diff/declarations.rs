@@ -20,8 +20,10 @@ const CANDIDATES: usize = 6_000;
 const SECTIONS: [&str; 8] =
     ["lists", "patterns", "tools", "programs", "rules", "exceptions", "profiles", "tests"];
 
-/// Each binding without its pattern, its options, and a search for its pattern.
-type Resolved = Vec<(String, Vec<String>, Option<TermId>)>;
+/// A binding without its pattern, its options, and a search for its pattern.
+type Parts = (String, Vec<String>, Option<TermId>);
+type Resolved = Vec<Parts>;
+type Table = fn(&Policy) -> &Bindings;
 
 impl Comparison<'_> {
     fn section(&self, side: usize, name: &str) -> &[Value] {
@@ -101,7 +103,7 @@ impl Comparison<'_> {
     /// What a declaration does depends on every rule that reads its arguments, so only a witness can tell.
     pub(super) fn binding_changes(&mut self, setting: &Setting) -> Vec<Change> {
         let mut edited: BTreeMap<Pair<Resolved>, Vec<String>> = BTreeMap::new();
-        let tables: [(&str, fn(&Policy) -> &Bindings); 2] =
+        let tables: [(&str, Table); 2] =
             [("tool", |policy| &policy.program.tools), ("program", |policy| &policy.program.programs)];
         for (subject, table) in tables {
             let names: BTreeSet<_> =
@@ -162,7 +164,7 @@ impl Comparison<'_> {
             String::new()
         };
         let change = |effect| Change::new(&names[0], effect, format!("declaration changed{others}"));
-        let mut is_same = |(old, new): (&(String, _, Option<TermId>), &(String, _, Option<TermId>))| {
+        let mut is_same = |(old, new): (&Parts, &Parts)| {
             let mut keeps = |narrow, wide| self.prover.prove(narrow, wide, Demand::Keeps) == Proof::Sound;
             old.0 == new.0 && old.2.zip(new.2).is_some_and(|(old, new)| keeps(old, new) && keeps(new, old))
         };

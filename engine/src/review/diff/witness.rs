@@ -63,7 +63,7 @@ impl<'a> Hunt<'a> {
         for (number, seed) in candidates.enumerate() {
             for (side, shown) in self.shows(&seed).into_iter().enumerate() {
                 if let Some(is_plain) =
-                    shown.filter(|&is_plain| best[side].as_ref().is_none_or(|(_, was)| is_plain > *was))
+                    shown.filter(|&is_plain| best[side].as_ref().is_none_or(|(_, was)| is_plain && !was))
                 {
                     best[side] = Some((seed.clone(), is_plain));
                 }
