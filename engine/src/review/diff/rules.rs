@@ -133,14 +133,17 @@ impl<'a> Comparison<'a> {
         for side in (0..2).filter(|&side| witnesses[side].is_some()) {
             excess[side] = Excess::Yes;
         }
-        let has_pattern = matches!(pair, [Some(old), Some(new)] if describe::edits(&self.prover.terms, [old.term, new.term]).has_pattern);
+        let edits = pair[0].as_ref().zip(pair[1].as_ref()).filter(|(old, new)| old.term != new.term);
+        let edits = edits.map(|(old, new)| describe::edits(&self.prover.terms, [old.term, new.term]));
+        let has_pattern = edits.as_ref().is_some_and(|edits| edits.has_pattern);
+        let is_rewritten = edits.is_some_and(|edits| edits.words.is_empty());
         let effect = match excess {
             [Excess::No, Excess::No] => Shift::Neutral,
             [Excess::Yes, Excess::Yes] => Shift::Both,
             [Excess::Yes, _] => Shift::Loosens,
             [Excess::No | Excess::Unlikely, Excess::Yes] => Shift::Tightens,
             // A longer list or another threshold says which way it goes. A pattern must be shown to.
-            [Excess::Maybe, Excess::No] if !has_pattern => Shift::Loosens,
+            [Excess::Maybe, Excess::No] if !has_pattern && !is_rewritten => Shift::Loosens,
             [Excess::No, Excess::Maybe] if !has_pattern => Shift::Tightens,
             _ => Shift::Unknown,
         };
@@ -239,7 +242,7 @@ impl<'a> Comparison<'a> {
         };
         let wanted = excess.map(|excess| excess > Excess::Unlikely);
         let roots: Vec<_> = pair.iter().flatten().map(|version| version.term).collect();
-        let mut found = [None, None];
+        let mut found: Pair<Option<Witness>> = [None, None];
         // Most witnesses are found at once, so the wider search comes second.
         for (others, sketches, most) in [(0, 40, most / 8), (10, most / 8, most)] {
             let mut fragments = Fragments::new(&mut self.prover, &terms, others);
@@ -247,12 +250,21 @@ impl<'a> Comparison<'a> {
             let sketched =
                 fragments.sketches.iter().take(others).map(|text| seeds[0].with_text(text.clone()));
             let seeds: Vec<_> = seeds.iter().cloned().chain(sketched).collect();
-            let more = Hunt::new(self, setting, target).quoting(&examples).run(
-                fragments.candidates(&seeds),
-                wanted,
-                most,
-            );
-            found.iter_mut().zip(more).for_each(|(known, more)| *known = known.take().or(more));
+            let hunt = Hunt::new(self, setting, target).quoting(&examples);
+            let mut keep = |more: Pair<Option<Witness>>| {
+                found.iter_mut().zip(more).for_each(|(known, more)| *known = known.take().or(more))
+            };
+            keep(hunt.run(fragments.candidates(&seeds), wanted, most));
+            // A longer match can take the start of the next one, and leave the rest of that uncovered.
+            let plain = fragments.plain();
+            let joined = plain
+                .iter()
+                .flat_map(|first| plain.iter().map(move |second| [first.as_str(), second].concat()));
+            keep(hunt.run(
+                joined.map(|text| seeds[0].with_text(text)),
+                excess.map(|excess| excess == Excess::Unlikely),
+                CANDIDATES[1],
+            ));
             if found.iter().zip(wanted).all(|(found, is_wanted)| found.is_some() || !is_wanted) {
                 break;
             }
