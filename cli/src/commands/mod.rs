@@ -7,9 +7,11 @@ mod eval;
 mod filter;
 mod fmt;
 mod gate;
+mod import;
 mod init;
 mod lint;
 mod lock;
+mod lsp;
 mod rules;
 mod sanitize;
 mod schema;
@@ -47,6 +49,11 @@ pub(crate) enum Command {
     Fmt(fmt::Fmt),
     /// Keep a copy of the standard packs beside a policy, for `import std` to load
     Lock(lock::Lock),
+    /// Print another tool's rules as a pack
+    #[command(subcommand)]
+    Import(import::Import),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    Lsp(lsp::Lsp),
     /// Print a policy as JSON
     Compile(compile::Compile),
     /// List the rules of the policy
@@ -76,6 +83,8 @@ impl Command {
             Self::Diff(diff) => diff.run(options),
             Self::Fmt(fmt) => fmt.run(options),
             Self::Lock(lock) => lock.run(options),
+            Self::Import(import) => import.run(options),
+            Self::Lsp(lsp) => lsp.run(options),
             Self::Compile(compile) => compile.run(options),
             Self::Rules => rules::run(options),
             Self::Prompt if options.json => {
