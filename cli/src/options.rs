@@ -1,12 +1,13 @@
 //! The options that every command shares.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ravelin_engine::{Action, Compilation, Context, Policy, Timestamp};
-use ravelin_runtime::{Error, Guard, SystemResolver};
+use ravelin_runtime::{Error, Guard, Settings, State, SystemResolver};
 
 use crate::Status;
 
@@ -22,6 +23,12 @@ pub(crate) struct Options {
     /// The agent of events that name none
     #[arg(long, global = true, value_name = "NAME")]
     pub agent: Option<String>,
+    /// Where counts and labels are kept: a folder, or a redis:// URL [default: $RAVELIN_STATE, else ravelin in the state folder]
+    #[arg(long, global = true, value_name = "DIR|URL")]
+    state: Option<OsString>,
+    /// The settings of the audit log and of notices [default: ravelin/config.toml in the config folder]
+    #[arg(long, global = true, value_name = "FILE", env = "RAVELIN_CONFIG")]
+    config: Option<PathBuf>,
     /// The mildest verdict that exits 1
     #[arg(long, global = true, value_name = "ACTION", default_value = "ask", ignore_case = true, value_parser = word::<Action>(&Action::WORDS[1..]))]
     fail_on: Action,
@@ -38,7 +45,22 @@ impl Options {
         self.policy.clone().or_else(ravelin_runtime::configured_policy)
     }
 
+    pub(crate) fn state(&self) -> Result<State, Error> {
+        Ok(self.state.as_ref().map_or_else(State::configured, State::at)?)
+    }
+
+    /// For replays and filters, which leave no trace unless `--state` is given.
     pub(crate) fn guard(&self) -> Result<Guard, Error> {
+        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard() }
+    }
+
+    /// For live events, which count against the shared limits and are logged.
+    pub(crate) fn stateful_guard(&self) -> Result<Guard, Error> {
+        let (state, settings) = (self.state()?, Settings::read(self.config.as_deref())?);
+        Ok(self.passing_guard()?.with_audit(state.folder()?, settings).with_state(state))
+    }
+
+    fn passing_guard(&self) -> Result<Guard, Error> {
         self.configure(self.policy().map_or_else(Guard::standard, Guard::open)?)
     }
 

@@ -42,6 +42,9 @@ pub struct Event {
     /// The kind of event and its own fields.
     #[serde(flatten)]
     pub body: Body,
+    /// The labels that an example gives its session. No JSON can set them.
+    #[serde(skip)]
+    pub(crate) labels: Vec<String>,
 }
 
 /// The fields that depend on an event's `kind`.
@@ -91,7 +94,7 @@ pub enum Body {
         model: String,
         /// The part of the agent that makes the call.
         caller: String,
-        /// Tokens sent.
+        /// Tokens sent, apart from cached ones.
         input_tokens: u64,
         /// Tokens received.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -179,6 +182,7 @@ impl From<Body> for Event {
             owner: None,
             time: None,
             body,
+            labels: Vec::new(),
         }
     }
 }
@@ -213,10 +217,19 @@ impl Event {
         }
     }
 
+    /// A model call's tokens of input, of output and from the cache.
+    pub(crate) fn tokens(&self) -> [u64; 3] {
+        let Body::ModelCall { input_tokens, output_tokens, cached_tokens, .. } = self.body else {
+            return [0; 3];
+        };
+        [input_tokens, output_tokens.unwrap_or(0), cached_tokens.unwrap_or(0)]
+    }
+
     /// The bytes of text to be judged, unless the event is past a limit.
     pub(crate) fn measure(&self) -> Result<usize, Refusal> {
         let size = match &self.body {
             Body::ToolCall { args, .. } => object_size(args, 1)?,
+            _ if self.tokens().iter().any(|&tokens| tokens > limits::TOKENS) => return Err(Refusal::Tokens),
             Body::ModelCall { prompt, .. } => prompt.as_ref().map_or(0, String::len),
             _ => self.text().map_or(0, str::len),
         };

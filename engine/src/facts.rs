@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use crate::state::Label;
+
 /// The machine on which tool calls would run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,6 +34,8 @@ pub enum Need {
     Folder(String),
     /// The addresses of this host name.
     Host(String),
+    /// The labels of the session with this [key](crate::state::session_key).
+    Labels(String),
 }
 
 /// Answers to [`Need`]s. Without one, the text is judged as it stands.
@@ -44,6 +48,8 @@ pub struct Facts {
     pub folders: BTreeMap<String, Vec<(String, Option<String>)>>,
     /// The addresses of each host name.
     pub hosts: BTreeMap<String, Vec<IpAddr>>,
+    /// The labels of the event's session, in order of name.
+    pub labels: Vec<Label>,
 }
 
 impl Facts {

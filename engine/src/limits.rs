@@ -8,6 +8,8 @@ pub const RULE_FILE_BYTES: usize = 4 << 20;
 pub const NESTING: usize = 64;
 /// Host names in one tool call that are looked up.
 pub const HOST_NAMES: usize = 64;
+/// Tokens of one kind in one model call.
+pub const TOKENS: u64 = 1_000_000_000;
 
 /// Commands, paths and URLs in one tool call.
 pub(crate) const CALL_ITEMS: usize = 100_000;
@@ -51,6 +53,9 @@ pub enum Refusal {
     /// The tool call has more than [`HOST_NAMES`] to look up.
     #[error("The call is over the limit of 64 host names")]
     HostNames,
+    /// A count of the model call is larger than [`TOKENS`].
+    #[error("The call is over the limit of 1,000,000,000 tokens")]
+    Tokens,
     /// The compiled policy could not be read back.
     #[error("The compiled policy is damaged")]
     DamagedPolicy,

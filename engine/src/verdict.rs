@@ -92,6 +92,9 @@ pub struct Finding {
     /// True when the rule is on trial, and so changed nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shadow: bool,
+    /// For a limit that is spent, the seconds until the same event would fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u64>,
 }
 
 /// The judgement of one event.
@@ -136,21 +139,39 @@ impl Verdict {
             policy: policy.to_owned(),
         }
     }
+
+    /// Adds findings, and makes the action as strict as they ask.
+    pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        let before = self.findings.len();
+        self.findings.extend(findings);
+        if self.findings.len() > before {
+            let Self { action, reason, findings, .. } =
+                Self::new(None, std::mem::take(&mut self.findings), "");
+            (self.action, self.reason, self.findings) = (action, reason, findings);
+        }
+    }
 }
 
 impl Finding {
-    /// A blocking finding that the engine raises by itself.
-    pub(crate) fn stop(rule: String, message: String) -> Self {
+    /// A finding that no rule of the policy raised, and that points at no text.
+    pub fn new(rule: &str, action: Effect, message: String) -> Self {
+        let severity = if action >= Effect::Ask { Severity::High } else { Severity::Medium };
         Self {
-            rule,
-            action: Effect::Block,
-            severity: Severity::High,
+            rule: rule.to_owned(),
+            action,
+            severity,
             message,
             field: None,
             span: None,
             fix: None,
             shadow: false,
+            retry_after: None,
         }
+    }
+
+    /// A blocking finding that the engine raises by itself.
+    pub(crate) fn stop(rule: String, message: String) -> Self {
+        Self::new(&rule, Effect::Block, message)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Why a policy could not be put in force.
+//! Why a policy could not be put in force, or its state not used.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ravelin_engine::Compilation;
 use ravelin_engine::limits::Refusal;
 
-/// Why a policy could not be put in force. Nothing is judged after one of these.
+/// Why a policy could not be put in force, or its state not used. Nothing is judged after one of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -40,6 +40,15 @@ pub enum Error {
         /// What is wrong.
         problem: String,
     },
+    /// The store of counters and labels could not be used.
+    #[error(transparent)]
+    State(#[from] crate::StateError),
+    /// The reservation is unknown.
+    #[error("there is no such reservation: it was settled or reset, or is more than a day old")]
+    NoReservation,
+    /// The usage to settle a reservation with is absurd.
+    #[error(transparent)]
+    Usage(Refusal),
     /// The built-in packs could not be opened.
     #[error(transparent)]
     BuiltIn(#[from] Refusal),

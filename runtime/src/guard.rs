@@ -4,13 +4,11 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use ravelin_engine::limits::{self, Refusal};
-use ravelin_engine::{
-    Action, Case, Context, Event, Explanation, Facts, Kind, Machine, Mode, Need, Policy, Timestamp, Verdict,
-};
+use ravelin_engine::state::Intent;
+use ravelin_engine::{Context, Event, Explanation, Kind, Machine, Mode, Policy, Timestamp, Verdict};
 
-use crate::links::Links;
-use crate::{Error, Lock, Mask, Resolver, cache, links, machine, mask, policy_files};
+use crate::audit::Audit;
+use crate::{Error, Lock, Mask, Resolver, Settings, State, cache, machine, mask, policy_files};
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
 #[derive(Debug)]
@@ -24,6 +22,8 @@ pub struct Guard {
     /// Looked up for the first tool call.
     machine: OnceLock<Arc<Machine>>,
     resolver: Option<Box<dyn Resolver>>,
+    state: State,
+    audit: Option<Audit>,
 }
 
 #[derive(Debug)]
@@ -62,6 +62,8 @@ impl Guard {
             path: None,
             machine: OnceLock::new(),
             resolver: None,
+            state: State::in_memory(),
+            audit: None,
         }
     }
 
@@ -94,21 +96,31 @@ impl Guard {
         Self { resolver: Some(Box::new(resolver)), ..self }
     }
 
+    /// Keeps counts and labels in `state`, which other processes may share. Without this, they last as long as the guard.
+    pub fn with_state(self, state: State) -> Self {
+        Self { state, machine: OnceLock::new(), ..self }
+    }
+
+    /// Logs each verdict other than allow in `folder`, and tells of incidents as `settings` say.
+    pub fn with_audit(self, folder: impl Into<PathBuf>, settings: Settings) -> Self {
+        Self { audit: Some(Audit { settings, folder: folder.into() }), machine: OnceLock::new(), ..self }
+    }
+
     /// Takes each event's `time` for the present. Only for replays: an event could revive an expired exception.
     pub fn replaying(self) -> Self {
         Self { is_replay: true, ..self }
     }
 
-    /// Judges one event. Whatever cannot be judged in full is blocked.
+    /// Judges one event and, unless it is blocked, counts it. Whatever cannot be judged in full is blocked.
     pub fn judge(&self, event: &Event) -> Verdict {
-        self.ask(event, |policy, event, context| self.investigate(&policy.open(event, context), event).0)
+        self.govern(event, Intent::Reserve, None).unwrap_or_else(|failure| failure.verdict)
     }
 
     /// Says why [`judge`](Self::judge) answers as it does.
     pub fn explain(&self, event: &Event) -> Explanation {
         self.ask(event, |policy, event, context| {
             let case = policy.open(event, context);
-            case.explain(&self.investigate(&case, event).1)
+            case.explain(&self.investigate(&case, event, context).1)
         })
     }
 
@@ -130,40 +142,26 @@ impl Guard {
         Mask::new(Some(self.policy()))
     }
 
-    /// Answers the engine's needs, and gives the verdict with the facts that it rests on.
-    fn investigate(&self, case: &Case, event: &Event) -> (Verdict, Facts) {
-        let (mut facts, mut hosts, mut links) = (Facts::default(), Vec::new(), Links::default());
-        for need in case.needs() {
-            match need {
-                Need::Path(path)
-                    if let real = links::text(&links.follow(path.as_ref()))
-                        && real != path =>
-                {
-                    facts.paths.insert(path, real);
-                }
-                Need::Folder(folder) => {
-                    drop(facts.folders.insert(folder.clone(), links.entries(folder.as_ref())))
-                }
-                Need::Host(host) => hosts.push(host),
-                _ => {}
-            }
-        }
-        let verdict = case.judge(&facts);
-        // A lookup tells the name to its owner, so a name that holds a secret must be stopped before one.
-        let Some(resolver) =
-            self.resolver.as_ref().filter(|_| !hosts.is_empty() && verdict.action < Action::Block)
-        else {
-            return (verdict, facts);
-        };
-        if hosts.len() > limits::HOST_NAMES {
-            return (self.policy().refuse(event.id.clone(), Refusal::HostNames), facts);
-        }
-        hosts.retain(|host| self.mask().spans(host).is_empty());
-        facts.hosts = hosts.into_iter().map(|host| (host.clone(), resolver.addresses(&host))).collect();
-        (case.judge(&facts), facts)
+    /// Where counts and labels are kept.
+    pub fn state(&self) -> &State {
+        &self.state
     }
 
-    fn ask<T>(&self, event: &Event, question: impl FnOnce(&Policy, &Event, &Context) -> T) -> T {
+    pub(crate) fn resolver(&self) -> Option<&dyn Resolver> {
+        self.resolver.as_deref()
+    }
+
+    pub(crate) fn report(&self, event: &Event, verdict: &mut Verdict) {
+        self.audit.iter().for_each(|audit| audit.report(self, event, verdict));
+    }
+
+    fn machine(&self) -> Arc<Machine> {
+        let audit = self.audit.iter().flat_map(|audit| audit.settings.path.iter().chain([&audit.folder]));
+        let own = audit.map(PathBuf::as_path).chain(self.state.own_folder());
+        self.machine.get_or_init(|| machine::describe(self.path.as_deref(), own).into()).clone()
+    }
+
+    pub(crate) fn ask<T>(&self, event: &Event, question: impl FnOnce(&Policy, &Event, &Context) -> T) -> T {
         let mut event = Cow::Borrowed(event);
         if event.agent.is_none() && self.agent.is_some() {
             event.to_mut().agent.clone_from(&self.agent);
@@ -171,8 +169,7 @@ impl Guard {
         let mut context = self.context.clone();
         context.now = event.time.filter(|_| self.is_replay).unwrap_or_else(Timestamp::now);
         if event.kind() == Kind::ToolCall {
-            context.machine =
-                self.machine.get_or_init(|| machine::describe(self.path.as_deref()).into()).clone();
+            context.machine = self.machine();
         }
         question(self.policy(), &event, &context)
     }

@@ -8,22 +8,30 @@
 //! # Ok::<(), ravelin_runtime::Error>(())
 //! ```
 //!
-//! Everything that touches the outside world lives here: files, links, DNS, the environment, the clock. The rules
+//! Everything that touches the outside world lives here: files, links, DNS, stores, the environment, the clock. The rules
 //! themselves run in [`ravelin_engine`].
 
+mod audit;
 mod cache;
 mod error;
 mod event_lines;
 mod guard;
+mod judging;
 mod links;
 mod lock;
 mod machine;
 mod mask;
 mod policy_files;
+mod private;
 mod resolver;
+mod settings;
+mod spend;
+mod state;
 
+pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
 
+pub use self::audit::{AuditLog, Record};
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line};
 pub use self::guard::{Guard, check_profile};
@@ -31,3 +39,6 @@ pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
+pub use self::settings::Settings;
+pub use self::spend::{Stats, Usage};
+pub use self::state::{State, StateError, Store};

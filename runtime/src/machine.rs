@@ -8,14 +8,20 @@ use ravelin_engine::Machine;
 
 use crate::links;
 
-/// `policy` is the path of the policy in force, unless that is built in.
-pub(crate) fn describe(policy: Option<&Path>) -> Machine {
+/// `policy` is the path of the policy in force, unless that is built in. `others` are the guard's further files.
+pub(crate) fn describe<'p>(policy: Option<&Path>, others: impl Iterator<Item = &'p Path>) -> Machine {
     let mut machine = Machine::default();
     let mut own: Vec<PathBuf> = policy
         .into_iter()
         .flat_map(|policy| [policy.to_owned(), crate::Lock::of(policy).folder().to_owned()])
         .collect();
-    own.extend(["RAVELIN_POLICY", "RAVELIN_STATE"].into_iter().filter_map(env::var_os).map(PathBuf::from));
+    own.extend(others.map(Path::to_owned));
+    own.extend(
+        ["RAVELIN_POLICY", "RAVELIN_STATE", "RAVELIN_CONFIG"]
+            .into_iter()
+            .filter_map(env::var_os)
+            .map(PathBuf::from),
+    );
     own.extend(env::current_exe());
     if let Ok(base) = etcetera::choose_base_strategy() {
         machine.home = links::text(base.home_dir());

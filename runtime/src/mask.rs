@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use ravelin_engine::Policy;
 use ravelin_engine::limits::Refusal;
+use ravelin_engine::{Effect, Finding, Policy};
 
 static STANDARD: LazyLock<Result<Policy, Refusal>> = LazyLock::new(ravelin_rules::policy);
 
@@ -29,6 +29,12 @@ impl<'p> Mask<'p> {
                 .concat())
         };
         found().unwrap_or_else(|_: Refusal| std::iter::once(0..text.len()).collect())
+    }
+
+    /// Whether the finding's rule redacts as written, whatever a profile made of it.
+    pub(crate) fn hides(self, finding: &Finding) -> bool {
+        let rule = self.0.or(standard_policy().ok()).and_then(|policy| policy.rule_named(&finding.rule));
+        finding.action == Effect::Redact || rule.is_some_and(|rule| rule.action == Effect::Redact)
     }
 
     /// `text` with each secret replaced by `[REDACTED]`.

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod action;
+mod audit;
 mod bad_input;
 mod cache;
 mod command_rules;
@@ -24,7 +25,10 @@ mod reference;
 mod review;
 mod sanitiser;
 mod shell;
+mod spend;
+mod stores;
 mod support;
 mod tools;
 mod urls;
+mod valkey;
 mod views;

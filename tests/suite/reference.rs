@@ -58,16 +58,37 @@ fn rule_text_stays_text_and_secrets_stay_out() {
 
 fn page(document: &Value) -> String {
     let mut packs: BTreeMap<&str, BTreeMap<&str, &Value>> = BTreeMap::new();
-    for rule in document["rules"].as_array().unwrap() {
+    for rule in ["rules", "limits"].iter().flat_map(|section| document[section].as_array().unwrap()) {
         packs.entry(string(&rule["pack"])).or_default().insert(string(&rule["id"]), rule);
     }
     let mut page = format!("{INTRODUCTION}\n| Pack | Rules |\n|---|---|\n");
     page.extend(packs.iter().map(|(pack, rules)| format!("| [`{pack}`](#{pack}) | {} |\n", rules.len())));
     for (pack, rules) in packs {
         page += &format!("\n## `{pack}`\n");
-        page.extend(rules.into_values().map(entry));
+        page.extend(
+            rules
+                .into_values()
+                .map(|rule| if rule["per"].is_array() { limit_entry(rule) } else { entry(rule) }),
+        );
     }
     page
+}
+
+fn limit_entry(limit: &Value) -> String {
+    let words = |key: &str| Vec::from_iter(limit[key].as_array().unwrap().iter().map(string)).join(", ");
+    let clause = |label: &str, key: &str| limit[key].as_str().map(|value| format!("{label} {value}"));
+    let clauses = [
+        Some(format!("on {}", words("on"))),
+        clause("when", "when").filter(|when| when != "when true"),
+        clause("sum", "sum").or(Some("count".to_owned())),
+        Some(format!("per {}", words("per"))).filter(|per| per != "per "),
+        clause("over", "over"),
+        clause("warn above", "warn"),
+        clause("block above", "block"),
+    ];
+    let why = limit["doc"].as_str().map(|doc| format!("- Why: {}\n", prose(doc))).unwrap_or_default();
+    let clauses = code(&Vec::from_iter(clauses.into_iter().flatten()).join(" "));
+    format!("\n### `{}`\n\n- **limit** {clauses}\n{why}", string(&limit["id"]))
 }
 
 fn entry(rule: &Value) -> String {

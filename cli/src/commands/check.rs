@@ -46,7 +46,7 @@ struct Explained<'v> {
 impl Check {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         ensure!(self.source.is_none() || self.kind == Kind::Inbound, "--source applies only to inbound text");
-        let guard = options.guard()?;
+        let guard = options.stateful_guard()?;
         let mut status = Status::Proceed;
         for input in self.inputs.read() {
             let input = input?;

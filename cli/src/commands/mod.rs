@@ -11,10 +11,13 @@ mod import;
 mod init;
 mod lint;
 mod lock;
+mod log;
 mod lsp;
 mod rules;
 mod sanitize;
 mod schema;
+mod session;
+mod spend;
 mod test;
 
 use std::io::{self, Write};
@@ -37,6 +40,14 @@ pub(crate) enum Command {
     Gate(gate::Gate),
     /// Print text that hardens a system prompt
     Prompt,
+    /// Check, count and report model calls against the limits
+    #[command(subcommand)]
+    Spend(spend::Spend),
+    /// Show or clear a session's labels
+    #[command(subcommand)]
+    Session(session::Session),
+    /// Show the audit log
+    Log(log::Log),
     /// Start a policy, with its tests and a GitHub workflow
     Init(init::Init),
     /// Check rule files for errors and weak spots
@@ -77,6 +88,9 @@ impl Command {
             Self::Eval(eval) => eval.run(options),
             Self::Sanitize(sanitize) => sanitize.run(options),
             Self::Gate(gate) => gate.run(options),
+            Self::Spend(spend) => spend.run(options),
+            Self::Session(session) => session.run(options),
+            Self::Log(log) => log.run(options),
             Self::Init(init) => init.run(options),
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),

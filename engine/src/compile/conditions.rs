@@ -47,6 +47,7 @@ impl<'a> Compiler<'a> {
             }
             Test::AnyItem(kind, test) => self.any_item(scope, kind, test)?,
             Test::Finds(finds) => Condition::Finds(self.finds(scope, finds)?),
+            Test::HasLabel(label, per) => self.has_label(scope, label, per.as_ref())?,
             Test::Exists(operand) => match self.operand(scope, operand)? {
                 (Operand::Field(field), _) => Condition::Exists(field),
                 _ => {
@@ -157,6 +158,14 @@ impl<'a> Compiler<'a> {
         }
         // A group leaves out the rule that asks, and rules on trial, which must change nothing.
         rules.retain(|&id| is_named || (Some(id) != scope.rule && !self.names.rules[id].rule.shadow));
+        if is_named && rules.iter().any(|&id| self.names.rules[id].rule.memory.is_some()) {
+            return self.mismatch(
+                finds.selector.span,
+                "a limit or a mark has no matches to find",
+                "test a label with `session has LABEL`",
+            );
+        }
+        rules.retain(|&id| self.names.rules[id].rule.memory.is_none());
         rules.retain(|&id| matches!(self.names.rules[id].rule.trigger, Trigger::When(_)));
         if is_named && rules.is_empty() {
             return self.mismatch(
@@ -165,6 +174,7 @@ impl<'a> Compiler<'a> {
                 "read its count under `stats.`",
             );
         }
+        self.reads.found.extend(&rules);
         Some(Finds { field: field?, rules })
     }
 

@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::Source;
 use super::packs::{LANGUAGE, Unit, declarations};
-use crate::syntax::ast::{self, Item, Subject, Trigger};
+use crate::state::{dollars, duration};
+use crate::syntax::ast::{self, Item, Memory, Subject, Trigger};
 use crate::{Action, Effect, Kind, Severity, Span};
 
 /// Raised when a field is removed or changes its meaning.
@@ -30,6 +31,8 @@ pub struct Document {
     tools: Vec<Declared<Bindings>>,
     programs: Vec<Declared<Bindings>>,
     rules: Vec<Declared<Rule>>,
+    limits: Vec<Declared<Limit>>,
+    prices: Vec<Declared<Price>>,
     exceptions: Vec<Declared<Exception>>,
     profiles: Vec<Declared<Profile>>,
     tests: Vec<Declared<Scenario>>,
@@ -82,6 +85,9 @@ struct Rule {
     on: Vec<Kind>,
     #[serde(flatten)]
     trigger: RuleTrigger,
+    /// The label that it sets in place of raising a finding. Its `message` then has the whole clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mark: Option<String>,
     action: Effect,
     severity: Severity,
     #[schemars(pattern(r"\S"))]
@@ -105,6 +111,42 @@ struct Rule {
 enum RuleTrigger {
     When(String),
     Clean(String),
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Limit {
+    id: String,
+    on: Vec<Kind>,
+    when: String,
+    /// Without one, it counts events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sum: Option<String>,
+    per: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    over: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warn: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    block: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"\S"))]
+    fix: Option<String>,
+    #[schemars(inner(pattern(r"^[^A-Z\s]+$")))]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"\S"))]
+    owner: Option<String>,
+    shadow: bool,
+}
+
+/// Dollars for a million tokens.
+#[derive(Debug, Serialize, JsonSchema)]
+struct Price {
+    #[schemars(pattern(r"\S"))]
+    model: String,
+    input: String,
+    output: String,
+    cached: String,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -190,7 +232,15 @@ impl Document {
                 Some(Pattern { id: unit.id(&pattern.name), regex: pattern.regex.to_string() })
             }),
             rules: section(units, sources, |unit, item| {
-                if let Item::Rule(rule) = item { Some(Rule::new(unit, rule)) } else { None }
+                if let Item::Rule(rule) = item { Rule::new(unit, rule) } else { None }
+            }),
+            limits: section(units, sources, |unit, item| {
+                if let Item::Rule(rule) = item { Limit::new(unit, rule) } else { None }
+            }),
+            prices: section(units, sources, |_, item| {
+                let Item::Price(price) = item else { return None };
+                let [input, output, cached] = price.rates.map(dollars);
+                Some(Price { model: price.glob.to_string(), input, output, cached })
             }),
             exceptions: section(units, sources, |_, item| {
                 let Item::Exception(exception) = item else { return None };
@@ -240,6 +290,8 @@ impl Document {
             "tools" => self.tools.get(index)?.span,
             "programs" => self.programs.get(index)?.span,
             "rules" => self.rules.get(index)?.span,
+            "limits" => self.limits.get(index)?.span,
+            "prices" => self.prices.get(index)?.span,
             "exceptions" => self.exceptions.get(index)?.span,
             "profiles" => self.profiles.get(index)?.span,
             "tests" => self.tests.get(index)?.span,
@@ -249,7 +301,12 @@ impl Document {
 }
 
 impl Rule {
-    fn new(unit: &Unit, rule: &ast::Rule) -> Self {
+    fn new(unit: &Unit, rule: &ast::Rule) -> Option<Self> {
+        let mark = match &rule.memory {
+            Some(Memory::Limit(_)) => return None,
+            Some(Memory::Mark { label, .. }) => Some(label.to_string()),
+            None => None,
+        };
         let examples = |hit| {
             let examples =
                 rule.examples.iter().map(|example| &example.value).filter(move |example| example.hit == hit);
@@ -257,7 +314,8 @@ impl Rule {
                 .map(|example| Example { text: example.text.clone(), fields: example.fields.clone() })
                 .collect()
         };
-        Self {
+        Some(Self {
+            mark,
             id: unit.id(&rule.name),
             on: rule.kinds.clone(),
             trigger: match &rule.trigger {
@@ -273,7 +331,31 @@ impl Rule {
             shadow: rule.shadow,
             hit: examples(true),
             miss: examples(false),
-        }
+        })
+    }
+}
+
+impl Limit {
+    fn new(unit: &Unit, rule: &ast::Rule) -> Option<Self> {
+        let (Some(Memory::Limit(limit)), Trigger::When(when)) = (&rule.memory, &rule.trigger) else {
+            return None;
+        };
+        let [warn, block] =
+            [&limit.warn, &limit.block].map(|amount| amount.as_ref().map(ToString::to_string));
+        Some(Self {
+            id: unit.id(&rule.name),
+            on: rule.kinds.clone(),
+            when: when.to_string(),
+            sum: limit.sum.as_ref().map(ToString::to_string),
+            per: limit.per.iter().map(ToString::to_string).collect(),
+            over: limit.window.map(duration),
+            warn,
+            block,
+            fix: rule.fix.clone(),
+            tags: rule.tags.clone(),
+            owner: rule.owner.clone(),
+            shadow: rule.shadow,
+        })
     }
 }
 

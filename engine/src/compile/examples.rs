@@ -8,7 +8,8 @@ use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
 use crate::diagnostic::suggest;
 use crate::policy::program::{Profile, RuleId};
-use crate::syntax::ast::{self, Item};
+use crate::state::Ledger;
+use crate::syntax::ast::{self, Item, Memory};
 use crate::{Action, Code, Context, Event, Kind, Policy, Span};
 
 #[derive(Debug)]
@@ -51,15 +52,18 @@ pub struct TestOutcome {
 
 impl Compilation {
     /// Runs the examples and scenarios of the files that were given; those of imported packs are left out.
-    /// An event's `time` takes the place of the context's.
+    /// An event's `time` takes the place of the context's. Each scenario starts with no counts and no labels.
     pub fn run_tests(&self, context: &Context) -> Vec<TestOutcome> {
         let Some(policy) = &self.policy else { return Vec::new() };
-        let outcome = |trial: &Trial| TestOutcome {
-            name: trial.name.clone(),
-            span: trial.span,
-            failure: trial.run(policy, context),
-        };
-        self.trials.iter().filter(|trial| self.is_own(trial.span)).map(outcome).collect()
+        let mut outcomes = Vec::new();
+        for run in self.trials.chunk_by(|a, b| a.name == b.name && a.span.file == b.span.file) {
+            let (mut ledger, mut context) = (Ledger::default(), context.clone());
+            for trial in run.iter().filter(|trial| self.is_own(trial.span)) {
+                let failure = trial.run(policy, &mut context, &mut ledger);
+                outcomes.push(TestOutcome { name: trial.name.clone(), span: trial.span, failure });
+            }
+        }
+        outcomes
     }
 
     /// The events of those examples and scenarios, each named after its rule or scenario and numbered.
@@ -87,8 +91,9 @@ impl Compilation {
 }
 
 impl Trial {
-    fn run(&self, policy: &Policy, context: &Context) -> Option<String> {
+    fn run(&self, policy: &Policy, context: &mut Context, ledger: &mut Ledger) -> Option<String> {
         let is_scenario = matches!(self.expected, Expected::Verdict(_));
+        context.now = self.event.time.filter(|_| is_scenario).unwrap_or(context.now);
         let profile = self.profile.clone().or(context.profile.clone().filter(|_| is_scenario));
         let context = Context { now: self.event.time.unwrap_or(context.now), profile, ..context.clone() };
         match self.expected {
@@ -106,7 +111,7 @@ impl Trial {
                 }
             }
             Expected::Verdict(expected) => {
-                let verdict = policy.judge(&self.event, &context);
+                let verdict = ledger.judge(policy, &self.event, &context);
                 let rules: Vec<_> = verdict.findings.iter().map(|finding| finding.rule.as_str()).collect();
                 let cause = if rules.is_empty() { "no rule fired".to_owned() } else { rules.join(", ") };
                 (verdict.action != expected)
@@ -144,6 +149,9 @@ impl Compiler<'_> {
 
     fn add_examples(&mut self, id: RuleId, profiles: &[Profile], trials: &mut Vec<Trial>) {
         let (name, rule) = (self.names.rules[id].id.clone(), self.names.rules[id].rule);
+        if matches!(rule.memory, Some(Memory::Limit(_))) {
+            return;
+        }
         for (hit, word, purpose) in [(true, "hit", "catch"), (false, "miss", "leave alone")] {
             if !rule.examples.iter().any(|example| example.value.hit == hit) {
                 let help = format!("add `{word} \"...\"` with a text that it must {purpose}");
@@ -195,7 +203,9 @@ impl Compiler<'_> {
             return self.report.fail(Code::UnknownName, span, format!("there is no profile `{name}`"), help);
         }
         let help = "`ravelin schema event` gives the fields of each kind";
-        let event = serde_json::from_value(Value::Object(fields));
+        let labels = fields.remove("labels").map_or(Ok(Vec::new()), serde_json::from_value);
+        let event =
+            labels.and_then(|labels| Ok(Event { labels, ..serde_json::from_value(Value::Object(fields))? }));
         event
             .map_err(|error| {
                 self.report.add(Code::InvalidEvent, span, format!("this is not an event: {error}"), help)

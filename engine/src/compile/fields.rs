@@ -8,6 +8,7 @@ use crate::diagnostic::{either, suggest};
 use crate::policy::field::{EventField, Field, MatchField};
 use crate::policy::item::{CommandField, ItemField, ItemKind};
 use crate::policy::program::RuleId;
+use crate::syntax::ast::Memory;
 use crate::{Code, Kind, Span};
 
 /// Where a condition stands.
@@ -39,11 +40,18 @@ impl Compiler<'_> {
         let of_items =
             scope.items.iter().flat_map(|kind| kind.fields()).map(|(name, field)| (name, Field::Item(field)));
         let mut known: Vec<_> = of_match.chain(of_items).chain(of_event).chain(stats).collect();
+        let is_mark = scope
+            .rule
+            .is_some_and(|id| matches!(self.names.rules[id].rule.memory, Some(Memory::Mark { .. })));
         let elsewhere = [ItemKind::Command, ItemKind::Path, ItemKind::Url];
         let has_it = |kind: &ItemKind| kind.fields().iter().any(|(known, _)| known == name);
         let help = match known.iter().find(|(known, _)| known == name) {
             Some((_, Field::Match(_))) if !scope.in_match => {
                 format!("`{name}` belongs to a match: use it inside `any match P (...)`")
+            }
+            Some((_, Field::Event(EventField::Flagged))) if !is_mark => {
+                "`flagged` comes of the verdict, so only a rule that marks can read it; others use `finds`"
+                    .to_owned()
             }
             Some((_, field)) => {
                 self.reads.unclear |=
@@ -58,7 +66,9 @@ impl Compiler<'_> {
             }
             None => {
                 known.retain(|(_, field)| {
-                    scope.has(field) && (scope.in_match || !matches!(field, Field::Match(_)))
+                    scope.has(field)
+                        && (is_mark || *field != Field::Event(EventField::Flagged))
+                        && (scope.in_match || !matches!(field, Field::Match(_)))
                 });
                 let names: Vec<_> = known.iter().map(|(name, _)| name.as_str()).collect();
                 suggest(name, names.iter().copied(), &format!("the fields here are {}", names.join(", ")))

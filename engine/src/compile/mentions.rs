@@ -66,7 +66,7 @@ impl<'a> Walk<'a> {
                 .iter()
                 .flat_map(|binding| &binding.pattern)
                 .for_each(|each| self.needle(each)),
-            Item::Import(_) | Item::Scenario(_) => {}
+            Item::Import(_) | Item::Price(_) | Item::Scenario(_) => {}
         }
     }
 
@@ -97,6 +97,7 @@ impl<'a> Walk<'a> {
                 self.items.remove(0);
             }
             Test::Finds(finds) => self.finds(finds),
+            Test::HasLabel(..) => {}
             Test::Exists(operand) | Test::Bare(operand) => self.operand(operand),
             Test::Relation(operand, Relation::In, Spanned { value: Needle::Named(name), span }) => {
                 self.operand(operand);

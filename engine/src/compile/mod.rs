@@ -7,6 +7,7 @@ mod conditions;
 mod document;
 mod examples;
 mod fields;
+mod memory;
 mod mentions;
 mod names;
 mod packs;
@@ -18,7 +19,7 @@ mod rules;
 mod symbols;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -88,8 +89,8 @@ impl Compilation {
     }
 }
 
-/// Compiles `sources`. `standard` holds the packs that `import std` can load, of which `bindings` is always
-/// loaded. `now` decides which exceptions are reported as expired.
+/// Compiles `sources`. `standard` holds the packs that `import std` can load, of which `bindings` and
+/// `model_prices` are always loaded. `now` decides which exceptions are reported as expired.
 pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
     let own_files = sources.len();
     let mut report = Report::default();
@@ -101,6 +102,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let profiles = compiler.profiles(&units);
     let [tools, programs] =
         [Subject::Tool, Subject::Program].map(|subject| compiler.bindings(&units, subject));
+    let prices = compiler.prices(&units);
     let trials = compiler.trials(&units, &profiles);
     compiler.names.report_unused(&mut compiler.report);
 
@@ -124,6 +126,11 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             folder_lists: with_stand_ins(reads.folder_lists),
             listed_paths: <_>::default(),
             overlooks_unclear: reads.items && !reads.unclear,
+            reads_labels_indirectly: reads
+                .labels
+                .keys()
+                .any(|rule| rule.is_none_or(|rule| reads.found.contains(&rule))),
+            prices: Lazy::new(prices, &mut archive),
             rules,
             lists: lists.into_iter().map(|list| Lazy::new(list, &mut archive)).collect(),
             tools,
@@ -157,13 +164,17 @@ impl<'a> Compiler<'a> {
     }
 }
 
-/// What the policy's conditions look at in tool calls.
+/// What the policy's conditions look at in tool calls and sessions.
 #[derive(Default)]
 struct Reads {
     items: bool,
     unclear: bool,
     path_lists: BTreeSet<ListId>,
     folder_lists: BTreeSet<ListId>,
+    /// By rule, with those of exceptions under `None`.
+    labels: BTreeMap<Option<RuleId>, BTreeSet<String>>,
+    /// The rules that a `finds` names.
+    found: BTreeSet<RuleId>,
 }
 
 #[derive(Default)]

@@ -166,6 +166,10 @@ impl<'a> Names<'a> {
         self.values.contains_key(name) || self.values.contains_key(&format!("{}.{name}", unit.pack()))
     }
 
+    pub(super) fn has_broken(&self) -> bool {
+        !self.broken.is_empty()
+    }
+
     pub(super) fn is_broken(&self, name: &str) -> bool {
         self.broken.contains(local(name))
     }

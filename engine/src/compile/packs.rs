@@ -8,8 +8,8 @@ use crate::syntax::ast::{Declaration, File, Header, Item, Name};
 use crate::{Code, Diagnostic, syntax};
 
 pub(super) const LANGUAGE: u32 = 1;
-/// The standard pack that says what tools and programs do, which any rule on a tool call depends on.
-const ALWAYS_LOADED: &str = "bindings";
+/// The standard packs that say what tools do and what models cost, which a team's own rules and limits depend on.
+const ALWAYS_LOADED: [&str; 2] = ["bindings", "model_prices"];
 
 /// A parsed file.
 pub(super) struct Unit {
@@ -79,7 +79,7 @@ fn imports(units: &[Unit]) -> impl Iterator<Item = &Name> {
 fn imported(own: &[Unit], offered: &BTreeSet<&str>, report: &mut Report) -> Vec<String> {
     let is_own = |pack: &str| own.iter().any(|unit| unit.pack() == pack);
     // The standard packs themselves can be given as a policy.
-    let mut wanted = Vec::from_iter((!is_own(ALWAYS_LOADED)).then_some(ALWAYS_LOADED));
+    let mut wanted = Vec::from_iter(ALWAYS_LOADED.into_iter().filter(|pack| !is_own(pack)));
     for import in imports(own) {
         match import.value.strip_prefix("std.") {
             Some(pack) if offered.contains(pack) => wanted.push(pack),

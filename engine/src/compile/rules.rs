@@ -29,6 +29,8 @@ impl<'a> Compiler<'a> {
     fn rule(&mut self, id: RuleId, sources: &[Source], lines: &[Lines]) -> Option<Rule> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
         let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, items: &[] };
+        let full_id = self.names.rules[id].id.clone();
+        let memory = every(rule.memory.iter().map(|memory| self.memory(scope, &full_id, memory)));
         let (trigger, outline) = match &rule.trigger {
             ast::Trigger::When(when) => {
                 (Trigger::When(Lazy::new(self.condition(scope, when)?, &mut self.archive)), outline(when))
@@ -41,7 +43,7 @@ impl<'a> Compiler<'a> {
         let source = &sources[span.file];
         let location = format!("{}:{}", source.name, lines[span.file].number(span.start));
         Some(Rule {
-            id: self.names.rules[id].id.clone(),
+            id: full_id,
             kinds: rule.kinds.clone(),
             action: rule.effect,
             severity: rule.severity,
@@ -50,6 +52,8 @@ impl<'a> Compiler<'a> {
             tags: rule.tags.clone(),
             shadow: rule.shadow,
             trigger,
+            memory: memory?.pop().map(Box::new),
+            labels: self.reads.labels.get(&Some(id)).into_iter().flatten().cloned().collect(),
             notes: self.archive.put(&Notes {
                 location,
                 source: source.text[span.range()].to_owned(),
@@ -65,7 +69,7 @@ impl<'a> Compiler<'a> {
         step: &'a Spanned<ast::Cleaning>,
     ) -> Option<Cleaning> {
         let has_text = rule.kinds.iter().all(|&kind| Field::Stat(String::new()).is_in(kind));
-        if !has_text || rule.shadow || rule.effect == Effect::Redact {
+        if !has_text || rule.shadow || rule.effect == Effect::Redact || rule.memory.is_some() {
             let help = "a cleaning rule is `on inbound`, `outbound` or `file`, does not `redact`, and is not `shadow`";
             return self.report.fail(Code::TypeMismatch, step.span, "this rule cannot clean", help);
         }
@@ -191,7 +195,11 @@ fn found_rules(condition: &Condition, level: usize, found: &mut Vec<(RuleId, usi
                 }
             }
         }
-        Condition::Matches(_) | Condition::Exists(_) | Condition::In(..) | Condition::Under(..) => {}
+        Condition::Matches(_)
+        | Condition::HasLabel(..)
+        | Condition::Exists(_)
+        | Condition::In(..)
+        | Condition::Under(..) => {}
     }
 }
 

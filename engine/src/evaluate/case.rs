@@ -11,6 +11,7 @@ use crate::call::resolved::Resolved;
 use crate::call::{self, Call};
 use crate::limits::{self, Refusal};
 use crate::matcher::Budget;
+use crate::state::{Decision, session_key};
 use crate::{Body, Event, Facts, Finding, Need, Policy, Verdict};
 
 /// An event that has been read, and waits for [`Facts`].
@@ -71,22 +72,43 @@ impl Policy {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     /// The questions whose answers could change the verdict.
     pub fn needs(&self) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
         self.layers.iter().flatten().for_each(|layer| layer.call.needs(self.policy, &mut needs));
+        let program = &self.policy.program;
+        let reads_labels = |layer: &Layer| {
+            let open = program.gates.open_for(layer.event.kind(), &layer.call);
+            program.reads_labels_indirectly
+                || open.into_iter().any(|rule| !program.rules[rule].labels.is_empty())
+        };
+        let session =
+            self.event.session.as_deref().filter(|_| self.layers.iter().flatten().any(reads_labels));
+        needs.extend(session.map(|session| Need::Labels(session_key(session))));
         needs
     }
 
-    /// Whatever cannot be judged in full is blocked, with a finding that says why.
-    pub fn judge(&self, facts: &Facts) -> Verdict {
-        let verdict = |findings| Verdict::new(self.event.id.clone(), findings, self.policy.digest());
-        match self.each(facts, |judgement, layer| Ok(layer.relocate(judgement.verdict()?))) {
-            Ok(mut verdicts) if verdicts.len() == 1 => verdicts.remove(0),
-            Ok(verdicts) => verdict(verdicts.into_iter().flat_map(|verdict| verdict.findings).collect()),
-            Err(stop) => verdict(vec![*stop]),
+    /// As [`judge`](Self::judge), with the limits that apply to the event and the labels that it sets.
+    pub fn decide(&self, facts: &Facts) -> Decision<'a> {
+        let decide = |judgement: &Judgement, layer: &Layer| {
+            judgement
+                .decide(self.policy)
+                .map(|decision| Decision { verdict: layer.relocate(decision.verdict), ..decision })
+        };
+        match self.each(facts, decide).map(|layers| layers.into_iter().reduce(Decision::wrapping)) {
+            Ok(Some(decision)) => decision,
+            other => Decision::from(Verdict::new(
+                self.event.id.clone(),
+                Vec::from_iter(other.err().map(|stop| *stop)),
+                self.policy.digest(),
+            )),
         }
+    }
+
+    /// Whatever cannot be judged in full is blocked, with a finding that says why. No limit is applied.
+    pub fn judge(&self, facts: &Facts) -> Verdict {
+        self.decide(facts).verdict
     }
 
     /// Explains what [`judge`](Self::judge) gives for the same facts. It is empty for an event that was

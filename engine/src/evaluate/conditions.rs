@@ -16,7 +16,9 @@ use crate::passages::Passage;
 use crate::policy::field::{EventField, Field};
 use crate::policy::item::ItemField;
 use crate::policy::list::List;
+use crate::policy::prices::Price;
 use crate::policy::program::{Condition, Finds, ListId, Operand, Profile, RuleId, Search, Trigger};
+use crate::state::units::DOLLAR;
 use crate::syntax::ast::Operator;
 use crate::{Event, Kind, Policy};
 
@@ -30,6 +32,8 @@ pub(super) struct Evaluation<'a> {
     pub text: Rc<Target>,
     /// Empty until the text has been cleaned.
     pub stats: OnceCell<Stats<'a>>,
+    /// Empty until a rule that marks reads it.
+    pub flagged: OnceCell<Vec<String>>,
     /// Only while coverage is measured.
     pub trace: RefCell<Option<Box<Trace>>>,
     other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
@@ -63,6 +67,7 @@ impl<'a> Evaluation<'a> {
             scanner: Scanner { matcher: &policy.matcher, budget, disguises },
             text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
             stats: OnceCell::new(),
+            flagged: OnceCell::new(),
             trace: RefCell::default(),
             other_fields: RefCell::default(),
         }
@@ -151,6 +156,7 @@ impl<'a> Evaluation<'a> {
                 places.len() > before
             }
             Condition::Finds(finds) => self.add_finds(finds, scope, places)?.is_some(),
+            Condition::HasLabel(label, per) => self.has_label(label, per.as_ref(), scope),
             Condition::Exists(field) => self.read(field, scope) != Value::Absent,
             Condition::Compare(Operand::Field(Field::Item(field)), Operator::Equal, Operand::Text(text))
                 if let Some(words) = self.words(*field, scope)? =>
@@ -230,7 +236,7 @@ impl<'a> Evaluation<'a> {
         self.scanner.budget.spend(words.map_or(0, <[_]>::len)).map(|()| words)
     }
 
-    fn read<'v>(&'v self, field: &Field, scope: Scope<'v>) -> Value<'v> {
+    pub(super) fn read<'v>(&'v self, field: &Field, scope: Scope<'v>) -> Value<'v> {
         match field {
             Field::Event(EventField::Text | EventField::Raw) if !Rc::ptr_eq(scope.text, &self.text) => {
                 Value::Many(scope.text.passages.iter().map(|passage| Value::from(&*passage.text)).collect())
@@ -239,6 +245,16 @@ impl<'a> Evaluation<'a> {
                 self.profile.map_or(Value::Absent, |profile| Value::texts(&profile.chain))
             }
             Field::Event(EventField::Uses) => self.call.call.meanings.iter().map(<&str>::from).collect(),
+            Field::Event(EventField::Flagged) => Value::texts(self.flagged()),
+            Field::Event(EventField::Cost) => self
+                .policy
+                .cost(self.event)
+                .map_or(Value::Absent, |cost| Value::Number(cost as f64 / DOLLAR as f64)),
+            Field::Event(EventField::Priced)
+                if let Value::Text(model) = values::read(self.event, EventField::Model) =>
+            {
+                Value::Boolean(self.policy.price(&model).is_some_and(Price::is_specific))
+            }
             Field::Item(field) => item_fields::read(self.call, scope.items, *field),
             Field::Event(field) => values::read(self.event, *field),
             Field::Argument(keys) => values::argument(self.event, keys),
@@ -338,7 +354,9 @@ impl<'a> Evaluation<'a> {
     fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
         match field {
             Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
-            Field::Match(_) | Field::Item(_) | Field::Event(EventField::Profile | EventField::Uses) => {
+            Field::Match(_)
+            | Field::Item(_)
+            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => {
                 let texts = self.read(field, scope).into_texts().into_iter().enumerate();
                 // Places in different texts must not be merged.
                 let passages = texts

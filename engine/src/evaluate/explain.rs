@@ -62,7 +62,7 @@ impl Judgement<'_> {
     pub(super) fn explain(&self) -> Result<Explanation, Refusal> {
         let Evaluation { policy, profile, .. } = self.evaluation;
         let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for (rule, _, place) in self.firings()? {
+        for (rule, _, place) in self.firings(|rule| rule.memory.is_none())? {
             fired
                 .entry(rule)
                 .or_default()

@@ -116,7 +116,7 @@ impl<'a> Evaluation<'a> {
 }
 
 impl Items {
-    fn with(self, item: Item) -> Self {
+    pub(super) fn with(self, item: Item) -> Self {
         match item {
             Item::Command(number) => Self { command: Some(number), ..self },
             Item::Path(number) => Self { path: Some(number), ..self },

@@ -48,10 +48,13 @@ impl<'a> Judgement<'a> {
         self.mode.filter(|_| rule.is_injection()).map_or(Some(effect), |mode| mode.adjust(effect))
     }
 
-    /// Each rule in force that fires, with what it does and where; `None` stands for no particular place.
-    pub(super) fn firings(&self) -> Result<Vec<(RuleId, Effect, Option<Place>)>, Refusal> {
+    /// Each wanted rule in force that fires, with what it does and where; `None` stands for no particular place.
+    pub(super) fn firings(
+        &self,
+        is_wanted: impl Fn(&Rule) -> bool,
+    ) -> Result<Vec<(RuleId, Effect, Option<Place>)>, Refusal> {
         let mut firings = Vec::new();
-        for id in self.evaluation.open_rules() {
+        for id in self.evaluation.open_rules().into_iter().filter(|&id| is_wanted(self.rule(id))) {
             let Some(effect) = self.effect(id) else { continue };
             match self.evaluation.evidence(id)? {
                 // Beside a match in the text, one in another field is a guard and not something to hide.
@@ -96,7 +99,7 @@ impl<'a> Judgement<'a> {
     pub(super) fn verdict(&self) -> Result<Verdict, Refusal> {
         let Evaluation { event, policy, .. } = self.evaluation;
         let (mut findings, mut cuts) = (Vec::new(), Vec::new());
-        for (id, mut effect, place) in self.firings()? {
+        for (id, mut effect, place) in self.firings(|rule| rule.memory.is_none())? {
             if self.excuse(id, place.as_ref())?.is_some() {
                 continue;
             }
@@ -121,7 +124,7 @@ impl<'a> Judgement<'a> {
                 }
                 _ => {}
             }
-            findings.push(finding(rule, effect, place));
+            findings.push(finding(rule, effect, place, &self.evaluation.label_causes(rule)));
         }
         findings.extend(self.unclear_commands());
         let is_stripped = cuts.iter().any(|(_, replacement)| replacement.is_empty());
@@ -196,17 +199,18 @@ impl<'a> Judgement<'a> {
     }
 }
 
-fn finding(rule: &Rule, action: Effect, place: Option<Place>) -> Finding {
+fn finding(rule: &Rule, action: Effect, place: Option<Place>, causes: &str) -> Finding {
     Finding {
         rule: rule.id.clone(),
         action,
         severity: rule.severity,
-        message: rule.message.clone(),
+        message: [&rule.message, causes].concat(),
         field: place.as_ref().map(|place| place.field.to_string()),
         span: place
             .filter(|place| place.item.is_none() || !place.span.is_empty())
             .map(|place| [place.span.start, place.span.end]),
         fix: rule.fix.clone(),
         shadow: rule.shadow,
+        retry_after: None,
     }
 }

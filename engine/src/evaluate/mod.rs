@@ -9,6 +9,7 @@ mod items;
 mod judgement;
 mod match_fields;
 mod membership;
+mod memory;
 mod splice;
 mod target;
 mod tokens;

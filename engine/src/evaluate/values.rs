@@ -69,6 +69,16 @@ impl<'e> Value<'e> {
         }
     }
 
+    pub(super) fn to_json(&self) -> Json {
+        match self {
+            Self::Absent => Json::Null,
+            Self::Text(text) => text.as_ref().into(),
+            Self::Number(number) => (*number).into(),
+            Self::Boolean(value) => (*value).into(),
+            Self::Many(items) => items.iter().map(Self::to_json).collect(),
+        }
+    }
+
     /// What it costs to compare.
     pub(super) fn work(&self) -> usize {
         if let Self::Many(items) = self { items.len() } else { 0 }
@@ -128,6 +138,9 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
         (F::InputTokens, Body::ModelCall { input_tokens, .. }) => count(Some(*input_tokens)),
         (F::OutputTokens, Body::ModelCall { output_tokens, .. }) => count(*output_tokens),
         (F::CachedTokens, Body::ModelCall { cached_tokens, .. }) => count(*cached_tokens),
+        (F::Tokens, Body::ModelCall { .. }) => {
+            count(Some(event.tokens().into_iter().fold(0, u64::saturating_add)))
+        }
         (F::Prompt, Body::ModelCall { prompt, .. }) => optional(prompt),
         (F::Run, Body::ModelCall { run, .. }) => optional(run),
         (F::Path, Body::File { path, .. }) => path.as_str().into(),

@@ -32,6 +32,7 @@ pub(crate) enum EventField {
     Sender,
     Owner,
     Profile,
+    Flagged,
     Text,
     Raw,
     Source,
@@ -44,6 +45,9 @@ pub(crate) enum EventField {
     InputTokens,
     OutputTokens,
     CachedTokens,
+    Tokens,
+    Cost,
+    Priced,
     Prompt,
     Run,
     Path,
@@ -89,13 +93,15 @@ impl EventField {
             | Self::Room
             | Self::Sender
             | Self::Owner
-            | Self::Profile => true,
+            | Self::Profile
+            | Self::Flagged => true,
             Self::Text | Self::Raw => kind != Kind::ModelCall,
             Self::Source => kind == Kind::Inbound,
             Self::To => kind == Kind::Outbound,
             Self::Tool | Self::Cwd | Self::Uses => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
+            Self::Tokens | Self::Cost | Self::Priced => kind == Kind::ModelCall,
             Self::Path | Self::Role => kind == Kind::File,
         }
     }
@@ -126,8 +132,10 @@ impl Field {
             Self::Event(E::Hook) => Type::Word(Hook::WORDS),
             Self::Event(E::Source) => Type::Word(Origin::WORDS),
             Self::Event(E::Role) => Type::Word(Role::WORDS),
-            Self::Event(E::Owner) | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
-            Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens) => Type::Number,
+            Self::Event(E::Owner | E::Priced) | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
+            Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens | E::Tokens | E::Cost) => {
+                Type::Number
+            }
             Self::Stat(_) | Self::Match(M::Length | M::Entropy) => Type::Number,
             Self::Event(E::Uses) => Type::Word(Meaning::VARIANTS),
             Self::Item(field) => field.value_type(),

@@ -5,12 +5,15 @@ pub(crate) mod field;
 pub(crate) mod gates;
 pub(crate) mod item;
 pub(crate) mod list;
+pub(crate) mod memory;
+pub(crate) mod prices;
 pub(crate) mod program;
 
 use bytes::Bytes;
 
 use self::list::List;
 pub(crate) use self::list::glob_matches;
+pub use self::memory::Limit;
 use self::program::{ListId, Profile, Program};
 pub use self::program::{Mode, Rule};
 use crate::Effect;
@@ -40,9 +43,14 @@ impl Policy {
         &self.program.digest
     }
 
-    /// Every rule, in order of id.
+    /// Every rule and limit, in order of id.
     pub fn rules(&self) -> &[Rule] {
         &self.program.rules
+    }
+
+    /// The rule or limit of this id.
+    pub fn rule_named(&self, id: &str) -> Option<&Rule> {
+        self.rules().binary_search_by(|rule| rule.id.as_str().cmp(id)).ok().map(|at| &self.rules()[at])
     }
 
     /// Every rule with its action under the named profile, or else under `default`; `None` where it is off.

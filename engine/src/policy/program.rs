@@ -10,6 +10,8 @@ use super::field::Field;
 use super::gates::Gates;
 use super::item::ItemKind;
 use super::list::List;
+use super::memory::{Limit, Memory};
+use super::prices::Price;
 use crate::archive::{Lazy, Slot};
 use crate::call::globs::Listed;
 use crate::matcher::PatternId;
@@ -36,6 +38,10 @@ pub(crate) struct Program {
     pub programs: Bindings,
     /// Whether rules look into commands, and yet none says what to do about one that cannot be read.
     pub overlooks_unclear: bool,
+    /// Whether an exception, or a rule that another finds, reads session labels.
+    pub reads_labels_indirectly: bool,
+    /// In order of precedence.
+    pub prices: Lazy<Vec<Price>>,
     pub exceptions: Vec<Exception>,
     pub profiles: Vec<Profile>,
 }
@@ -60,10 +66,18 @@ pub struct Rule {
     /// Whether it only reports what it would have done.
     pub shadow: bool,
     pub(crate) trigger: Trigger,
+    pub(crate) memory: Option<Box<Memory>>,
+    /// The session labels that its condition reads.
+    pub(crate) labels: Vec<String>,
     pub(crate) notes: Slot<Notes>,
 }
 
 impl Rule {
+    /// What it counts, if it is a limit.
+    pub fn limit(&self) -> Option<&Limit> {
+        if let Memory::Limit(limit) = self.memory.as_deref()? { Some(limit) } else { None }
+    }
+
     /// Its condition, if it has one and was compiled in this process.
     pub(crate) fn built_condition(&self) -> Option<&Condition> {
         if let Trigger::When(when) = &self.trigger { when.built() } else { None }
@@ -105,6 +119,7 @@ pub(crate) enum Condition {
     AnyMatch(Search, Box<Condition>),
     AnyItem(ItemKind, Box<Condition>),
     Finds(Finds),
+    HasLabel(String, Option<Field>),
     Exists(Field),
     Compare(Operand, Operator, Operand),
     In(Operand, ListId),

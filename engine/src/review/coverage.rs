@@ -61,7 +61,9 @@ impl Compilation {
             let fits = trace.entries.contains(&(list, untested.text.clone()));
             *is_tested.entry(untested).or_default() |= fits;
         }
-        is_tested.extend(rules.into_iter().map(|(rule, untested)| (untested, fired.contains(&rule))));
+        // A limit has no examples; scenarios try it.
+        let rules = rules.into_iter().filter(|&(rule, _)| policy.rules()[rule].limit().is_none());
+        is_tested.extend(rules.map(|(rule, untested)| (untested, fired.contains(&rule))));
         is_tested.into_iter().filter(|(_, is_tested)| !is_tested).map(|(untested, _)| untested).collect()
     }
 }

@@ -75,7 +75,9 @@ fn is_as_strict(policy: &Policy, wide: RuleId, narrow: RuleId) -> bool {
     let [own, other] = [narrow, wide].map(|rule| &policy.rules()[rule]);
     let mut profiles = policy.program.profiles.iter().map(Some).chain([None]);
     let stance = |rule, profile| Stance::of(policy, rule, profile, profile);
-    [own, other].iter().all(|rule| matches!(rule.trigger, Trigger::When(_)) && !rule.shadow)
+    [own, other]
+        .iter()
+        .all(|rule| matches!(rule.trigger, Trigger::When(_)) && !rule.shadow && rule.memory.is_none())
         && (other.is_secret() || !own.is_secret())
         && policy.program.exceptions.iter().all(|exception| !exception.rules.contains(&wide))
         && profiles.all(|profile| !stance(narrow, profile).is_ever_stricter_than(&stance(wide, profile)))

@@ -61,7 +61,10 @@ impl Seed {
     pub(super) fn with_field(&self, name: &str, value: Value) -> Option<Self> {
         let mut fields = serde_json::to_value(&self.event).ok()?;
         fields.as_object_mut()?.insert(name.to_owned(), value);
-        Some(Self { event: serde_json::from_value(fields).ok()?, ..self.clone() })
+        Some(Self {
+            event: Event { labels: self.event.labels.clone(), ..serde_json::from_value(fields).ok()? },
+            ..self.clone()
+        })
     }
 
     pub(super) fn event(&self) -> Event {

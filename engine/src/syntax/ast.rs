@@ -43,7 +43,9 @@ pub(crate) enum Item {
     Import(Name),
     List(List),
     Pattern(Pattern),
-    Rule(Rule),
+    /// Or a limit.
+    Rule(Box<Rule>),
+    Price(Price),
     Exception(Box<Exception>),
     Profile(Profile),
     Scenario(Scenario),
@@ -86,6 +88,37 @@ pub(crate) struct Rule {
     pub owner: Option<String>,
     pub shadow: bool,
     pub examples: Vec<Spanned<Example>>,
+    pub memory: Option<Memory>,
+}
+
+/// What a rule does in place of raising a finding.
+#[derive(Debug)]
+pub(crate) enum Memory {
+    Limit(Box<Limit>),
+    Mark { label: Name, per: Option<Name>, lifetime: u64 },
+}
+
+#[derive(Debug)]
+pub(crate) struct Limit {
+    /// `None` for `count`.
+    pub sum: Option<Name>,
+    pub per: Vec<Name>,
+    pub window: Option<u64>,
+    pub warn: Option<Spanned<Amount>>,
+    pub block: Option<Spanned<Amount>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Amount {
+    Money(u64),
+    Whole(u64),
+}
+
+#[derive(Debug)]
+pub(crate) struct Price {
+    pub glob: Spanned<String>,
+    /// Of input, of output and from the cache.
+    pub rates: [u64; 3],
 }
 
 #[derive(Debug)]
@@ -195,6 +228,8 @@ pub(crate) enum Test {
     AnyMatch(Search, Box<Condition>),
     AnyItem(Spanned<ItemKind>, Box<Condition>),
     Finds(Finds),
+    /// `session has LABEL [per FIELD]`.
+    HasLabel(Name, Option<Name>),
     Exists(Spanned<Operand>),
     Relation(Spanned<Operand>, Relation, Spanned<Needle>),
     Compare(Spanned<Operand>, Operator, Spanned<Operand>),

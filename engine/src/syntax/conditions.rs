@@ -2,6 +2,7 @@
 
 use super::ast::{Condition, Finds, Name, Operand, Search, Spanned, Test};
 use super::{Node, Parsed, Rule, values};
+use crate::state::units::DOLLAR;
 
 pub(super) fn condition(node: &Node) -> Parsed<Condition> {
     let test = match node.rule() {
@@ -28,6 +29,10 @@ pub(super) fn condition(node: &Node) -> Parsed<Condition> {
             Test::AnyItem(kind.spanned(values::word(&kind, "a part of a tool call")?), test)
         }
         Rule::finds => Test::Finds(finds(node)?),
+        Rule::has_label => Test::HasLabel(
+            values::name(&node.child(Rule::name)?),
+            node.find(Rule::path).as_ref().map(values::name),
+        ),
         _ => comparison(node)?,
     };
     Ok(node.spanned(test))
@@ -57,6 +62,7 @@ fn operand(node: &Node) -> Parsed<Spanned<Operand>> {
             None => Operand::CountMatches(search(node, 1)?),
         },
         Rule::number => Operand::Number(values::number(node)?),
+        Rule::money => Operand::Number(super::memory::money(node)? as f64 / DOLLAR as f64),
         Rule::text => Operand::Text(values::text(node)?),
         Rule::kw_true => Operand::Boolean(true),
         Rule::kw_false => Operand::Boolean(false),

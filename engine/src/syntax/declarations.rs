@@ -2,8 +2,8 @@
 
 use super::ast::{self, Cleaning, Item, Statement, Trigger};
 use super::conditions::condition;
-use super::{Node, Parsed, Rule, values};
-use crate::{Code, Diagnostic};
+use super::{Node, Parsed, Rule, memory, values};
+use crate::{Code, Diagnostic, Effect, Severity};
 
 pub(super) fn header(node: Node) -> Parsed<ast::Header> {
     let (version, language) = (node.child(Rule::string)?, node.child(Rule::number)?);
@@ -23,7 +23,9 @@ pub(super) fn declaration(node: Node, errors: &mut Vec<Diagnostic>) -> Parsed<as
             name: values::name(&node.nth(1)?),
             regex: values::regex(&node.child(Rule::regex)?)?,
         }),
-        Rule::rule_block => Item::Rule(rule(&node, errors)?),
+        Rule::rule_block => Item::Rule(Box::new(rule(&node, errors)?)),
+        Rule::limit => Item::Rule(Box::new(memory::limit(&node, errors)?)),
+        Rule::price => Item::Price(memory::price(&node)?),
         Rule::except => Item::Exception(Box::new(exception(&node, errors)?)),
         Rule::profile => Item::Profile(profile(&node, errors)?),
         Rule::bindings => Item::Bindings(super::bindings::bindings(&node, errors)?),
@@ -46,11 +48,15 @@ fn rule(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Rule> {
     let trigger = single(node, &[Rule::when, Rule::clean], "condition", errors)
         .ok_or_else(|| missing(&name, "this rule has no condition", "when text matches /.../"))
         .and_then(|clause| trigger(&clause));
-    let outcome = single(node, &[Rule::outcome], "action", errors)
+    let outcome = single(node, &[Rule::outcome, Rule::mark], "action", errors)
         .ok_or_else(|| missing(&name, "this rule has no action", "warn medium \"What happened\""))
         .and_then(|clause| {
+            if clause.rule() == Rule::mark {
+                return memory::mark(&clause)
+                    .map(|(mark, message)| (Effect::Note, Severity::Info, message, Some(mark)));
+            }
             let effect = values::word(&clause.nth(0)?, "an action")?;
-            Ok((effect, values::word(&clause.nth(1)?, "a severity")?, values::text(&clause.nth(2)?)?))
+            Ok((effect, values::word(&clause.nth(1)?, "a severity")?, values::text(&clause.nth(2)?)?, None))
         });
     let fix = optional_text(node, Rule::fix, "`fix`", errors);
     let owner = optional_text(node, Rule::owner, "`owner`", errors);
@@ -61,11 +67,24 @@ fn rule(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Rule> {
     // The first error is returned; the others must not be lost.
     let failures = [kinds.as_ref().err(), trigger.as_ref().err(), outcome.as_ref().err()];
     errors.extend(failures.into_iter().flatten().skip(1).cloned());
-    let (mut kinds, trigger, (effect, severity, message)) = (kinds?, trigger?, outcome?);
+    let (mut kinds, trigger, (effect, severity, message, memory)) = (kinds?, trigger?, outcome?);
     kinds.sort();
     kinds.dedup();
     let (name, shadow) = (values::name(&name), node.find(Rule::kw_shadow).is_some());
-    Ok(ast::Rule { name, kinds, trigger, effect, severity, message, fix, tags, owner, shadow, examples })
+    Ok(ast::Rule {
+        name,
+        kinds,
+        trigger,
+        effect,
+        severity,
+        message,
+        fix,
+        tags,
+        owner,
+        shadow,
+        examples,
+        memory,
+    })
 }
 
 fn trigger(clause: &Node) -> Parsed<Trigger> {
@@ -172,7 +191,12 @@ fn scenario(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Scenario> 
 }
 
 /// The first clause of a kind that may appear only once.
-fn single<'t>(node: &Node<'t>, rules: &[Rule], what: &str, errors: &mut Vec<Diagnostic>) -> Option<Node<'t>> {
+pub(super) fn single<'t>(
+    node: &Node<'t>,
+    rules: &[Rule],
+    what: &str,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<Node<'t>> {
     let mut clauses = node.children().filter(|child| rules.contains(&child.rule()));
     let first = clauses.next()?;
     errors.extend(clauses.map(|again| {
@@ -183,7 +207,12 @@ fn single<'t>(node: &Node<'t>, rules: &[Rule], what: &str, errors: &mut Vec<Diag
     Some(first)
 }
 
-fn optional_text(node: &Node, rule: Rule, what: &str, errors: &mut Vec<Diagnostic>) -> Option<String> {
+pub(super) fn optional_text(
+    node: &Node,
+    rule: Rule,
+    what: &str,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<String> {
     let text = single(node, &[rule], what, errors).map(|clause| values::text(&clause.nth(1)?));
     keep(text, errors).pop()
 }

@@ -102,6 +102,8 @@ fn describe(rule: Rule) -> Option<String> {
         Rule::operator => "a comparison",
         Rule::string | Rule::text => "a string",
         Rule::number => "a number",
+        Rule::money => "an amount such as `$2.50`",
+        Rule::duration => "a duration such as `5m`",
         Rule::date => "a date",
         Rule::regex => "a regex",
         Rule::name | Rule::path => "a name",

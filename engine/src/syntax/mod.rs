@@ -6,6 +6,7 @@ mod conditions;
 mod declarations;
 mod expected;
 mod layout;
+mod memory;
 mod node;
 mod print;
 mod values;

@@ -5,9 +5,10 @@ use std::fmt::{Display, Formatter, Result};
 use serde_json::Value;
 
 use super::ast::{
-    Binding, Cleaning, Finds, Name, Needle, Operand, Position, Regex, Search, Selector, Spanned, Statement,
-    Test,
+    Amount, Binding, Cleaning, Finds, Limit, Name, Needle, Operand, Position, Regex, Search, Selector,
+    Spanned, Statement, Test,
 };
+use crate::state::{dollars, duration};
 
 impl<T: Display> Display for Spanned<T> {
     fn fmt(&self, f: &mut Formatter) -> Result {
@@ -25,6 +26,8 @@ impl Display for Test {
             Self::AnyMatch(search, test) => write!(f, "any match {search} ({test})"),
             Self::AnyItem(kind, test) => write!(f, "any {kind} ({test})"),
             Self::Finds(finds) => finds.fmt(f),
+            Self::HasLabel(label, None) => write!(f, "session has {label}"),
+            Self::HasLabel(label, Some(field)) => write!(f, "session has {label} per {field}"),
             Self::Exists(field) => write!(f, "{field} exists"),
             Self::Relation(left, relation, right) => write!(f, "{left} {relation} {right}"),
             Self::Compare(left, operator, right) => write!(f, "{left} {operator} {right}"),
@@ -93,6 +96,28 @@ impl Display for Cleaning {
             Self::Lookalikes => f.write_str("lookalikes"),
             Self::MarksAbove(kept) => write!(f, "marks above {kept}"),
             Self::Remove { needle, stat } => write!(f, "{needle} as {stat}"),
+        }
+    }
+}
+
+impl Display for Limit {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        let clauses = [
+            Some(self.sum.as_ref().map_or_else(|| "count".to_owned(), |field| format!("sum {field}"))),
+            (!self.per.is_empty()).then(|| format!("per {}", join(&self.per, ", "))),
+            self.window.map(|window| format!("over {}", duration(window))),
+            self.warn.as_ref().map(|amount| format!("warn above {amount}")),
+            self.block.as_ref().map(|amount| format!("block above {amount}")),
+        ];
+        f.write_str(&join(clauses.into_iter().flatten(), " "))
+    }
+}
+
+impl Display for Amount {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        match self {
+            Self::Money(amount) => dollars(*amount).fmt(f),
+            Self::Whole(amount) => amount.fmt(f),
         }
     }
 }

@@ -17,8 +17,18 @@ use crate::review::terms::{Resolver, Term, TermId};
 use crate::{Kind, Policy};
 
 const CANDIDATES: usize = 6_000;
-const SECTIONS: [&str; 8] =
-    ["lists", "patterns", "tools", "programs", "rules", "exceptions", "profiles", "tests"];
+const SECTIONS: [&str; 10] = [
+    "lists",
+    "patterns",
+    "tools",
+    "programs",
+    "rules",
+    "limits",
+    "prices",
+    "exceptions",
+    "profiles",
+    "tests",
+];
 
 /// A binding without its pattern, its options, and a search for its pattern.
 type Parts = (String, Vec<String>, Option<TermId>);
@@ -26,19 +36,22 @@ type Resolved = Vec<Parts>;
 type Table = fn(&Policy) -> &Bindings;
 
 impl Comparison<'_> {
-    fn section(&self, side: usize, name: &str) -> &[Value] {
+    pub(super) fn section(&self, side: usize, name: &str) -> &[Value] {
         self.documents[side][name].as_array().map_or(&[], Vec::as_slice)
     }
 
-    /// The JSON form of a rule.
+    /// The JSON form of each rule and limit.
+    pub(super) fn judging(&self, side: usize) -> impl Iterator<Item = &Value> {
+        self.section(side, "rules").iter().chain(self.section(side, "limits"))
+    }
+
     pub(super) fn declared(&self, side: usize, id: &str) -> &Value {
-        self.section(side, "rules").iter().find(|rule| rule["id"] == id).unwrap_or(&Value::Null)
+        self.judging(side).find(|rule| rule["id"] == id).unwrap_or(&Value::Null)
     }
 
     /// Rules whose text differs, whatever their behaviour does.
     pub(super) fn reworded_rules(&self) -> Vec<Change> {
-        let old: BTreeMap<_, _> =
-            self.section(0, "rules").iter().map(|rule| (rule["id"].as_str(), rule)).collect();
+        let old: BTreeMap<_, _> = self.judging(0).map(|rule| (rule["id"].as_str(), rule)).collect();
         let change = |new: &Value| {
             let (id, old) = (new["id"].as_str()?, *old.get(&new["id"].as_str())?);
             let is_secret =
@@ -57,7 +70,7 @@ impl Comparison<'_> {
             (!edited.is_empty())
                 .then(|| Change::new(id, Shift::Neutral, format!("{} edited", edited.join(", "))))
         };
-        self.section(1, "rules").iter().filter_map(change).collect()
+        self.judging(1).filter_map(change).collect()
     }
 
     /// Lists and patterns whose text differs, when no rule's behaviour does.

@@ -6,6 +6,7 @@
 mod candidates;
 mod declarations;
 mod describe;
+mod memory;
 mod rules;
 mod settings;
 mod sketch;
@@ -147,6 +148,7 @@ pub fn diff(
     let mut changes = comparison.rule_changes(&settings);
     changes.extend(comparison.profile_changes(&settings));
     changes.extend(comparison.binding_changes(&settings[0]));
+    changes.extend(comparison.price_changes());
     if changes.is_empty() {
         changes = comparison.idle_changes();
     }

@@ -7,7 +7,7 @@ use super::settings::Setting;
 use super::sketch::Sketcher;
 use super::versions::{Version, versions};
 use super::witness::{Hunt, Target};
-use super::{Change, Comparison, Pair, Shift, Witness, describe};
+use super::{Change, Comparison, Pair, Shift, Witness, describe, memory};
 use crate::review::prover::{Demand, Proof};
 use crate::review::seeds::Seed;
 use crate::review::stance::Stance;
@@ -129,7 +129,11 @@ impl<'a> Comparison<'a> {
 
     fn compare(&mut self, id: &str, pair: &Versions, setting: &Setting, most: usize) -> Change {
         let mut excess = [0, 1].map(|side| self.excess(pair, side));
-        let witnesses = self.hunt(id, pair, setting, excess, most);
+        let memories: Vec<_> =
+            pair.iter().flatten().filter_map(|version| version.rule.memory.as_deref()).collect();
+        // No one input shows what a count or a label does.
+        let witnesses =
+            if memories.is_empty() { self.hunt(id, pair, setting, excess, most) } else { [None, None] };
         for side in (0..2).filter(|&side| witnesses[side].is_some()) {
             excess[side] = Excess::Yes;
         }
@@ -147,6 +151,8 @@ impl<'a> Comparison<'a> {
             [Excess::No, Excess::Maybe] if !has_pattern => Shift::Tightens,
             _ => Shift::Unknown,
         };
+        let may_vouch = memories.iter().any(|memory| self.may_vouch(memory));
+        let effect = if effect == Shift::Tightens && may_vouch { Shift::Unknown } else { effect };
         let mut edits = self.edits(pair);
         edits.extend(edits.is_empty().then(|| "the rules that it finds changed".to_owned()));
         edits.extend(
@@ -168,6 +174,9 @@ impl<'a> Comparison<'a> {
         else {
             return Excess::Yes;
         };
+        if memory::exceeds(own.rule.memory.as_deref(), other.rule.memory.as_deref()) != Some(false) {
+            return Excess::Yes;
+        }
         // Nothing is handed on once the other side stops the event.
         let has_stretches = own.has_stretches() && other.has_stretches();
         let mut excess = match self.prover.prove(

@@ -77,11 +77,12 @@ pub(super) fn versions<'a>(
 
 impl Version<'_> {
     /// All that its verdicts depend on.
-    pub(super) fn behaviour(&self) -> (Stance, TermId, Vec<(TermId, Timestamp)>) {
+    pub(super) fn behaviour(&self) -> (Stance, TermId, Vec<(TermId, Timestamp)>, String) {
         (
             self.stance.clone(),
             self.term,
             self.excuses.iter().map(|excuse| (excuse.term, excuse.expiry)).collect(),
+            format!("{:?}", self.rule.memory),
         )
     }
 
@@ -104,6 +105,8 @@ impl Version<'_> {
         let (old, new) = (self.rule, new.rule);
         let edits = [
             action,
+            (old.memory != new.memory && old.message != new.message)
+                .then(|| format!("{} → {}", old.message, new.message)),
             (old.shadow != new.shadow)
                 .then(|| if new.shadow { "now a shadow rule" } else { "no longer a shadow rule" }.to_owned()),
             (old.kinds != new.kinds).then(|| format!("on {} → {}", kinds(old), kinds(new))),

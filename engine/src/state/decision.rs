@@ -1,0 +1,95 @@
+//! A verdict that waits for the readings of its limits.
+
+use super::{Charge, Intent, Mark, Reading, Transaction, duration};
+use crate::{Action, Effect, Finding, Limit, Rule, Verdict};
+
+/// What the rules make of an event, and what it would add to the state.
+#[derive(Debug)]
+pub struct Decision<'p> {
+    /// The verdict of the rules, before any limit.
+    pub verdict: Verdict,
+    pub(crate) counted: Vec<Counted<'p>>,
+    pub(crate) marks: Vec<Mark>,
+}
+
+/// A limit that applies to the event.
+#[derive(Debug)]
+pub(crate) struct Counted<'p> {
+    pub rule: &'p Rule,
+    pub limit: &'p Limit,
+    /// What its highest threshold does under the profile.
+    pub effect: Effect,
+    pub charge: Charge,
+}
+
+impl From<Verdict> for Decision<'_> {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, counted: Vec::new(), marks: Vec::new() }
+    }
+}
+
+impl Decision<'_> {
+    /// The decision on a call and the one that it wraps, which a limit counts once.
+    pub(crate) fn wrapping(mut self, mut inner: Self) -> Self {
+        inner
+            .counted
+            .retain(|new| self.counted.iter().all(|known| known.charge.counter != new.charge.counter));
+        self.counted.append(&mut inner.counted);
+        self.verdict.add(inner.verdict.findings);
+        self.marks.append(&mut inner.marks);
+        self
+    }
+
+    /// What to ask of a store. An event that the rules block is not counted, unless it has already happened.
+    pub fn transaction(&self, intent: Intent) -> Transaction {
+        let is_counted = intent == Intent::Record || self.verdict.action < Action::Block;
+        let charges = self.counted.iter().filter(|_| is_counted).map(|counted| counted.charge.clone());
+        Transaction {
+            intent,
+            charges: charges.collect(),
+            marks: self.marks.clone(),
+            ..Transaction::default()
+        }
+    }
+
+    /// The verdict, given the store's reading for each charge of the transaction.
+    pub fn conclude(mut self, readings: &[Reading]) -> Verdict {
+        self.verdict
+            .add(self.counted.iter().zip(readings).filter_map(|(counted, reading)| counted.finding(reading)));
+        self.verdict
+    }
+}
+
+impl Counted<'_> {
+    fn finding(&self, &Reading { total, retry_after }: &Reading) -> Option<Finding> {
+        let Self { rule, limit, effect, .. } = *self;
+        let (threshold, action) = match (limit.highest(), limit.warn) {
+            (highest, _) if total > highest => (highest, effect),
+            (_, Some(warn)) if total > warn => (warn, effect.min(Effect::Warn)),
+            _ => return None,
+        };
+        let retry_after = retry_after.map(|wait| wait.div_ceil(1000));
+        let outlook = match retry_after {
+            _ if action < Effect::Block => String::new(),
+            Some(seconds) => format!("; retry in {}", duration(1000 * seconds)),
+            None if self.charge.amount > threshold => {
+                "; retrying will not help, as this one alone is above it".to_owned()
+            }
+            None => "; retrying will not help, as this limit has no window".to_owned(),
+        };
+        let message = format!(
+            "Limit {}: {} is above {}{outlook}",
+            rule.id,
+            limit.describe(total),
+            limit.show(threshold)
+        );
+        let action = if action == Effect::Redact { Effect::Block } else { action };
+        Some(Finding {
+            severity: rule.severity,
+            fix: rule.fix.clone(),
+            shadow: rule.shadow,
+            retry_after,
+            ..Finding::new(&rule.id, action, message)
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! What happens after a verdict other than allow: the log, the agent's own notes, and word to the owner.
+
+mod incidents;
+mod log;
+mod notify;
+mod record;
+
+use std::path::PathBuf;
+
+use ravelin_engine::state::{Charge, Transaction};
+use ravelin_engine::{Action, Effect, Event, Finding, Kind, Severity, Timestamp, Verdict};
+
+pub use self::log::AuditLog;
+pub use self::record::Record;
+use crate::{Guard, Settings};
+
+/// How long a repeat of an incident is kept quiet, unless the settings say otherwise.
+const QUIET_SECONDS: u32 = 600;
+
+#[derive(Debug)]
+pub(crate) struct Audit {
+    pub settings: Settings,
+    pub folder: PathBuf,
+}
+
+impl Audit {
+    /// What cannot be done becomes a note in the verdict, whose action stands.
+    pub(crate) fn report(&self, guard: &Guard, event: &Event, verdict: &mut Verdict) {
+        if verdict.action == Action::Allow {
+            return;
+        }
+        let (Settings { audit, incidents, notify, .. }, record) =
+            (&self.settings, Record::new(event, verdict, guard.mask()));
+        let logged = if audit.enabled { AuditLog::new(&self.folder).append(&record, audit) } else { Ok(()) };
+        let (mut noted, mut sent) = (Ok(()), Ok(()));
+        if let Some(incidents) = incidents.as_ref().filter(|_| record.severity >= Severity::High) {
+            noted = if is_news(guard, "incident", &record, QUIET_SECONDS) {
+                incidents::append(&incidents.workspace, &record)
+            } else {
+                Ok(())
+            };
+        }
+        if let Some(notify) = notify.as_ref().filter(|_| is_serious(guard, event, verdict)) {
+            let quiet = notify.quiet_seconds.unwrap_or(QUIET_SECONDS);
+            sent = if is_news(guard, "notice", &record, quiet) {
+                notify::run(&notify.command, &record)
+            } else {
+                Ok(())
+            };
+        }
+        let outcomes = [
+            ("log", "The audit log was not written", logged),
+            ("incidents", "The incident was not noted", noted),
+            ("notify", "The notify command failed", sent),
+        ];
+        let failures = outcomes.into_iter().filter_map(|(name, what, outcome)| {
+            Some(Finding::new(&format!("audit.{name}"), Effect::Note, format!("{what}: {}", outcome.err()?)))
+        });
+        verdict.add(failures);
+    }
+}
+
+/// Stopped with a severity of high or above, or over a limit on money.
+fn is_serious(guard: &Guard, event: &Event, verdict: &Verdict) -> bool {
+    let is_spend = |finding: &Finding| {
+        event.kind() == Kind::ModelCall
+            && guard
+                .policy()
+                .rule_named(&finding.rule)
+                .and_then(|rule| rule.limit())
+                .is_some_and(|limit| limit.is_money())
+    };
+    let mut findings = verdict.findings.iter().filter(|finding| !finding.shadow);
+    findings.any(|finding| {
+        (finding.action >= Effect::Ask && finding.severity >= Severity::High) || is_spend(finding)
+    })
+}
+
+/// Whether no process has reported the like lately. If the state cannot say, the owner had better hear twice.
+fn is_news(guard: &Guard, channel: &str, record: &Record, quiet_seconds: u32) -> bool {
+    let likeness =
+        ravelin_engine::state::session_key(&format!("{:?}", (&record.agent, record.action, &record.rules)));
+    let mut transaction = Transaction::default();
+    let window = Some(1000 * u64::from(quiet_seconds));
+    transaction.charges.push(Charge {
+        counter: format!("{channel}/{likeness}"),
+        amount: 1,
+        window,
+        ceiling: Some(1),
+    });
+    let readings = || guard.state().store().apply(&transaction, Timestamp::now().as_millisecond());
+    quiet_seconds == 0 || readings().ok().flatten().is_none_or(|readings| transaction.is_admitted(&readings))
+}

@@ -1,0 +1,87 @@
+//! The settings of one machine, which are no part of a policy.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+use crate::Error;
+
+/// What `config.toml` says. docs/audit.md describes each key.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub(crate) audit: Audit,
+    pub(crate) incidents: Option<Incidents>,
+    pub(crate) notify: Option<Notify>,
+    /// Where they were read from.
+    #[serde(skip)]
+    pub(crate) path: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Audit {
+    pub enabled: bool,
+    pub max_bytes: u64,
+    pub files: u8,
+}
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self { enabled: true, max_bytes: 10 << 20, files: 5 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Incidents {
+    pub workspace: PathBuf,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Notify {
+    /// A program and its arguments. No shell reads them.
+    pub command: Vec<String>,
+    pub quiet_seconds: Option<u32>,
+}
+
+impl Settings {
+    /// Reads the file at `path`, or else `ravelin/config.toml` in the user's config folder if that exists.
+    pub fn read(path: Option<&Path>) -> Result<Self, Error> {
+        let usual =
+            || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("ravelin").join("config.toml"));
+        let Some(file) = path.map(Path::to_owned).or_else(usual) else { return Ok(Self::default()) };
+        let unreadable = |source| Error::Read { path: file.clone(), source };
+        let text = match fs::read_to_string(&file) {
+            Err(error)
+                if path.is_none()
+                    && matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+            {
+                return Ok(Self::default());
+            }
+            other => other.map_err(unreadable)?,
+        };
+        // The parser's own message would quote the line, which may hold a token.
+        let invalid = |error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| ravelin_engine::Lines::new(&text).number(span.start));
+            unreadable(io::Error::other(format!("line {line}: {}", error.message())))
+        };
+        let mut settings: Self = toml::from_str(&text).map_err(invalid)?;
+        if settings.notify.as_ref().is_some_and(|notify| notify.command.is_empty()) {
+            return Err(unreadable(io::Error::other("`notify.command` names no program")));
+        }
+        let file = std::path::absolute(&file).map_err(unreadable)?;
+        for Incidents { workspace } in settings.incidents.iter_mut() {
+            let in_home = workspace
+                .strip_prefix("~")
+                .ok()
+                .zip(etcetera::home_dir().ok())
+                .map(|(rest, home)| home.join(rest));
+            *workspace = in_home.unwrap_or_else(|| file.with_file_name("").join(&*workspace));
+        }
+        Ok(Self { path: Some(file), ..settings })
+    }
+}

@@ -1,0 +1,159 @@
+//! Model calls that are asked about, recorded, or reserved and later settled, and what they have come to.
+
+use std::collections::BTreeMap;
+
+use ravelin_engine::state::{Charge, Intent, Settlement, Transaction};
+use ravelin_engine::{Action, Body, Effect, Event, Limit, Timestamp, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Guard};
+
+/// Starts the name of each counter of a caller's use.
+const USE: &str = "caller/each/";
+const MEASURES: [&str; 3] = ["count", "tokens", "cost"];
+const LONGEST_NAME: usize = 64;
+const RESERVATION_FORMAT: u32 = 1;
+
+/// What a call really used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are the fields of a `model_call`")]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: Option<u64>,
+    pub cached_tokens: Option<u64>,
+}
+
+/// What has been counted.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Calls, tokens and billionths of a dollar, since the last reset.
+    pub callers: BTreeMap<String, [u64; 3]>,
+    /// Each limit in force: its id, what it allows, and the total of its fullest counter.
+    pub windows: Vec<(String, Limit, u64)>,
+}
+
+/// What is kept of a reserved call. The counters' names stand for all the rest.
+#[derive(Serialize, Deserialize)]
+struct Reservation {
+    format: u32,
+    model: String,
+    caller: String,
+    charges: Vec<Charge>,
+}
+
+impl Guard {
+    /// Judges a model call, and counts it as `intent` says. Unlike [`judge`](Self::judge), it fails if the state does.
+    pub fn spend(&self, call: &Event, intent: Intent) -> Result<Verdict, Error> {
+        Ok(self.govern(call, intent, None).map_err(|failure| failure.error)?)
+    }
+
+    /// Counts a model call unless it is blocked, and then also gives an id to [`settle`](Self::settle) it by.
+    pub fn reserve(&self, call: &Event) -> Result<(Verdict, Option<String>), Error> {
+        // Two calls of one process may share a time, and two processes a seed.
+        let id = format!(
+            "{:x}-{:016x}",
+            Timestamp::now().as_nanosecond(),
+            fastrand::u64(..) ^ u64::from(std::process::id())
+        );
+        let verdict = self.govern(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
+        let id = (verdict.action < Action::Block).then_some(id);
+        Ok((verdict, id))
+    }
+
+    /// Puts the real usage in place of what was reserved, and returns its cost in billionths of a dollar. What is
+    /// left over goes back; what is beyond counts from now.
+    pub fn settle(&self, id: &str, usage: Usage) -> Result<u64, Error> {
+        let (store, now) = (self.state().store(), Timestamp::now().as_millisecond());
+        let (text, made) = store.reservation(id, now)?.ok_or(Error::NoReservation)?;
+        let reservation = serde_json::from_str::<Reservation>(&text)
+            .ok()
+            .filter(|found| found.format == RESERVATION_FORMAT);
+        let Reservation { model, caller, charges, .. } = reservation.ok_or(Error::NoReservation)?;
+        let Usage { input_tokens, output_tokens, cached_tokens } = usage;
+        let call: Event = Body::ModelCall {
+            model,
+            caller,
+            input_tokens,
+            output_tokens,
+            cached_tokens,
+            prompt: None,
+            run: None,
+        }
+        .into();
+        let measures = self.policy().measures(&call).map_err(Error::Usage)?;
+        let (mut transaction, mut refunds) = (Transaction::default(), Vec::new());
+        for charge in charges {
+            // The third part of a counter's name says what it sums.
+            let used = charge
+                .counter
+                .split('/')
+                .nth(2)
+                .and_then(|measure| measures.get(measure))
+                .copied()
+                .unwrap_or(charge.amount);
+            let changes = if used > charge.amount { &mut transaction.charges } else { &mut refunds };
+            changes.extend(
+                (used != charge.amount).then(|| Charge { amount: used.abs_diff(charge.amount), ..charge }),
+            );
+        }
+        (transaction.intent, transaction.closes) =
+            (Intent::Record, Some(Settlement { id: id.to_owned(), made, refunds }));
+        store.apply(&transaction, now)?.ok_or(Error::NoReservation)?;
+        Ok(self.policy().cost(&call).unwrap_or(0))
+    }
+
+    /// The use of each caller, and of each limit under `profile` or else the default one.
+    pub fn stats(&self, profile: Option<&str>) -> Result<Stats, Error> {
+        let (totals, mut stats) =
+            (self.state().store().totals(Timestamp::now().as_millisecond())?, Stats::default());
+        let starting = |start: &str| {
+            totals
+                .range(start.to_owned()..)
+                .map_while(|(name, total)| Some((name.strip_prefix(start)?, *total)))
+                .collect::<Vec<_>>()
+        };
+        for (column, measure) in MEASURES.iter().enumerate() {
+            for (caller, total) in starting(&format!("{USE}{measure}/")) {
+                stats.callers.entry(caller.to_owned()).or_default()[column] = total;
+            }
+        }
+        for (rule, _) in self.policy().rules_under(profile).filter(|(_, effect)| *effect > Some(Effect::Note))
+        {
+            let fullest = |limit: &Limit| {
+                starting(&limit.counters).into_iter().map(|(_, total)| total).max().unwrap_or(0)
+            };
+            stats.windows.extend(rule.limit().map(|limit| (rule.id.clone(), limit.clone(), fullest(limit))));
+        }
+        Ok(stats)
+    }
+
+    /// Adds the caller's use to a model call's transaction and, with an `id`, the reservation.
+    pub(crate) fn add_use(&self, call: &Event, transaction: &mut Transaction, id: Option<&str>) {
+        let (Body::ModelCall { model, caller, .. }, Ok(measures)) =
+            (&call.body, self.policy().measures(call))
+        else {
+            return;
+        };
+        let caller = self.storable(caller);
+        transaction.charges.extend(MEASURES.iter().map(|measure| {
+            let amount = measures.get(measure).copied().unwrap_or(1);
+            Charge { counter: format!("{USE}{measure}/{caller}"), amount, window: None, ceiling: None }
+        }));
+        transaction.opens = id.map(|id| {
+            let reservation = Reservation {
+                format: RESERVATION_FORMAT,
+                model: self.mask().apply(model),
+                caller,
+                charges: transaction.charges.clone(),
+            };
+            (id.to_owned(), serde_json::to_string(&reservation).unwrap_or_default())
+        });
+    }
+
+    fn storable(&self, name: &str) -> String {
+        let mut name = self.mask().apply(name);
+        name.truncate(name.floor_char_boundary(LONGEST_NAME));
+        name
+    }
+}

@@ -1,0 +1,213 @@
+//! The store in a file, which the processes of one machine share.
+
+mod file;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use ravelin_engine::state::{
+    Charge, Intent, Label, Mark, RESERVATION_LIFETIME, Reading, Settlement, Transaction,
+};
+use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavior, params};
+
+use super::{StateError, Store, local_error};
+
+const SWEEP_INTERVAL: i64 = 60_000;
+
+#[derive(Debug)]
+pub(super) struct Sqlite {
+    path: PathBuf,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Sqlite {
+    pub(super) fn new(folder: &Path) -> Self {
+        Self { path: folder.join("state.db"), connection: Mutex::default() }
+    }
+
+    /// `None` if there is no database, and none is to be made.
+    fn with<T>(
+        &self,
+        may_create: bool,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<Option<T>, StateError> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if connection.is_none() {
+            *connection =
+                file::open(&self.path, may_create).map_err(|error| local_error(&self.path, error))?;
+        }
+        connection.as_mut().map(work).transpose().map_err(|error| local_error(&self.path, error))
+    }
+}
+
+impl Store for Sqlite {
+    fn apply(&self, transaction: &Transaction, now: i64) -> Result<Option<Vec<Reading>>, StateError> {
+        let may_write = transaction.intent != Intent::Check;
+        let applied = self.with(may_write, |connection| {
+            let behaviour =
+                if may_write { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
+            let open = connection.transaction_with_behavior(behaviour)?;
+            let readings = Tables { connection: &open, now }.apply(transaction)?;
+            open.commit().map(|()| readings)
+        })?;
+        let alone = |charge: &Charge| Reading { total: charge.amount, retry_after: None };
+        Ok(applied.unwrap_or_else(|| Some(transaction.charges.iter().map(alone).collect())))
+    }
+
+    fn labels(&self, session: &str, now: i64) -> Result<Vec<Label>, StateError> {
+        let read = |connection: &mut Connection| {
+            let mut query = connection.prepare_cached("SELECT name, cause, expiry - ?2 FROM labels WHERE session = ?1 AND expiry > ?2 ORDER BY name")?;
+            query
+                .query_map(params![session, now], |row| {
+                    Ok(Label { name: row.get(0)?, cause: row.get(1)?, lifetime: unsigned(row.get(2)?) })
+                })?
+                .collect()
+        };
+        self.with(false, read).map(Option::unwrap_or_default)
+    }
+
+    fn totals(&self, now: i64) -> Result<BTreeMap<String, u64>, StateError> {
+        let read = |connection: &mut Connection| {
+            let mut query = connection.prepare(&format!(
+                "SELECT * FROM (SELECT name, {HELD} AS held FROM counters WHERE expiry > ?1) WHERE held > 0"
+            ))?;
+            query.query_map([now], |row| Ok((row.get(0)?, unsigned(row.get(1)?))))?.collect()
+        };
+        self.with(false, read).map(Option::unwrap_or_default)
+    }
+
+    fn reservation(&self, id: &str, now: i64) -> Result<Option<(String, i64)>, StateError> {
+        let query = "SELECT text, made FROM reservations WHERE id = ?1 AND made > ?2";
+        let oldest = now.saturating_sub_unsigned(RESERVATION_LIFETIME);
+        let read = |connection: &mut Connection| {
+            connection.query_row(query, params![id, oldest], |row| row.try_into()).optional()
+        };
+        self.with(false, read).map(Option::flatten)
+    }
+
+    fn reset(&self) -> Result<(), StateError> {
+        self.with(false, |connection| {
+            let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            open.execute_batch("DELETE FROM counters; DELETE FROM entries; DELETE FROM reservations")?;
+            open.commit()
+        })
+        .map(drop)
+    }
+
+    fn clear(&self, session: Option<&str>) -> Result<(), StateError> {
+        self.with(false, |connection| {
+            connection.execute("DELETE FROM labels WHERE ?1 IS NULL OR session = ?1", [session])
+        })
+        .map(drop)
+    }
+}
+
+/// A counter's total at the time `?1`.
+const HELD: &str =
+    "total - (SELECT coalesce(sum(amount), 0) FROM entries WHERE counter = name AND entries.expiry <= ?1)";
+
+/// The database, inside one transaction.
+struct Tables<'c> {
+    connection: &'c Connection,
+    now: i64,
+}
+
+impl Tables<'_> {
+    fn run(&self, statement: &str, values: impl Params) -> Result<usize> {
+        self.connection.prepare_cached(statement)?.execute(values)
+    }
+
+    fn apply(&self, transaction: &Transaction) -> Result<Option<Vec<Reading>>> {
+        if transaction.closes.as_ref().map(|settlement| self.settle(settlement)).transpose()? == Some(false) {
+            return Ok(None);
+        }
+        let readings =
+            transaction.charges.iter().map(|charge| self.read(charge)).collect::<Result<Vec<_>>>()?;
+        if !transaction.is_admitted(&readings) {
+            return Ok(Some(readings));
+        }
+        for (charge, reading) in
+            transaction.charges.iter().zip(&readings).filter(|(charge, _)| charge.amount > 0)
+        {
+            self.add(charge, reading.total)?;
+        }
+        for Mark { session, label } in &transaction.marks {
+            let values =
+                params![session, label.name, label.cause, self.now.saturating_add_unsigned(label.lifetime)];
+            self.run("INSERT INTO labels VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET cause = ?3, expiry = max(expiry, ?4)", values)?;
+        }
+        if let Some((id, text)) = &transaction.opens {
+            self.run("INSERT INTO reservations VALUES (?1, ?2, ?3)", params![id, text, self.now])?;
+        }
+        self.sweep().map(|()| Some(readings))
+    }
+
+    fn read(&self, charge: &Charge) -> Result<Reading> {
+        let values = params![self.now, charge.counter];
+        let mut total = self
+            .connection
+            .prepare_cached(&format!("SELECT {HELD} FROM counters WHERE name = ?2 AND expiry > ?1"))?;
+        let held = total.query_row(values, |row| row.get(0)).optional()?.map_or(0, unsigned);
+        let mut entries = self.connection.prepare_cached(
+            "SELECT expiry, amount FROM entries WHERE counter = ?2 AND expiry > ?1 ORDER BY expiry",
+        )?;
+        charge.read(
+            held,
+            self.now,
+            entries.query_map(values, |row| Ok((row.get(0)?, unsigned(row.get(1)?))))?,
+        )
+    }
+
+    fn add(&self, charge: &Charge, total: u64) -> Result<()> {
+        let (name, expiry) = (&charge.counter, charge.expiry(self.now));
+        let values = params![name, expiry, i64::try_from(total).unwrap_or(i64::MAX)];
+        self.run("INSERT INTO counters VALUES (?1, ?3, ?2) ON CONFLICT DO UPDATE SET total = ?3, expiry = max(expiry, ?2)", values)?;
+        if charge.window.is_some() {
+            self.run("DELETE FROM entries WHERE counter = ?1 AND expiry <= ?2", params![name, self.now])?;
+            self.run(
+                "INSERT INTO entries VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3",
+                params![name, expiry, charge.amount as i64],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the reservation was still there.
+    fn settle(&self, Settlement { id, made, refunds }: &Settlement) -> Result<bool> {
+        let is_open = self.run("DELETE FROM reservations WHERE id = ?1", [id])? > 0;
+        for refund in refunds.iter().filter(|_| is_open) {
+            let (name, amount) = (&refund.counter, refund.amount as i64);
+            let take =
+                "UPDATE entries SET amount = amount - ?3 WHERE counter = ?1 AND expiry = ?2 AND amount >= ?3";
+            if refund.window.is_none() || self.run(take, params![name, refund.expiry(*made), amount])? > 0 {
+                self.run(
+                    "UPDATE counters SET total = max(total - ?2, 0) WHERE name = ?1",
+                    params![name, amount],
+                )?;
+            }
+        }
+        Ok(is_open)
+    }
+
+    fn sweep(&self) -> Result<()> {
+        if self.run("UPDATE sweep SET done = ?1 WHERE abs(?1 - done) >= ?2", [self.now, SWEEP_INTERVAL])? > 0
+        {
+            self.run(
+                "DELETE FROM entries WHERE counter IN (SELECT name FROM counters WHERE expiry <= ?1)",
+                [self.now],
+            )?;
+            self.run("DELETE FROM counters WHERE expiry <= ?1", [self.now])?;
+            self.run("DELETE FROM labels WHERE expiry <= ?1", [self.now])?;
+            self.run(
+                "DELETE FROM reservations WHERE made <= ?1",
+                [self.now.saturating_sub_unsigned(RESERVATION_LIFETIME)],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn unsigned(number: i64) -> u64 {
+    number.max(0).unsigned_abs()
+}

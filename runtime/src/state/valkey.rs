@@ -1,0 +1,159 @@
+//! The store on a Valkey or Redis server, which a fleet shares. `valkey.lua` does the work there.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use ravelin_engine::state::{Charge, IDLE_LIFETIME, Label, Mark, RESERVATION_LIFETIME, Reading, Transaction};
+use redis::{Client, Connection, FromRedisValue, RedisError, RedisResult, Script};
+use serde_json::{Value, json};
+
+use super::{StateError, Store, other_format};
+
+const FORMAT: u32 = 1;
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("valkey.lua")));
+
+pub(super) struct Valkey {
+    client: Client,
+    idle: Mutex<Vec<Connection>>,
+}
+
+/// The client's own would show the password.
+impl fmt::Debug for Valkey {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.client.get_connection_info().addr().fmt(f)
+    }
+}
+
+impl Valkey {
+    pub(super) fn new(url: &str) -> Result<Self, StateError> {
+        let invalid = |_| StateError {
+            place: "that URL".to_owned(),
+            problem: "write redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS".to_owned(),
+            is_outage: false,
+        };
+        // It fails only if the program has already chosen its cryptography, which then stands.
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        Ok(Self { client: Client::open(url).map_err(invalid)?, idle: Mutex::default() })
+    }
+
+    /// A request is never repeated, since one whose answer was lost may have been counted.
+    fn run<T: FromRedisValue>(&self, arguments: &[&str]) -> Result<T, StateError> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = || {
+            let known = idle().pop();
+            let mut connection = known.map_or_else(|| self.connect(), Ok)?;
+            let answer = SCRIPT.arg(arguments).invoke(&mut connection)?;
+            idle().push(connection);
+            Ok(answer)
+        };
+        run().map_err(|error: RedisError| {
+            // Whatever broke one connection has probably broken the others.
+            idle().clear();
+            let problem = match error.code() {
+                Some("FORMAT") => other_format(error.detail().unwrap_or_default(), FORMAT),
+                _ => error.to_string(),
+            };
+            StateError {
+                place: self.client.get_connection_info().addr().to_string(),
+                problem,
+                is_outage: error.is_io_error(),
+            }
+        })
+    }
+
+    fn connect(&self) -> RedisResult<Connection> {
+        let connection = self.client.get_connection_with_timeout(LONGEST_WAIT)?;
+        connection.set_read_timeout(Some(LONGEST_WAIT))?;
+        connection.set_write_timeout(Some(LONGEST_WAIT))?;
+        Ok(connection)
+    }
+
+    /// Runs `operation` on every key of one kind.
+    fn scan(&self, operation: &str, kind: &str) -> Result<BTreeMap<String, u64>, StateError> {
+        let (mut cursor, mut totals) = ("0".to_owned(), BTreeMap::new());
+        loop {
+            let page: Vec<(String, i64)>;
+            (cursor, page) = self.run(&[operation, kind, &cursor])?;
+            totals.extend(
+                page.into_iter()
+                    .filter(|(_, total)| *total > 0)
+                    .map(|(name, total)| (name, total.unsigned_abs())),
+            );
+            if cursor == "0" {
+                return Ok(totals);
+            }
+        }
+    }
+}
+
+fn rows(charges: &[Charge]) -> Value {
+    let row = |charge: &Charge| {
+        json!([
+            charge.counter,
+            charge.amount,
+            charge.window.unwrap_or(0),
+            charge.grain(),
+            charge.ceiling.map_or(-1, |most| most as i64)
+        ])
+    };
+    charges.iter().map(row).collect()
+}
+
+/// The time that a stored value starts with, and the rest.
+fn timed(value: &str) -> Option<(i64, String)> {
+    let (time, rest) = value.split_once(' ')?;
+    Some((time.parse().ok()?, rest.to_owned()))
+}
+
+impl Store for Valkey {
+    fn apply(&self, transaction: &Transaction, _: i64) -> Result<Option<Vec<Reading>>, StateError> {
+        let mark = |Mark { session, label }: &Mark| json!([session, label.name, label.cause, label.lifetime]);
+        let marks: Value = transaction.marks.iter().map(mark).collect();
+        let mut request = json!({"intent": transaction.intent, "idle_lifetime": IDLE_LIFETIME.to_string()});
+        (request["charges"], request["marks"]) = (rows(&transaction.charges), marks);
+        if let Some((id, text)) = &transaction.opens {
+            request["opens"] = json!([id, text, RESERVATION_LIFETIME.to_string()]);
+        }
+        if let Some(settlement) = &transaction.closes {
+            (request["closes"], request["made"], request["refunds"]) =
+                (json!(settlement.id), json!(settlement.made), rows(&settlement.refunds));
+        }
+        let readings: Option<Vec<(u64, i64)>> = self.run(&["apply", &request.to_string()])?;
+        Ok(readings.map(|all| {
+            all.into_iter()
+                .map(|(total, wait)| Reading { total, retry_after: wait.try_into().ok() })
+                .collect()
+        }))
+    }
+
+    fn labels(&self, session: &str, _: i64) -> Result<Vec<Label>, StateError> {
+        let (now, stored): (i64, BTreeMap<String, String>) = self.run(&["labels", session])?;
+        let live = |(name, value): (String, String)| {
+            let (expiry, cause) = timed(&value).filter(|(expiry, _)| *expiry > now)?;
+            Some(Label { name, cause, lifetime: expiry.abs_diff(now) })
+        };
+        Ok(stored.into_iter().filter_map(live).collect())
+    }
+
+    fn totals(&self, _: i64) -> Result<BTreeMap<String, u64>, StateError> {
+        self.scan("totals", "counter")
+    }
+
+    fn reservation(&self, id: &str, _: i64) -> Result<Option<(String, i64)>, StateError> {
+        let stored: Option<String> = self.run(&["reservation", id])?;
+        Ok(stored.as_deref().and_then(timed).map(|(made, text)| (text, made)))
+    }
+
+    fn reset(&self) -> Result<(), StateError> {
+        self.scan("drop", "reservation").and_then(|_| self.scan("drop", "counter")).map(drop)
+    }
+
+    fn clear(&self, session: Option<&str>) -> Result<(), StateError> {
+        session
+            .map_or_else(|| self.scan("drop", "labels").map(drop), |session| self.run(&["forget", session]))
+    }
+}
