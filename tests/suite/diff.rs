@@ -224,7 +224,17 @@ fn every_claim_holds_on_all_short_texts() {
         };
         match effect {
             Shift::Neutral => assert!(!exceeds(0) && !exceeds(1), "{action} {patterns:?}"),
-            Shift::Tightens => assert!(!exceeds(0), "{action} {patterns:?}"),
+            // As docs/review.md says, a new match that runs into an old one may leave the rest of that uncovered.
+            Shift::Tightens => {
+                for text in texts.iter().filter(|text| regexes[0].is_match(text)) {
+                    let is_one_match = regexes[0].find(text).unwrap().len() == text.len();
+                    assert!(regexes[1].is_match(text), "{action} {patterns:?} {text}");
+                    assert!(
+                        !is_one_match || caught(0, text) == caught(1, text),
+                        "{action} {patterns:?} {text}"
+                    );
+                }
+            }
             Shift::Unknown => assert_eq!(action, "redact", "{patterns:?}"),
             _ => assert!(exceeds(0), "{action} {patterns:?}"),
         }

@@ -7,6 +7,8 @@ use super::Pair;
 use crate::review::terms::{Term, TermId, Terms, Value};
 
 const MOST_ENTRIES: usize = 5;
+/// Said of an edit that has no better words.
+pub(super) const RESHAPED: &str = "condition changed";
 
 pub(super) struct Edits {
     /// Empty if only the rules that it finds have changed.
@@ -37,7 +39,7 @@ pub(super) fn edits(terms: &Terms, versions: Pair<TermId>) -> Edits {
     let in_place: Option<Vec<_>> = old.iter().zip(&new).map(|(old, new)| edit(old, new)).collect();
     let mut words: Vec<_> = match in_place.filter(|_| old.len() == new.len()) {
         Some(edits) => edits.into_iter().filter(|edit| !edit.is_empty()).collect(),
-        None => vec!["condition changed".to_owned()],
+        None => vec![RESHAPED.to_owned()],
     };
     words.dedup();
     Edits { words, has_pattern }

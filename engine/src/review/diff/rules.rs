@@ -111,7 +111,7 @@ impl<'a> Comparison<'a> {
         if edits.is_empty()
             && self.declared(0, &old.rule.id)["when"] != self.declared(1, &new.rule.id)["when"]
         {
-            edits.push("condition changed".to_owned());
+            edits.push(describe::RESHAPED.to_owned());
         }
         for (own, other, verb) in [(new, old, "added"), (old, new, "removed")] {
             for excuse in own.excuses.iter().filter(|excuse| !other.excuses.contains(excuse)) {
@@ -140,7 +140,8 @@ impl<'a> Comparison<'a> {
         let edits = pair[0].as_ref().zip(pair[1].as_ref()).filter(|(old, new)| old.term != new.term);
         let edits = edits.map(|(old, new)| describe::edits(&self.prover.terms, [old.term, new.term]));
         let has_pattern = edits.as_ref().is_some_and(|edits| edits.has_pattern);
-        let is_rewritten = edits.is_some_and(|edits| edits.words.is_empty());
+        let is_rewritten =
+            edits.is_some_and(|edits| edits.words.iter().all(|words| words == describe::RESHAPED));
         let effect = match excess {
             [Excess::No, Excess::No] => Shift::Neutral,
             [Excess::Yes, Excess::Yes] => Shift::Both,
@@ -251,7 +252,7 @@ impl<'a> Comparison<'a> {
         };
         let wanted = excess.map(|excess| excess > Excess::Unlikely);
         let roots: Vec<_> = pair.iter().flatten().map(|version| version.term).collect();
-        let mut found: Pair<Option<Witness>> = [None, None];
+        let mut found = [None, None];
         // Most witnesses are found at once, so the wider search comes second.
         for (others, sketches, most) in [(0, 40, most / 8), (10, most / 8, most)] {
             let mut fragments = Fragments::new(&mut self.prover, &terms, others);
@@ -259,21 +260,12 @@ impl<'a> Comparison<'a> {
             let sketched =
                 fragments.sketches.iter().take(others).map(|text| seeds[0].with_text(text.clone()));
             let seeds: Vec<_> = seeds.iter().cloned().chain(sketched).collect();
-            let hunt = Hunt::new(self, setting, target).quoting(&examples);
-            let mut keep = |more: Pair<Option<Witness>>| {
-                found.iter_mut().zip(more).for_each(|(known, more)| *known = known.take().or(more))
-            };
-            keep(hunt.run(fragments.candidates(&seeds), wanted, most));
-            // A longer match can take the start of the next one, and leave the rest of that uncovered.
-            let plain = fragments.plain();
-            let joined = plain
-                .iter()
-                .flat_map(|first| plain.iter().map(move |second| [first.as_str(), second].concat()));
-            keep(hunt.run(
-                joined.map(|text| seeds[0].with_text(text)),
-                excess.map(|excess| excess == Excess::Unlikely),
-                CANDIDATES[1],
-            ));
+            let more = Hunt::new(self, setting, target).quoting(&examples).run(
+                fragments.candidates(&seeds),
+                wanted,
+                most,
+            );
+            found.iter_mut().zip(more).for_each(|(known, more)| *known = known.take().or(more));
             if found.iter().zip(wanted).all(|(found, is_wanted)| found.is_some() || !is_wanted) {
                 break;
             }
