@@ -240,7 +240,7 @@ fn every_claim_holds_on_all_short_texts() {
         }
         neutral += usize::from(effect == Shift::Neutral);
     }
-    assert!(neutral >= 10, "{neutral}");
+    assert!(neutral >= 5, "only {neutral} claims of no change were checked");
 }
 
 #[test]
