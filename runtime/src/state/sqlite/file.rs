@@ -25,7 +25,8 @@ pub(super) fn open(path: &Path, may_create: bool) -> Result<Option<Connection>, 
         Ok(file) if file.len() == 0 => {
             return Err("the file is empty, so it is damaged; it was left as it is".into());
         }
-        other => drop(other?),
+        Err(error) => return Err(error.into()),
+        Ok(_) => {}
     }
     let connection = Connection::open_with_flags(
         path,
