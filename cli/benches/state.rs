@@ -55,7 +55,7 @@ fn compare(name: &str, state: State, mut bare: impl FnMut() -> Outcome) -> Outco
         }
         let [decision, least] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
         println!(
-            "{name}, {thousands},000 events: {decision:.0?} against {least:.0?}, {:.1} times",
+            "{name}, {thousands}k events: {decision:.0?} against {least:.0?}, {:.1} times",
             decision.div_duration_f64(least)
         );
     }
