@@ -126,7 +126,7 @@ impl Verdict {
         findings.dedup();
         let decisive = findings
             .iter()
-            .filter(|finding| !finding.shadow && finding.action > Effect::Note)
+            .filter(|finding| finding.flags())
             .rev()
             .max_by_key(|finding| (finding.action, finding.severity));
         Self {
@@ -167,6 +167,11 @@ impl Finding {
             shadow: false,
             retry_after: None,
         }
+    }
+
+    /// Whether it bears on the verdict, as a note and a rule on trial do not.
+    pub fn flags(&self) -> bool {
+        !self.shadow && self.action > Effect::Note
     }
 
     /// A blocking finding that the engine raises by itself.

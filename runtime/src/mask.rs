@@ -37,6 +37,13 @@ impl<'p> Mask<'p> {
         finding.action == Effect::Redact || rule.is_some_and(|rule| rule.action == Effect::Redact)
     }
 
+    /// At most `bytes` of `text`. It is masked before it is cut, as half a secret would not be seen.
+    pub(crate) fn shortened(self, text: &str, bytes: usize) -> String {
+        let mut text = self.apply(text);
+        text.truncate(text.floor_char_boundary(bytes));
+        text
+    }
+
     /// `text` with each secret replaced by `[REDACTED]`.
     pub fn apply(self, text: &str) -> String {
         ravelin_engine::redact(text, self.spans(text))

@@ -130,12 +130,9 @@ impl Guard {
 
     /// Adds the caller's use to a model call's transaction and, with an `id`, the reservation.
     pub(crate) fn add_use(&self, call: &Event, transaction: &mut Transaction, id: Option<&str>) {
-        let (Body::ModelCall { model, caller, .. }, Ok(measures)) =
-            (&call.body, self.policy().measures(call))
-        else {
-            return;
-        };
-        let caller = self.storable(caller);
+        let Body::ModelCall { model, caller, .. } = &call.body else { return };
+        let Ok(measures) = self.policy().measures(call) else { return };
+        let caller = self.mask().shortened(caller, LONGEST_NAME);
         transaction.charges.extend(MEASURES.iter().map(|measure| {
             let amount = measures.get(measure).copied().unwrap_or(1);
             Charge { counter: format!("{USE}{measure}/{caller}"), amount, window: None, ceiling: None }
@@ -149,11 +146,5 @@ impl Guard {
             };
             (id.to_owned(), serde_json::to_string(&reservation).unwrap_or_default())
         });
-    }
-
-    fn storable(&self, name: &str) -> String {
-        let mut name = self.mask().apply(name);
-        name.truncate(name.floor_char_boundary(LONGEST_NAME));
-        name
     }
 }

@@ -36,6 +36,7 @@ pub(super) struct Evaluation<'a> {
     pub flagged: OnceCell<Vec<String>>,
     /// Only while coverage is measured.
     pub trace: RefCell<Option<Box<Trace>>>,
+    open: OnceCell<Vec<RuleId>>,
     other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
 }
 
@@ -69,13 +70,15 @@ impl<'a> Evaluation<'a> {
             stats: OnceCell::new(),
             flagged: OnceCell::new(),
             trace: RefCell::default(),
+            open: OnceCell::new(),
             other_fields: RefCell::default(),
         }
     }
 
     /// The rules that are worth running, in order.
-    pub(super) fn open_rules(&self) -> Vec<RuleId> {
-        self.policy.program.gates.open_for(self.event.kind(), self.call.call)
+    pub(super) fn open_rules(&self) -> impl Iterator<Item = RuleId> {
+        let open = || self.policy.program.gates.open_for(self.event.kind(), self.call.call);
+        self.open.get_or_init(open).iter().copied()
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
@@ -97,7 +100,7 @@ impl<'a> Evaluation<'a> {
         let is_cleaning = matches!(self.policy.rules()[rule].trigger, Trigger::Clean(_));
         let steps = self.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
         let first_change = self.prepare(&steps)?.and_then(|mut cleaned| cleaned.fired.remove(&rule));
-        let evidence = if self.open_rules().contains(&rule) { self.evidence(rule)? } else { None };
+        let evidence = if self.open_rules().any(|open| open == rule) { self.evidence(rule)? } else { None };
         let spans = evidence.map(|places| places.iter().map(|place| place.span.clone()).collect());
         Ok(spans.or(first_change.map(|span| vec![span])))
     }

@@ -54,7 +54,7 @@ impl<'a> Judgement<'a> {
         is_wanted: impl Fn(&Rule) -> bool,
     ) -> Result<Vec<(RuleId, Effect, Option<Place>)>, Refusal> {
         let mut firings = Vec::new();
-        for id in self.evaluation.open_rules().into_iter().filter(|&id| is_wanted(self.rule(id))) {
+        for id in self.evaluation.open_rules().filter(|&id| is_wanted(self.rule(id))) {
             let Some(effect) = self.effect(id) else { continue };
             match self.evaluation.evidence(id)? {
                 // Beside a match in the text, one in another field is a guard and not something to hide.

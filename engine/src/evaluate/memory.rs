@@ -71,7 +71,7 @@ impl Judgement<'_> {
 }
 
 fn flagging(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
-    verdict.findings.iter().filter(|finding| !finding.shadow && finding.action > Effect::Note)
+    verdict.findings.iter().filter(|finding| finding.flags())
 }
 
 impl Evaluation<'_> {
@@ -162,11 +162,7 @@ impl Evaluation<'_> {
                     && rule.action > Effect::Note
                     && matches!(self.evidence(id), Ok(Some(_)))
             };
-            self.open_rules()
-                .into_iter()
-                .filter(flags)
-                .flat_map(|id| self.policy.rules()[id].tags.clone())
-                .collect()
+            self.open_rules().filter(flags).flat_map(|id| self.policy.rules()[id].tags.clone()).collect()
         })
     }
 }

@@ -112,7 +112,6 @@ impl Policy {
             evaluation.prepare(&evaluation.cleaning_steps(|_| Ok(true))?)?;
             Ok(evaluation
                 .open_rules()
-                .into_iter()
                 .filter(|&rule| matches!(evaluation.evidence(rule), Ok(Some(_))))
                 .collect::<Vec<_>>())
         };

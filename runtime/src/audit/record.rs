@@ -35,13 +35,8 @@ pub struct Record {
 
 impl Record {
     pub(super) fn new(event: &Event, verdict: &Verdict, mask: Mask) -> Self {
-        let name = |name: &String| {
-            let mut name = mask.apply(name);
-            name.truncate(name.floor_char_boundary(LONGEST_NAME));
-            name
-        };
-        let flagging =
-            verdict.findings.iter().filter(|finding| !finding.shadow && finding.action > Effect::Note);
+        let name = |name: &String| mask.shortened(name, LONGEST_NAME);
+        let flagging = verdict.findings.iter().filter(|finding| finding.flags());
         Self {
             format: FORMAT,
             time: Timestamp::now(),
