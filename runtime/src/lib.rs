@@ -41,4 +41,4 @@ pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
 pub use self::settings::Settings;
 pub use self::spend::{Stats, Usage};
-pub use self::state::{State, StateError, Store};
+pub use self::state::{Edit, State, StateError, Store};

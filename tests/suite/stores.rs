@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ravelin_engine::Timestamp;
 use ravelin_engine::state::{Charge, Intent, Label, Mark, Reading, Settlement, Transaction};
-use ravelin_runtime::State;
+use ravelin_runtime::{Edit, State};
 
 use crate::support::{Output, Scratch};
 use crate::valkey::Server;
@@ -88,6 +88,42 @@ fn conforms(state: &State) {
     assert_eq!([labels("a").len(), labels("b").len()], [0, 1]);
     store.clear(None).unwrap();
     assert_eq!(labels("b"), []);
+    keeps_records(state);
+}
+
+fn keeps_records(state: &State) {
+    let store = state.store();
+    let edit = |edits: &[Edit]| store.edit(edits, now()).unwrap();
+    let read = |key| store.record("s", key, now()).unwrap();
+    let keys = |shelf| Vec::from_iter(store.shelf(shelf, now()).unwrap().into_keys());
+    let odd = "7 \"é\"\n\0 *";
+    assert!(edit(&[]) && keys("s").is_empty() && read("a").is_none());
+    assert!(edit(&[
+        Edit::put("s", "a", odd).expecting(None),
+        Edit::put("s", odd, ""),
+        Edit::put("s2", "a", "2")
+    ]));
+    assert_eq!([read("a"), read(odd)], [Some(odd.to_owned()), Some(String::new())]);
+    assert_eq!(store.shelf("s2", now()).unwrap(), [("a".to_owned(), "2".to_owned())].into());
+
+    for wrong in [None, Some(""), Some("other")] {
+        assert!(!edit(&[Edit::put("s", "b", "new"), Edit::delete("s", "a").expecting(wrong)]));
+    }
+    assert_eq!(keys("s"), [odd, "a"], "one unmet expectation stops the whole batch");
+    assert!(edit(&[Edit::delete("s", "a").expecting(Some(odd)), Edit::delete("s", odd).expecting(Some(""))]));
+
+    assert!(edit(&["brief", "kept"].map(|key| Edit::put("s", key, "x").lasting(50))));
+    assert!(edit(&[Edit::put("s", "kept", "y"), Edit::put("s", "long", "z").lasting(u64::MAX)]));
+    sleep(Duration::from_millis(120));
+    assert_eq!((read("brief"), keys("s")), (None, vec!["kept".to_owned(), "long".to_owned()]));
+    assert!(edit(&[Edit::put("s", "brief", "again").expecting(None)]), "a lapsed record is none");
+    store.reset().and_then(|()| store.clear(None)).unwrap();
+    assert_eq!(keys("s"), ["brief", "kept", "long"]);
+
+    let claim = || edit(&[Edit::put("s", "claim", "mine").expecting(None)]);
+    let won =
+        std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(claim)).map(|racer| racer.join().unwrap()));
+    assert_eq!(won.iter().filter(|&&won| won).count(), 1);
 }
 
 fn spend(scratch: &Scratch, state: &str, action: &str) -> Child {

@@ -5,14 +5,46 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ravelin_engine::state::{Label, Ledger, Reading, Transaction};
 
-use super::{StateError, Store};
+use super::{Edit, StateError, Store};
 
 #[derive(Debug, Default)]
-pub(super) struct Memory(Mutex<Ledger>);
+pub(super) struct Memory {
+    ledger: Mutex<Ledger>,
+    shelves: Mutex<BTreeMap<String, Shelf>>,
+}
+
+#[derive(Debug, Default)]
+struct Shelf {
+    /// Each text, and when it lapses.
+    records: BTreeMap<String, (String, i64)>,
+    /// How many there were after the last sweep.
+    swept: usize,
+}
+
+impl Shelf {
+    fn live(&self, key: &str, now: i64) -> Option<&str> {
+        self.records.get(key).filter(|(_, expiry)| *expiry > now).map(|(text, _)| text.as_str())
+    }
+
+    fn change(&mut self, edit: &Edit, now: i64) {
+        match &edit.text {
+            Some(text) => self.records.insert(edit.key.clone(), (text.clone(), edit.expiry(now))),
+            None => self.records.remove(&edit.key),
+        };
+        if self.records.len() > 2 * self.swept {
+            self.records.retain(|_, (_, expiry)| *expiry > now);
+            self.swept = self.records.len();
+        }
+    }
+}
 
 impl Memory {
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn shelves(&self) -> MutexGuard<'_, BTreeMap<String, Shelf>> {
+        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -41,5 +73,27 @@ impl Store for Memory {
     fn clear(&self, session: Option<&str>) -> Result<(), StateError> {
         self.ledger().clear(session);
         Ok(())
+    }
+
+    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
+        Ok(self.shelves().get(shelf).and_then(|shelf| shelf.live(key, now)).map(str::to_owned))
+    }
+
+    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
+        let shelves = self.shelves();
+        let records = shelves.get(shelf).into_iter().flat_map(|shelf| &shelf.records);
+        let live = records.filter(|(_, (_, expiry))| *expiry > now);
+        Ok(live.map(|(key, (text, _))| (key.clone(), text.clone())).collect())
+    }
+
+    fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError> {
+        let mut shelves = self.shelves();
+        let is_admitted = edits
+            .iter()
+            .all(|edit| edit.admits(shelves.get(&edit.shelf).and_then(|shelf| shelf.live(&edit.key, now))));
+        for edit in edits.iter().filter(|_| is_admitted) {
+            shelves.entry(edit.shelf.clone()).or_default().change(edit, now);
+        }
+        Ok(is_admitted)
     }
 }

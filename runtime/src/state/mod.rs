@@ -1,5 +1,6 @@
-//! Where counters and labels are kept: in memory, in SQLite, or in Valkey.
+//! Where counters, labels and records are kept: in memory, in SQLite, or in Valkey.
 
+mod edit;
 mod memory;
 mod sqlite;
 mod valkey;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 use etcetera::BaseStrategy;
 use ravelin_engine::state::{Label, Reading, Transaction};
+
+pub use self::edit::Edit;
 
 /// Why the state could not be read or written. A store that gives one has changed nothing that it knows of.
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +29,7 @@ pub struct StateError {
     pub is_outage: bool,
 }
 
-/// Keeps counters, labels and reservations. `now` is in milliseconds since 1970; a server uses its own clock.
+/// Keeps counters, labels, reservations and text records. `now` is in milliseconds since 1970; a server uses its own clock.
 pub trait Store: Debug + Send + Sync {
     /// Reads each charge's counter and, if the transaction is admitted, carries it out, all in one step. `None` if
     /// the reservation that it settles is gone.
@@ -41,6 +44,13 @@ pub trait Store: Debug + Send + Sync {
     fn reset(&self) -> Result<(), StateError>;
     /// Drops the labels of one session, or of all.
     fn clear(&self, session: Option<&str>) -> Result<(), StateError>;
+    /// One record's text.
+    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError>;
+    /// Every record on a shelf, by key.
+    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError>;
+    /// Carries out all the edits in one step or, if any expects something other than what was there before the first,
+    /// none. Returns whether it did.
+    fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError>;
 }
 
 /// A store, which is opened when it is first needed.

@@ -9,7 +9,7 @@ use ravelin_engine::state::{Charge, IDLE_LIFETIME, Label, Mark, RESERVATION_LIFE
 use redis::{Client, Connection, FromRedisValue, RedisError, RedisResult, Script};
 use serde_json::{Value, json};
 
-use super::{StateError, Store, other_format};
+use super::{Edit, StateError, Store, other_format};
 
 const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -155,5 +155,25 @@ impl Store for Valkey {
     fn clear(&self, session: Option<&str>) -> Result<(), StateError> {
         session
             .map_or_else(|| self.scan("drop", "labels").map(drop), |session| self.run(&["forget", session]))
+    }
+
+    fn record(&self, shelf: &str, key: &str, _: i64) -> Result<Option<String>, StateError> {
+        self.run(&["record", shelf, key])
+    }
+
+    fn shelf(&self, shelf: &str, _: i64) -> Result<BTreeMap<String, String>, StateError> {
+        self.run::<Vec<(String, String)>>(&["shelf", shelf]).map(BTreeMap::from_iter)
+    }
+
+    fn edit(&self, edits: &[Edit], _: i64) -> Result<bool, StateError> {
+        // Lua takes JSON's `null` for a value, so what is absent is `false`.
+        let or_false = |text: &Option<String>| text.as_deref().map_or(Value::Bool(false), Value::from);
+        let row = |edit: &Edit| {
+            let mut row = json!({"shelf": edit.shelf, "key": edit.key, "text": or_false(&edit.text)});
+            row["lifetime"] = edit.lifetime.map_or(Value::Bool(false), Value::from);
+            edit.expected.iter().for_each(|expected| row["expected"] = or_false(expected));
+            row
+        };
+        Ok(edits.is_empty() || self.run(&["edit", &Value::from_iter(edits.iter().map(row)).to_string()])?)
     }
 }

@@ -11,7 +11,7 @@ use ravelin_engine::state::{
 };
 use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavior, params};
 
-use super::{StateError, Store, local_error};
+use super::{Edit, StateError, Store, local_error};
 
 const SWEEP_INTERVAL: i64 = 60_000;
 
@@ -100,6 +100,31 @@ impl Store for Sqlite {
             connection.execute("DELETE FROM labels WHERE ?1 IS NULL OR session = ?1", [session])
         })
         .map(drop)
+    }
+
+    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
+        self.with(false, |connection| Tables { connection, now }.record(shelf, key)).map(Option::flatten)
+    }
+
+    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
+        let read = |connection: &mut Connection| {
+            let mut query = connection
+                .prepare_cached("SELECT key, text FROM records WHERE shelf = ?1 AND expiry > ?2")?;
+            query.query_map(params![shelf, now], |row| row.try_into())?.collect()
+        };
+        self.with(false, read).map(Option::unwrap_or_default)
+    }
+
+    fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError> {
+        if edits.is_empty() {
+            return Ok(true);
+        }
+        self.with(true, |connection| {
+            let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let is_admitted = Tables { connection: &open, now }.edit(edits)?;
+            open.commit().map(|()| is_admitted)
+        })
+        .map(Option::unwrap_or_default)
     }
 }
 
@@ -190,6 +215,31 @@ impl Tables<'_> {
         Ok(is_open)
     }
 
+    fn record(&self, shelf: &str, key: &str) -> Result<Option<String>> {
+        let mut query = self
+            .connection
+            .prepare_cached("SELECT text FROM records WHERE shelf = ?1 AND key = ?2 AND expiry > ?3")?;
+        query.query_row(params![shelf, key, self.now], |row| row.get(0)).optional()
+    }
+
+    fn edit(&self, edits: &[Edit]) -> Result<bool> {
+        for edit in edits.iter().filter(|edit| edit.expected.is_some()) {
+            if !edit.admits(self.record(&edit.shelf, &edit.key)?.as_deref()) {
+                return Ok(false);
+            }
+        }
+        for edit @ Edit { shelf, key, .. } in edits {
+            match &edit.text {
+                Some(text) => self.run(
+                    "REPLACE INTO records VALUES (?1, ?2, ?3, ?4)",
+                    params![shelf, key, text, edit.expiry(self.now)],
+                )?,
+                None => self.run("DELETE FROM records WHERE shelf = ?1 AND key = ?2", [shelf, key])?,
+            };
+        }
+        self.sweep().map(|()| true)
+    }
+
     fn sweep(&self) -> Result<()> {
         if self.run("UPDATE sweep SET done = ?1 WHERE abs(?1 - done) >= ?2", [self.now, SWEEP_INTERVAL])? > 0
         {
@@ -199,6 +249,7 @@ impl Tables<'_> {
             )?;
             self.run("DELETE FROM counters WHERE expiry <= ?1", [self.now])?;
             self.run("DELETE FROM labels WHERE expiry <= ?1", [self.now])?;
+            self.run("DELETE FROM records WHERE expiry <= ?1", [self.now])?;
             self.run(
                 "DELETE FROM reservations WHERE made <= ?1",
                 [self.now.saturating_sub_unsigned(RESERVATION_LIFETIME)],

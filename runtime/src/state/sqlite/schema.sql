@@ -13,6 +13,12 @@ CREATE TABLE labels (
 
 CREATE TABLE reservations (id TEXT PRIMARY KEY, text TEXT NOT NULL, made INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
+-- One that never lapses has the greatest `expiry`.
+CREATE TABLE records (
+  shelf TEXT, key TEXT, text TEXT NOT NULL, expiry INTEGER NOT NULL, PRIMARY KEY (shelf, key)
+) STRICT;
+CREATE INDEX lapses ON records (expiry);
+
 -- When what has lapsed was last deleted.
 CREATE TABLE sweep (done INTEGER NOT NULL) STRICT;
 INSERT INTO sweep VALUES (0);
