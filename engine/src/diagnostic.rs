@@ -35,6 +35,7 @@ pub enum Code {
     RedundantRule,
     InvisibleCharacter,
     MixedScript,
+    SkippedHook,
 }
 
 impl Code {
@@ -52,6 +53,7 @@ impl Code {
                 | Self::RedundantRule
                 | Self::InvisibleCharacter
                 | Self::MixedScript
+                | Self::SkippedHook
         )
     }
 }

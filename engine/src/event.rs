@@ -45,6 +45,9 @@ pub struct Event {
     /// The labels that an example gives its session. No JSON can set them.
     #[serde(skip)]
     pub(crate) labels: Vec<String>,
+    /// Whether, in an example, a judge says yes to everything.
+    #[serde(skip)]
+    pub(crate) is_upheld: bool,
 }
 
 /// The fields that depend on an event's `kind`.
@@ -170,6 +173,13 @@ words! {
     }
 }
 
+impl Hook {
+    /// Every hook.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::WORDS.iter().flat_map(|word| word.parse())
+    }
+}
+
 impl From<Body> for Event {
     fn from(body: Body) -> Self {
         Self {
@@ -183,6 +193,7 @@ impl From<Body> for Event {
             time: None,
             body,
             labels: Vec::new(),
+            is_upheld: false,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the engine needs to know about the outside world, which it never looks at itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use crate::state::Label;
@@ -38,6 +38,16 @@ pub enum Need {
     Labels(String),
 }
 
+/// What a `judge` condition asks about an event.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Question {
+    /// The id of the rule that asks.
+    pub rule: String,
+    /// What to look for, in plain words.
+    pub policy: String,
+}
+
 /// Answers to [`Need`]s. Without one, the text is judged as it stands.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,9 +60,18 @@ pub struct Facts {
     pub hosts: BTreeMap<String, Vec<IpAddr>>,
     /// The labels of the event's session, in order of name.
     pub labels: Vec<Label>,
+    /// Whether there is a judge to ask.
+    pub has_judge: bool,
+    /// The [questions](crate::state::Decision::questions) to which it said yes.
+    pub upheld: BTreeSet<Question>,
 }
 
 impl Facts {
+    /// Nothing is known, and a judge says no to everything.
+    pub(crate) fn alone() -> Self {
+        Self { has_judge: true, ..Self::default() }
+    }
+
     pub(crate) fn real_path(&self, path: &str) -> Option<&str> {
         self.paths.get(path).map(String::as_str)
     }

@@ -57,8 +57,8 @@ pub use self::compile::{Compilation, Document, Source, Symbol, SymbolKind, Symbo
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
 pub use self::evaluate::{Case, Clause, Context, Explanation, Reasoning, redact};
 pub use self::event::{Body, Event, Hook, Kind, Origin, Role};
-pub use self::facts::{Facts, Machine, Need};
-pub use self::policy::{Limit, Mode, Policy, Rule};
+pub use self::facts::{Facts, Machine, Need, Question};
+pub use self::policy::{Limit, Link, Mode, OnError, Policy, Rule, Services};
 pub use self::review::{Change, Diff, Gap, Shift, Untested, Witness, diff};
 pub use self::syntax::format;
 pub use self::verdict::{Action, Effect, Finding, Severity, Verdict};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ravelin_engine::state::Intent;
-use ravelin_engine::{Context, Event, Explanation, Kind, Machine, Mode, Policy, Timestamp, Verdict};
+use ravelin_engine::{Context, Event, Explanation, Kind, Link, Machine, Mode, Policy, Timestamp, Verdict};
 
 use crate::audit::Audit;
 use crate::{Error, Lock, Mask, Resolver, Settings, State, cache, machine, mask, policy_files};
@@ -127,6 +127,11 @@ impl Guard {
     /// The token limit that the profile in force for `event` sets, if it sets one.
     pub fn profile_tokens(&self, event: &Event) -> Option<usize> {
         self.ask(event, Policy::max_tokens)
+    }
+
+    /// What can choose the rules for `event`, the strongest first, and which does.
+    pub fn chain(&self, event: &Event) -> Vec<Link> {
+        self.ask(event, Policy::chain)
     }
 
     /// The policy in force.

@@ -13,6 +13,7 @@ mod diff;
 mod docs;
 mod gate;
 mod generated;
+mod hooks;
 mod import;
 mod init;
 mod language;

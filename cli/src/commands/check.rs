@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use ravelin_engine::{Event, Origin, Verdict};
+use ravelin_engine::{Event, Hook, Origin, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -21,6 +21,9 @@ pub(crate) struct Check {
     /// Where inbound text came from [default: web]
     #[arg(long, ignore_case = true, value_parser = word::<Origin>(Origin::WORDS))]
     source: Option<Origin>,
+    /// The hook at which to judge it
+    #[arg(long, ignore_case = true, value_parser = word::<Hook>(Hook::WORDS))]
+    hook: Option<Hook>,
     /// Add the profile chain, each rule's source, and why its clauses held
     #[arg(long)]
     explain: bool,
@@ -56,6 +59,7 @@ impl Check {
                 Kind::Command => Event::command(&input.text),
             };
             event.id = input.path.clone().map(Value::from);
+            event.hook = self.hook;
             let judged = guard.judge(&event);
             let reasons = self.explain.then(|| guard.explain(&event));
             if options.json {

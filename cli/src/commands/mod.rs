@@ -68,7 +68,7 @@ pub(crate) enum Command {
     /// Print a policy as JSON
     Compile(compile::Compile),
     /// List the rules of the policy
-    Rules,
+    Rules(rules::Rules),
     /// Print a JSON Schema
     Schema {
         /// Which one
@@ -100,7 +100,7 @@ impl Command {
             Self::Import(import) => import.run(options),
             Self::Lsp(lsp) => lsp.run(options),
             Self::Compile(compile) => compile.run(options),
-            Self::Rules => rules::run(options),
+            Self::Rules(rules) => rules.run(options),
             Self::Prompt if options.json => {
                 print(format!("{}\n", serde_json::json!({"text": ravelin_rules::HARDENING_PROMPT})))
             }

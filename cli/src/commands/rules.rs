@@ -1,38 +1,65 @@
 //! `ravelin rules`
 
 use anyhow::Result;
-use ravelin_engine::{Effect, Rule};
+use clap::Args;
+use ravelin_engine::{Effect, Event, Hook, Link, Rule};
+use ravelin_runtime::Guard;
 use serde_json::json;
 
 use crate::Status;
-use crate::options::Options;
-use crate::render::escape;
+use crate::options::{Options, word};
+use crate::render::{escape, explanation};
 
-pub(super) fn run(options: &Options) -> Result<Status> {
-    let guard = options.guard()?;
-    let rules: Vec<_> = guard.policy().rules_under(options.profile.as_deref()).collect();
-    if options.json {
-        let describe = |&(rule, action): &(&Rule, Option<Effect>)| {
-            json!({
-                "id": rule.id, "action": action.unwrap_or(rule.action), "severity": rule.severity, "message": rule.message,
-                "on": rule.kinds, "tags": rule.tags, "shadow": rule.shadow, "enabled": action.is_some(),
-            })
-        };
-        return super::print(format!(
-            "{}\n",
-            json!({"rules": rules.iter().map(describe).collect::<Vec<_>>(), "policy": guard.policy().digest()})
-        ));
+#[derive(Args)]
+pub(crate) struct Rules {
+    /// List the rules as they stand at this hook
+    #[arg(long, ignore_case = true, value_parser = word::<Hook>(Hook::WORDS))]
+    hook: Option<Hook>,
+}
+
+type Listed<'p> = (&'p Rule, Option<Effect>);
+
+impl Rules {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        let guard = options.guard()?;
+        let (chain, _) = choice(&guard, self.hook);
+        let profile = chain.iter().find(|link| link.wins).and_then(|link| link.gives.as_deref());
+        let rules: Vec<_> = guard.policy().rules_under(profile).collect();
+        let hooks =
+            Hook::all().filter(|_| guard.policy().has_hooks()).map(|hook| (hook, choice(&guard, Some(hook))));
+        if options.json {
+            let hooks =
+                hooks.map(|(hook, (chain, only))| json!({"hook": hook, "chain": chain, "report_only": only}));
+            let (rules, hooks) = (Vec::from_iter(rules.iter().map(as_json)), Vec::from_iter(hooks));
+            let all =
+                json!({"rules": rules, "chain": chain, "hooks": hooks, "policy": guard.policy().digest()});
+            return super::print(format!("{all}\n"));
+        }
+        let width = rules.iter().map(|(rule, _)| rule.id.len()).max().unwrap_or(0);
+        let hooks: String = hooks
+            .map(|(hook, (chain, only))| format!("\n{hook:19}  {}", explanation::chain(&chain, only)))
+            .collect();
+        let end = if hooks.is_empty() { "" } else { "\n" };
+        super::print(rules.iter().map(|rule| as_line(rule, width)).collect::<String>() + &hooks + end)
     }
-    let width = rules.iter().map(|(rule, _)| rule.id.len()).max().unwrap_or(0);
-    let lines = rules.iter().map(|(rule, action)| {
-        let action = action.map_or("off", <&str>::from);
-        let shadow = if rule.shadow { " (shadow)" } else { "" };
-        format!(
-            "{:width$}  {action:6}  {:8}  {}{shadow}\n",
-            rule.id,
-            rule.severity,
-            escape::line(&rule.message)
-        )
-    });
-    super::print(lines.collect::<String>())
+}
+
+/// The chain at a hook, and whether the hook only reports.
+fn choice(guard: &Guard, hook: Option<Hook>) -> (Vec<Link>, bool) {
+    let mut event = Event::outbound("");
+    event.hook = hook;
+    (guard.chain(&event), guard.policy().services(&event).is_report_only)
+}
+
+fn as_json(&(rule, action): &Listed) -> serde_json::Value {
+    json!({
+        "id": rule.id, "action": action.unwrap_or(rule.action), "severity": rule.severity, "message": rule.message,
+        "on": rule.kinds, "tags": rule.tags, "shadow": rule.shadow, "enabled": action.is_some(),
+    })
+}
+
+fn as_line((rule, action): &Listed, width: usize) -> String {
+    let (action, message) = (action.map_or("off", <&str>::from), escape::line(&rule.message));
+    let shadow = if rule.shadow { " (shadow)" } else { "" };
+    format!("{:width$}  {action:6}  {:8}  {message}{shadow}\n", rule.id, rule.severity)
 }

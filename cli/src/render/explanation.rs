@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use ravelin_engine::{Clause, Explanation};
+use ravelin_engine::{Clause, Explanation, Link};
 use ravelin_runtime::Mask;
 
 use super::{counted, escape};
@@ -19,6 +19,7 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask)
         explanation.profiles.join(" extends ")
     };
     writeln!(out, "{HEADING}profile{HEADING:#} {profiles}")?;
+    writeln!(out, "{HEADING}chain{HEADING:#}   {}", chain(&explanation.chain, explanation.report_only))?;
     if let Some(mode) = explanation.mode {
         writeln!(out, "{HEADING}inbound{HEADING:#} {mode}")?;
     }
@@ -35,6 +36,20 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask)
         }
     }
     writeln!(out)
+}
+
+/// Each link down to the one that wins, and then those that it overrules.
+pub(crate) fn chain(links: &[Link], is_report_only: bool) -> String {
+    let winner = links.iter().position(|link| link.wins);
+    let describe = |(at, link): (usize, &Link)| match (&link.gives, link.wins) {
+        (Some(gives), true) => Some(format!("✓ {}: {}", link.name, escape::line(gives))),
+        (Some(gives), false) => Some(format!("(overrules {}: {})", link.name, escape::line(gives))),
+        (None, _) => winner.is_none_or(|winner| at < winner).then(|| format!("✗ {}", link.name)),
+    };
+    let ends = [winner.is_none().then_some("✓ every rule"), is_report_only.then_some("report only")];
+    let words =
+        links.iter().enumerate().filter_map(describe).chain(ends.into_iter().flatten().map(String::from));
+    Vec::from_iter(words).join("  ")
 }
 
 fn describe(clause: &Clause, mask: Mask) -> String {

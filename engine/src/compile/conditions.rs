@@ -32,7 +32,9 @@ impl<'a> Compiler<'a> {
                 }
                 Condition::AtLeast(needed.value, parts)
             }
-            Test::Not(inner) => Condition::Not(Box::new(self.condition(scope, inner)?)),
+            Test::Not(inner) => {
+                Condition::Not(Box::new(self.condition(Scope { may_judge: false, ..scope }, inner)?))
+            }
             Test::AnyMatch(..) if scope.in_match => {
                 return self.mismatch(
                     condition.span,
@@ -42,12 +44,26 @@ impl<'a> Compiler<'a> {
             }
             Test::AnyMatch(search, test) => {
                 let search = self.search(scope, search);
-                let test = self.condition(Scope { in_match: true, ..scope }, test);
+                let test = self.condition(Scope { in_match: true, may_judge: false, ..scope }, test);
                 Condition::AnyMatch(search?, Box::new(test?))
             }
             Test::AnyItem(kind, test) => self.any_item(scope, kind, test)?,
             Test::Finds(finds) => Condition::Finds(self.finds(scope, finds)?),
             Test::HasLabel(label, per) => self.has_label(scope, label, per.as_ref())?,
+            Test::Judge(_) if !scope.may_judge => {
+                let help = "a judge only raises a verdict: keep it out of `not`, `any`, exceptions, limits and marks";
+                return self.mismatch(condition.span, "`judge` cannot stand here", help);
+            }
+            Test::Judge(Some(policy)) if policy.trim().is_empty() => {
+                let help = "say in plain words what the judge should look for";
+                return self.report.fail(
+                    Code::InvalidValue,
+                    condition.span,
+                    "this asks the judge nothing",
+                    help,
+                );
+            }
+            Test::Judge(policy) => Condition::Judge(policy.clone()),
             Test::Exists(operand) => match self.operand(scope, operand)? {
                 (Operand::Field(field), _) => Condition::Exists(field),
                 _ => {
@@ -94,7 +110,7 @@ impl<'a> Compiler<'a> {
         let items = [&[kind.value], scope.items].concat();
         Some(Condition::AnyItem(
             kind.value,
-            Box::new(self.condition(Scope { items: &items, ..scope }, test)?),
+            Box::new(self.condition(Scope { items: &items, may_judge: false, ..scope }, test)?),
         ))
     }
 

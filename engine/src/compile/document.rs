@@ -1,6 +1,6 @@
 //! A policy as JSON, for other tools and for the digest. It says what the files say, in one order.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use super::Source;
 use super::packs::{LANGUAGE, Unit, declarations};
 use crate::state::{dollars, duration};
 use crate::syntax::ast::{self, Item, Memory, Subject, Trigger};
-use crate::{Action, Effect, Kind, Severity, Span};
+use crate::{Action, Effect, Hook, Kind, Severity, Span};
 
 /// Raised when a field is removed or changes its meaning.
 const FORMAT: u32 = 1;
@@ -35,6 +35,8 @@ pub struct Document {
     prices: Vec<Declared<Price>>,
     exceptions: Vec<Declared<Exception>>,
     profiles: Vec<Declared<Profile>>,
+    /// At most one.
+    hooks: Vec<Declared<Hooks>>,
     tests: Vec<Declared<Scenario>>,
 }
 
@@ -184,6 +186,13 @@ struct Profile {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+struct Hooks {
+    /// Those of the block itself.
+    clauses: Vec<String>,
+    at: BTreeMap<Hook, Vec<String>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 struct Scenario {
     #[schemars(pattern(r"\S"))]
     name: String,
@@ -266,6 +275,11 @@ impl Document {
                     statements: statements.iter().map(ToString::to_string).collect(),
                 })
             }),
+            hooks: section(units, sources, |_, item| {
+                let Item::Hooks(hooks) = item else { return None };
+                let at = hooks.own.iter().map(|(hook, stage)| (hook.value, stage.clauses())).collect();
+                Some(Hooks { clauses: hooks.block.clauses(), at })
+            }),
             tests: section(units, sources, |_, item| {
                 let Item::Scenario(ast::Scenario { name, steps }) = item else { return None };
                 let steps =
@@ -294,6 +308,7 @@ impl Document {
             "prices" => self.prices.get(index)?.span,
             "exceptions" => self.exceptions.get(index)?.span,
             "profiles" => self.profiles.get(index)?.span,
+            "hooks" => self.hooks.get(index)?.span,
             "tests" => self.tests.get(index)?.span,
             _ => return None,
         })

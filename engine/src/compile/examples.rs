@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
 use crate::diagnostic::suggest;
-use crate::policy::program::{Profile, RuleId};
+use crate::policy::program::{Judging, Profile, RuleId};
 use crate::state::Ledger;
 use crate::syntax::ast::{self, Item, Memory};
 use crate::{Action, Code, Context, Event, Kind, Policy, Span};
@@ -163,6 +163,7 @@ impl Compiler<'_> {
                 );
             }
         }
+        let needs_judge = super::rules::judging(rule).is_some_and(|judging| judging != Judging::Helps);
         // A standard pack can be imported without the profiles that its examples name.
         let is_standard = self.names.rules[id].unit.standard;
         for example in rule
@@ -170,7 +171,7 @@ impl Compiler<'_> {
             .iter()
             .filter(|example| !is_standard || !example.value.fields.contains_key("profile"))
         {
-            let Some((event, profile)) =
+            let Some((mut event, profile)) =
                 self.event(example_fields(&example.value, &rule.kinds), profiles, example.span)
             else {
                 continue;
@@ -183,6 +184,7 @@ impl Compiler<'_> {
                     "give a `kind` that the rule is `on`",
                 );
             }
+            event.is_upheld |= example.value.hit && needs_judge;
             let expected = if example.value.hit { Expected::Hit(id) } else { Expected::Miss(id) };
             trials.push(Trial { name: name.clone(), span: example.span, event, profile, expected });
         }
@@ -204,8 +206,9 @@ impl Compiler<'_> {
         }
         let help = "`ravelin schema event` gives the fields of each kind";
         let labels = fields.remove("labels").map_or(Ok(Vec::new()), serde_json::from_value);
-        let event =
-            labels.and_then(|labels| Ok(Event { labels, ..serde_json::from_value(Value::Object(fields))? }));
+        let is_upheld = fields.remove("judge").map_or(Ok(false), serde_json::from_value);
+        let event = serde_json::from_value(Value::Object(fields))
+            .and_then(|event| Ok(Event { labels: labels?, is_upheld: is_upheld?, ..event }));
         event
             .map_err(|error| {
                 self.report.add(Code::InvalidEvent, span, format!("this is not an event: {error}"), help)

@@ -19,6 +19,8 @@ pub(super) struct Scope<'a, 'k> {
     /// The rule that it belongs to, or `None` in an exception.
     pub rule: Option<RuleId>,
     pub in_match: bool,
+    /// Whether a condition that holds here can only make a rule fire.
+    pub may_judge: bool,
     /// The `any ...` that it stands in, innermost first.
     pub items: &'k [ItemKind],
 }

@@ -61,6 +61,13 @@ impl<'a> Walk<'a> {
                     .extend(profile.extends.iter().map(|name| (name.span, Mention::Profile(&name.value))));
                 profile.statements.iter().for_each(|statement| self.statement(statement));
             }
+            Item::Hooks(hooks) => {
+                for stage in hooks.own.iter().map(|(_, stage)| stage).chain([&hooks.block]) {
+                    self.found
+                        .extend(stage.profile.iter().map(|name| (name.span, Mention::Profile(&name.value))));
+                    stage.uses.iter().for_each(|selector| self.selector(selector));
+                }
+            }
             Item::Bindings(bindings) => bindings
                 .bindings
                 .iter()
@@ -97,7 +104,7 @@ impl<'a> Walk<'a> {
                 self.items.remove(0);
             }
             Test::Finds(finds) => self.finds(finds),
-            Test::HasLabel(..) => {}
+            Test::HasLabel(..) | Test::Judge(_) => {}
             Test::Exists(operand) | Test::Bare(operand) => self.operand(operand),
             Test::Relation(operand, Relation::In, Spanned { value: Needle::Named(name), span }) => {
                 self.operand(operand);

@@ -7,6 +7,7 @@ mod conditions;
 mod document;
 mod examples;
 mod fields;
+mod hooks;
 mod memory;
 mod mentions;
 mod names;
@@ -99,11 +100,12 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let mut compiler = Compiler::new(&units, report);
     let rules = compiler.rules(&sources);
     let exceptions = compiler.exceptions(&units, now);
-    let profiles = compiler.profiles(&units);
+    let mut profiles = compiler.profiles(&units);
     let [tools, programs] =
         [Subject::Tool, Subject::Program].map(|subject| compiler.bindings(&units, subject));
     let prices = compiler.prices(&units);
     let trials = compiler.trials(&units, &profiles);
+    let hooks = compiler.hooks(&units, &mut profiles);
     compiler.names.report_unused(&mut compiler.report);
 
     let rule_names = compiler.names.rules.iter().map(|declared| declared.rule.name.span).collect();
@@ -137,6 +139,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             programs,
             exceptions,
             profiles,
+            hooks,
         };
         let tables = Tables::build(patterns.finish(), &mut archive);
         Policy::new(program, tables, archive.finish())

@@ -43,22 +43,22 @@ impl<'a> Compiler<'a> {
         declared.keys().map(|name| self.profile(name, &declared)).collect()
     }
 
+    /// Every rule as written, and all on or all off.
+    pub(super) fn bare_profile(&self, chain: Vec<String>, is_full: bool) -> Profile {
+        Profile {
+            chain,
+            enabled: vec![is_full; self.names.rules.len()],
+            effects: self.names.rules.iter().map(|declared| declared.rule.effect).collect(),
+            ..Profile::default()
+        }
+    }
+
     fn profile(&mut self, name: &'a str, declared: &Declared<'a>) -> Profile {
         let chain = self.chain(name, declared);
         let starts_full = chain.last().is_some_and(|root| !names_its_rules(root, declared));
-        let mut profile = Profile {
-            chain: chain.iter().map(|&name| name.to_owned()).collect(),
-            agent: declared[name]
-                .iter()
-                .find_map(|(_, part)| part.agent.as_ref())
-                .map(|glob| glob.value.clone()),
-            enabled: vec![starts_full; self.names.rules.len()],
-            effects: self.names.rules.iter().map(|declared| declared.rule.effect).collect(),
-            modes: Vec::new(),
-            tokens: None,
-            lists: Vec::new(),
-            patterns: Vec::new(),
-        };
+        let mut profile = self.bare_profile(chain.iter().map(|&name| name.to_owned()).collect(), starts_full);
+        profile.agent =
+            declared[name].iter().find_map(|(_, part)| part.agent.as_ref()).map(ToString::to_string);
         let mut additions = Additions::new();
         for (unit, part) in chain.iter().rev().flat_map(|name| &declared[name]) {
             part.statements

@@ -10,7 +10,7 @@ use super::{Compiler, Source, every};
 use crate::archive::Lazy;
 use crate::policy::field::Field;
 use crate::policy::program::{
-    Cleaning, Condition, Exception, Notes, Operand, Outline, Rule, RuleId, Trigger,
+    Cleaning, Condition, Exception, Judging, Notes, Operand, Outline, Rule, RuleId, Trigger,
 };
 use crate::syntax::ast::{self, Item, Spanned, Test};
 use crate::{Code, Effect, Lines, limits};
@@ -28,7 +28,9 @@ impl<'a> Compiler<'a> {
 
     fn rule(&mut self, id: RuleId, sources: &[Source], lines: &[Lines]) -> Option<Rule> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
-        let scope = Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, items: &[] };
+        let may_judge = rule.memory.is_none();
+        let scope =
+            Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, may_judge, items: &[] };
         let full_id = self.names.rules[id].id.clone();
         let memory = every(rule.memory.iter().map(|memory| self.memory(scope, &full_id, memory)));
         let (trigger, outline) = match &rule.trigger {
@@ -52,6 +54,7 @@ impl<'a> Compiler<'a> {
             tags: rule.tags.clone(),
             shadow: rule.shadow,
             trigger,
+            judging: judging(rule),
             memory: memory?.pop().map(Box::new),
             labels: self.reads.labels.get(&Some(id)).into_iter().flatten().cloned().collect(),
             notes: self.archive.put(&Notes {
@@ -164,7 +167,7 @@ impl<'a> Compiler<'a> {
             Some(expiry)
         });
         let when = self.condition(
-            Scope { unit, kinds: &kinds, rule: None, in_match: false, items: &[] },
+            Scope { unit, kinds: &kinds, rule: None, in_match: false, may_judge: false, items: &[] },
             &exception.when,
         )?;
         Some(Exception { rules, when, reason: exception.reason.clone(), expiry })
@@ -197,10 +200,44 @@ fn found_rules(condition: &Condition, level: usize, found: &mut Vec<(RuleId, usi
         }
         Condition::Matches(_)
         | Condition::HasLabel(..)
+        | Condition::Judge(_)
         | Condition::Exists(_)
         | Condition::In(..)
         | Condition::Under(..) => {}
     }
+}
+
+pub(super) fn judging(rule: &ast::Rule) -> Option<Judging> {
+    let ast::Trigger::When(when) = &rule.trigger else { return None };
+    let is_any = |test: &Test| matches!(test, Test::Judge(_));
+    if !mentions(when, is_any) {
+        None
+    } else if can_hold_without(when, is_any) {
+        Some(Judging::Helps)
+    } else if can_hold_without(when, |test| matches!(test, Test::Judge(None))) {
+        Some(Judging::Required)
+    } else {
+        Some(Judging::IfPresent)
+    }
+}
+
+/// The parts of `and`, `or` and `of`, and how many of them must hold.
+fn logic(condition: &ast::Condition) -> (usize, &[ast::Condition]) {
+    match &condition.value {
+        Test::And(parts) => (parts.len(), parts),
+        Test::Or(parts) => (1, parts),
+        Test::Quorum(needed, parts) => (needed.value, parts),
+        _ => (0, &[]),
+    }
+}
+
+fn mentions(condition: &ast::Condition, is_it: fn(&Test) -> bool) -> bool {
+    is_it(&condition.value) || logic(condition).1.iter().any(|part| mentions(part, is_it))
+}
+
+fn can_hold_without(condition: &ast::Condition, is_it: fn(&Test) -> bool) -> bool {
+    let (needed, parts) = logic(condition);
+    !is_it(&condition.value) && parts.iter().filter(|part| can_hold_without(part, is_it)).count() >= needed
 }
 
 fn outline(condition: &ast::Condition) -> Outline {

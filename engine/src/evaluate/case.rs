@@ -11,6 +11,7 @@ use crate::call::resolved::Resolved;
 use crate::call::{self, Call};
 use crate::limits::{self, Refusal};
 use crate::matcher::Budget;
+use crate::policy::hooks::NO_RULES;
 use crate::state::{Decision, session_key};
 use crate::{Body, Event, Facts, Finding, Need, Policy, Verdict};
 
@@ -19,6 +20,7 @@ pub struct Case<'a> {
     policy: &'a Policy,
     event: &'a Event,
     context: &'a Context,
+    /// None at a hook that is off or skipped.
     layers: Result<Vec<Layer<'a>>, Refusal>,
 }
 
@@ -34,7 +36,10 @@ struct Layer<'a> {
 impl Policy {
     /// Reads an event, so that a caller with access to the outside world can answer its [needs](Case::needs).
     pub fn open<'a>(&'a self, event: &'a Event, context: &'a Context) -> Case<'a> {
-        Case { policy: self, event, context, layers: self.layers(event, context) }
+        let is_skipped = self.has_hooks()
+            && matches!(self.profile(event, context), Ok(Some(profile)) if profile.name() == NO_RULES);
+        let layers = if is_skipped { Ok(Vec::new()) } else { self.layers(event, context) };
+        Case { policy: self, event, context, layers }
     }
 
     fn layers<'a>(&self, event: &'a Event, context: &Context) -> Result<Vec<Layer<'a>>, Refusal> {
@@ -111,7 +116,7 @@ impl<'a> Case<'a> {
         self.decide(facts).verdict
     }
 
-    /// Explains what [`judge`](Self::judge) gives for the same facts. It is empty for an event that was
+    /// Explains what [`judge`](Self::judge) gives for the same facts. It has no rules for an event that was
     /// refused, as that verdict's one finding says why.
     pub fn explain(&self, facts: &Facts) -> Explanation {
         let all = self.each(facts, |judgement, _| judgement.explain()).unwrap_or_default();
@@ -119,7 +124,11 @@ impl<'a> Case<'a> {
             all.rules.extend(inner.rules);
             all
         };
-        all.into_iter().reduce(joined).unwrap_or_default()
+        all.into_iter().reduce(joined).unwrap_or_else(|| {
+            let profile = self.policy.profile(self.event, self.context).ok().flatten();
+            let profiles = profile.map(|profile| profile.chain.clone()).unwrap_or_default();
+            Explanation { profiles, chain: self.policy.chain(self.event, self.context), ..<_>::default() }
+        })
     }
 
     fn each<T>(

@@ -49,6 +49,8 @@ pub(super) struct Scope<'s> {
     pub items: Items,
     /// In an exception, the place of the finding that it may excuse.
     pub finding: Option<Option<&'s Place>>,
+    /// The rule whose judge is heard.
+    pub judged: Option<RuleId>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -82,16 +84,16 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        Scope { text: &self.text, item: None, items: Items::default(), finding: None }
+        Scope { text: &self.text, item: None, items: Items::default(), finding: None, judged: None }
     }
 
     /// Where `rule` fires in the event, if it does. A rule can fire at no particular place.
     pub(super) fn evidence(&self, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
         // No rule finds one on commands often enough to make remembering it pay.
-        if self.call.call.commands.is_empty() {
+        if self.call.call.commands.is_empty() && self.policy.rules()[rule].judging.is_none() {
             self.evidence_in(&self.text, rule)
         } else {
-            self.decide(&self.text, rule)
+            self.decide(rule, self.scope_of(rule))
         }
     }
 
@@ -113,18 +115,17 @@ impl<'a> Evaluation<'a> {
         if let Some(known) = text.fired.borrow().get(&rule) {
             return Ok(known.clone());
         }
-        let evidence = self.decide(text, rule)?;
+        let evidence = self.decide(rule, Scope { text, ..self.scope() })?;
         text.fired.borrow_mut().insert(rule, evidence.clone());
         Ok(evidence)
     }
 
-    fn decide(&self, text: &Rc<Target>, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+    fn decide(&self, rule: RuleId, scope: Scope) -> Result<Option<Rc<[Place]>>, Refusal> {
         let Some(Trigger::When(when)) = self.policy.program.rules.get(rule).map(|rule| &rule.trigger) else {
             return Ok(None);
         };
         let mut places = Vec::new();
-        let fires =
-            self.holds(when.get(&self.policy.archive)?, Scope { text, ..self.scope() }, &mut places)?;
+        let fires = self.holds(when.get(&self.policy.archive)?, scope, &mut places)?;
         target::merge(&mut places);
         Ok(fires.then(|| places.into()))
     }
@@ -160,6 +161,8 @@ impl<'a> Evaluation<'a> {
             }
             Condition::Finds(finds) => self.add_finds(finds, scope, places)?.is_some(),
             Condition::HasLabel(label, per) => self.has_label(label, per.as_ref(), scope),
+            Condition::Judge(Some(policy)) => self.is_upheld(policy, scope),
+            Condition::Judge(None) => self.has_judge(),
             Condition::Exists(field) => self.read(field, scope) != Value::Absent,
             Condition::Compare(Operand::Field(Field::Item(field)), Operator::Equal, Operand::Text(text))
                 if let Some(words) = self.words(*field, scope)? =>

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::conditions::Evaluation;
+use super::conditions::{Evaluation, Scope};
 use super::judgement::Judgement;
 use super::target;
 use super::values::Value;
-use crate::Mode;
 use crate::limits::Refusal;
 use crate::policy::program::{Condition, Outline, Trigger};
+use crate::{Link, Mode};
 
 /// The reasons behind one verdict. It quotes rule files, never the event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -18,6 +18,10 @@ use crate::policy::program::{Condition, Outline, Trigger};
 pub struct Explanation {
     /// The profile in force, then those it extends. Empty when every loaded rule is in force.
     pub profiles: Vec<String>,
+    /// What could have chosen that profile, and what did.
+    pub chain: Vec<Link>,
+    /// Whether the event's hook turns ask and block into warn.
+    pub report_only: bool,
     /// The inbound mode, for an inbound event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
@@ -60,7 +64,7 @@ pub struct Clause {
 
 impl Judgement<'_> {
     pub(super) fn explain(&self) -> Result<Explanation, Refusal> {
-        let Evaluation { policy, profile, .. } = self.evaluation;
+        let Evaluation { policy, profile, event, .. } = self.evaluation;
         let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (rule, _, place) in self.firings(|rule| rule.memory.is_none())? {
             fired
@@ -74,7 +78,8 @@ impl Judgement<'_> {
             let mut clauses = Vec::new();
             match &rule.trigger {
                 Trigger::When(when) => {
-                    self.evaluation.describe(when.get(&policy.archive)?, notes.outline, 0, &mut clauses)?
+                    let (when, scope) = (when.get(&policy.archive)?, self.evaluation.scope_of(id));
+                    self.evaluation.describe(when, scope, notes.outline, 0, &mut clauses)?
                 }
                 Trigger::Clean(_) => clauses.push(Clause {
                     depth: 0,
@@ -94,6 +99,8 @@ impl Judgement<'_> {
         };
         Ok(Explanation {
             profiles: profile.map(|profile| profile.chain.clone()).unwrap_or_default(),
+            chain: policy.chain(event, self.context),
+            report_only: self.is_report_only,
             mode: self.mode,
             rules: fired.into_iter().map(reasoning).collect::<Result<_, Refusal>>()?,
         })
@@ -104,16 +111,17 @@ impl<'a> Evaluation<'a> {
     fn describe(
         &self,
         condition: &'a Condition,
+        scope: Scope,
         outline: Outline,
         depth: usize,
         clauses: &mut Vec<Clause>,
     ) -> Result<(), Refusal> {
         let mut places = Vec::new();
-        let held = self.holds(condition, self.scope(), &mut places)?;
+        let held = self.holds(condition, scope, &mut places)?;
         target::merge(&mut places);
         let value = match condition {
             Condition::Compare(left, ..)
-                if let Value::Number(number) = self.value(left, self.scope(), &mut Vec::new())? =>
+                if let Value::Number(number) = self.value(left, scope, &mut Vec::new())? =>
             {
                 Some(number)
             }
@@ -122,7 +130,7 @@ impl<'a> Evaluation<'a> {
         clauses.push(Clause { depth, text: outline.text, held, matches: places.len(), value });
         if let Condition::All(parts) | Condition::AtLeast(_, parts) = condition {
             for (part, outline) in parts.iter().zip(outline.parts) {
-                self.describe(part, outline, depth + 1, clauses)?;
+                self.describe(part, scope, outline, depth + 1, clauses)?;
             }
         }
         Ok(())

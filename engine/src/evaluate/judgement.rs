@@ -15,7 +15,8 @@ pub(super) struct Judgement<'a> {
     pub evaluation: Evaluation<'a>,
     /// `None` unless the event is inbound.
     pub mode: Option<Mode>,
-    context: &'a Context,
+    pub context: &'a Context,
+    pub is_report_only: bool,
     steps: Steps<'a>,
     cleaned: Option<Cleaned>,
 }
@@ -27,7 +28,9 @@ impl<'a> Judgement<'a> {
         } else {
             None
         };
-        let mut judgement = Self { evaluation, mode, context, steps: Vec::new(), cleaned: None };
+        let is_report_only = evaluation.policy.services(evaluation.event).is_report_only;
+        let mut judgement =
+            Self { evaluation, mode, context, is_report_only, steps: Vec::new(), cleaned: None };
         if mode != Some(Mode::Off) && judgement.evaluation.event.text().is_some() {
             let wanted =
                 |rule| Ok(judgement.effect(rule).is_some() && judgement.excuse(rule, None)?.is_none());
@@ -42,7 +45,7 @@ impl<'a> Judgement<'a> {
     }
 
     /// What a rule does here, or `None` if it is not in force.
-    fn effect(&self, id: RuleId) -> Option<Effect> {
+    pub(super) fn effect(&self, id: RuleId) -> Option<Effect> {
         let rule = Some(self.rule(id)).filter(|rule| rule.kinds.contains(&self.evaluation.event.kind()))?;
         let effect = self.evaluation.profile.map_or(Some(rule.action), |profile| profile.effect(id))?;
         self.mode.filter(|_| rule.is_injection()).map_or(Some(effect), |mode| mode.adjust(effect))
@@ -132,6 +135,12 @@ impl<'a> Judgement<'a> {
         if let Some(text) = changed.as_deref().filter(|_| is_stripped) {
             findings.extend(self.left_after_stripping(text));
         }
+        for finding in
+            findings.iter_mut().filter(|finding| self.is_report_only && finding.action >= Effect::Ask)
+        {
+            finding.action = Effect::Warn;
+        }
+        findings.extend(self.missing_judge());
         let mut verdict = Verdict::new(event.id.clone(), findings, policy.digest());
         verdict.stats = self.evaluation.stats.get().map(|stats| stats.reported()).unwrap_or_default();
         verdict.text = changed.filter(|text| Some(text.as_str()) != event.text());

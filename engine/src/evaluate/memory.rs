@@ -22,12 +22,13 @@ impl Judgement<'_> {
         let flagging = flagging(&verdict).filter_map(|finding| policy.rule_named(&finding.rule));
         let tags: BTreeSet<_> = flagging.flat_map(|rule| &rule.tags).collect();
         evaluation.flagged.get_or_init(|| tags.into_iter().cloned().collect());
-        let mut decision = Decision::from(verdict);
+        let mut decision = Decision { questions: self.questions(&verdict)?, ..verdict.into() };
         let remembers = |rule: &Rule| {
             rule.memory.is_some() && (evaluation.event.session.is_some() || rule.limit().is_some())
         };
         for (id, effect, place) in self.firings(remembers)? {
             let rule = &policy.rules()[id];
+            let effect = if self.is_report_only { effect.min(Effect::Warn) } else { effect };
             match rule.memory.as_deref() {
                 _ if self.excuse(id, place.as_ref())?.is_some() => {}
                 Some(Memory::Limit(limit))

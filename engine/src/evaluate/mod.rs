@@ -10,6 +10,7 @@ mod judgement;
 mod match_fields;
 mod membership;
 mod memory;
+mod questions;
 mod splice;
 mod target;
 mod tokens;
@@ -28,8 +29,7 @@ pub use self::explain::{Clause, Explanation, Reasoning};
 pub use self::splice::redact;
 pub(crate) use self::trace::Trace;
 use crate::limits::Refusal;
-use crate::policy::program::{Profile, RuleId};
-use crate::policy::{DEFAULT_PROFILE, glob_matches};
+use crate::policy::program::RuleId;
 use crate::{Event, Facts, Finding, Machine, Mode, Policy, Verdict};
 
 /// What a judgement depends on besides the policy and the event.
@@ -56,15 +56,15 @@ impl Context {
 }
 
 impl Policy {
-    /// Judges one event from its text alone; [`open`](Self::open) also takes links and host names into account.
+    /// Judges one event from its text alone; [`open`](Self::open) also takes in links, host names and a judge.
     /// Whatever cannot be judged in full is blocked, with a finding that says why.
     pub fn judge(&self, event: &Event, context: &Context) -> Verdict {
-        self.open(event, context).judge(&Facts::default())
+        self.open(event, context).judge(&Facts::alone())
     }
 
     /// Explains what [`judge`](Self::judge) gives for the same arguments.
     pub fn explain(&self, event: &Event, context: &Context) -> Explanation {
-        self.open(event, context).explain(&Facts::default())
+        self.open(event, context).explain(&Facts::alone())
     }
 
     /// The verdict for an event that was past a limit before it could be read.
@@ -116,32 +116,6 @@ impl Policy {
                 .collect::<Vec<_>>())
         };
         self.open(event, context).bare(firing).unwrap_or_default().concat()
-    }
-
-    /// `None` puts every rule in force.
-    pub(crate) fn profile(&self, event: &Event, context: &Context) -> Result<Option<&Profile>, Box<Finding>> {
-        let stop = |id: &str, message| Box::new(Finding::stop(id.to_owned(), message));
-        if let Some(name) = &context.profile {
-            return self
-                .profile_named(name)
-                .map(Some)
-                .ok_or_else(|| stop("profile.unknown", format!("The policy has no profile `{name}`")));
-        }
-        let is_for_agent = |profile: &&Profile| {
-            profile
-                .agent
-                .as_ref()
-                .zip(event.agent.as_ref())
-                .is_some_and(|(glob, agent)| glob_matches(glob, agent))
-        };
-        let mut for_agent = self.program.profiles.iter().filter(is_for_agent);
-        match (for_agent.next(), for_agent.next()) {
-            (Some(first), Some(second)) => Err(stop(
-                "profile.ambiguous",
-                format!("Profiles `{}` and `{}` are both for this agent", first.name(), second.name()),
-            )),
-            (only, _) => Ok(only.or_else(|| self.profile_named(DEFAULT_PROFILE))),
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod binding;
 pub(crate) mod field;
 pub(crate) mod gates;
+pub(crate) mod hooks;
 pub(crate) mod item;
 pub(crate) mod list;
 pub(crate) mod memory;
@@ -11,6 +12,7 @@ pub(crate) mod program;
 
 use bytes::Bytes;
 
+pub use self::hooks::{Link, OnError, Services};
 use self::list::List;
 pub(crate) use self::list::glob_matches;
 pub use self::memory::Limit;
@@ -77,7 +79,7 @@ impl Policy {
 
     /// The names of the profiles.
     pub fn profiles(&self) -> impl Iterator<Item = &str> {
-        self.program.profiles.iter().map(|profile| profile.name())
+        self.program.profiles.iter().filter(|profile| profile.is_declared()).map(Profile::name)
     }
 
     /// The policy as bytes that [`from_image`](Self::from_image) opens without compiling anything.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::Bindings;
 use super::field::Field;
 use super::gates::Gates;
+use super::hooks::Hooks;
 use super::item::ItemKind;
 use super::list::List;
 use super::memory::{Limit, Memory};
@@ -43,7 +44,9 @@ pub(crate) struct Program {
     /// In order of precedence.
     pub prices: Lazy<Vec<Price>>,
     pub exceptions: Vec<Exception>,
+    /// Those declared, then those that stand for the clauses of `hooks`.
     pub profiles: Vec<Profile>,
+    pub hooks: Option<Hooks>,
 }
 
 /// One rule of a compiled policy.
@@ -66,6 +69,7 @@ pub struct Rule {
     /// Whether it only reports what it would have done.
     pub shadow: bool,
     pub(crate) trigger: Trigger,
+    pub(crate) judging: Option<Judging>,
     pub(crate) memory: Option<Box<Memory>>,
     /// The session labels that its condition reads.
     pub(crate) labels: Vec<String>,
@@ -83,6 +87,10 @@ impl Rule {
         if let Trigger::When(when) = &self.trigger { when.built() } else { None }
     }
 
+    pub(crate) fn is_judge_only(&self) -> bool {
+        self.judging == Some(Judging::Required)
+    }
+
     /// Whether the inbound mode governs the rule.
     pub(crate) fn is_injection(&self) -> bool {
         self.tags.iter().any(|tag| tag == "injection")
@@ -92,6 +100,16 @@ impl Rule {
     pub(crate) fn is_secret(&self) -> bool {
         self.tags.iter().any(|tag| tag == "secret")
     }
+}
+
+/// What a judge is to a rule that asks one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Judging {
+    /// The rule can also fire without.
+    Helps,
+    /// It cannot, and says `judge exists`.
+    IfPresent,
+    Required,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -120,6 +138,8 @@ pub(crate) enum Condition {
     AnyItem(ItemKind, Box<Condition>),
     Finds(Finds),
     HasLabel(String, Option<Field>),
+    /// `None` for `judge exists`.
+    Judge(Option<String>),
     Exists(Field),
     Compare(Operand, Operator, Operand),
     In(Operand, ListId),
@@ -188,7 +208,7 @@ impl Mode {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// Its name, then those of the profiles it extends.
     pub chain: Vec<String>,
@@ -222,6 +242,11 @@ impl Profile {
 
     pub(crate) fn pattern(&self, shared: PatternId) -> PatternId {
         stand_in(&self.patterns, shared)
+    }
+
+    /// Whether a rule file names it. The others stand for the clauses of `hooks`.
+    pub(crate) fn is_declared(&self) -> bool {
+        !self.name().contains(' ')
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -62,7 +62,11 @@ impl Seed {
         let mut fields = serde_json::to_value(&self.event).ok()?;
         fields.as_object_mut()?.insert(name.to_owned(), value);
         Some(Self {
-            event: Event { labels: self.event.labels.clone(), ..serde_json::from_value(fields).ok()? },
+            event: Event {
+                labels: self.event.labels.clone(),
+                is_upheld: self.event.is_upheld,
+                ..serde_json::from_value(fields).ok()?
+            },
             ..self.clone()
         })
     }

@@ -157,6 +157,7 @@ impl<'p> Resolver<'p> {
             Condition::Finds(finds) => self.finds(terms, finds),
             // Nothing is known of a label but that it is the same one.
             Condition::HasLabel(label, per) => Term::Exists(Field::Stat(format!("label {label} {per:?}"))),
+            Condition::Judge(policy) => Term::Exists(Field::Stat(format!("judge {policy:?}"))),
             Condition::Exists(field) => Term::Exists(field.clone()),
             Condition::Compare(left, operator, right) => {
                 let (left, right) = (self.value(terms, left), self.value(terms, right));

@@ -1,13 +1,15 @@
 //! A verdict that waits for the readings of its limits.
 
 use super::{Charge, Intent, Mark, Reading, Transaction, duration};
-use crate::{Action, Effect, Finding, Limit, Rule, Verdict};
+use crate::{Action, Effect, Finding, Limit, Question, Rule, Verdict};
 
 /// What the rules make of an event, and what it would add to the state.
 #[derive(Debug)]
 pub struct Decision<'p> {
     /// The verdict of the rules, before any limit.
     pub verdict: Verdict,
+    /// What a judge could still add. Put those that it upholds among the facts, and decide again.
+    pub questions: Vec<Question>,
     pub(crate) counted: Vec<Counted<'p>>,
     pub(crate) marks: Vec<Mark>,
 }
@@ -24,7 +26,7 @@ pub(crate) struct Counted<'p> {
 
 impl From<Verdict> for Decision<'_> {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, counted: Vec::new(), marks: Vec::new() }
+        Self { verdict, questions: Vec::new(), counted: Vec::new(), marks: Vec::new() }
     }
 }
 
@@ -37,6 +39,9 @@ impl Decision<'_> {
         self.counted.append(&mut inner.counted);
         self.verdict.add(inner.verdict.findings);
         self.marks.append(&mut inner.marks);
+        self.questions.append(&mut inner.questions);
+        self.questions.sort();
+        self.questions.dedup();
         self
     }
 

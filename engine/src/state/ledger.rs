@@ -147,7 +147,7 @@ impl Ledger {
     /// Judges an event from its text and this state alone, and counts it.
     pub(crate) fn judge(&mut self, policy: &Policy, event: &Event, context: &Context) -> Verdict {
         let (case, now, mut facts) =
-            (policy.open(event, context), context.now.as_millisecond(), Facts::default());
+            (policy.open(event, context), context.now.as_millisecond(), Facts::alone());
         for need in case.needs() {
             if let Need::Labels(session) = need {
                 facts.labels = self.labels(&session, now);

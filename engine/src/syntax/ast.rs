@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::policy::binding::Meaning;
 use crate::policy::item::ItemKind;
-use crate::{Action, Effect, Kind, Mode, Origin, Severity, Span};
+use crate::{Action, Effect, Hook, Kind, Mode, OnError, Origin, Severity, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Spanned<T> {
@@ -48,6 +48,7 @@ pub(crate) enum Item {
     Price(Price),
     Exception(Box<Exception>),
     Profile(Profile),
+    Hooks(Box<Hooks>),
     Scenario(Scenario),
     Bindings(Bindings),
 }
@@ -179,6 +180,24 @@ pub(crate) enum Statement {
 }
 
 #[derive(Debug)]
+pub(crate) struct Hooks {
+    pub keyword: Span,
+    pub block: Stage,
+    pub own: Vec<(Spanned<Hook>, Stage)>,
+}
+
+/// The clauses of the `hooks` block, or of one hook in it.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    pub is_on: Option<bool>,
+    pub profile: Option<Name>,
+    pub uses: Vec<Spanned<Selector>>,
+    pub is_report_only: bool,
+    pub on_error: Option<OnError>,
+    pub timeout: Option<u64>,
+}
+
+#[derive(Debug)]
 pub(crate) struct Scenario {
     pub name: Spanned<String>,
     pub steps: Vec<(Spanned<Map<String, Value>>, Action)>,
@@ -230,6 +249,8 @@ pub(crate) enum Test {
     Finds(Finds),
     /// `session has LABEL [per FIELD]`.
     HasLabel(Name, Option<Name>),
+    /// `judge "..."`, or `judge exists`.
+    Judge(Option<String>),
     Exists(Spanned<Operand>),
     Relation(Spanned<Operand>, Relation, Spanned<Needle>),
     Compare(Spanned<Operand>, Operator, Spanned<Operand>),

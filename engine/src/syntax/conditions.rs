@@ -33,6 +33,7 @@ pub(super) fn condition(node: &Node) -> Parsed<Condition> {
             values::name(&node.child(Rule::name)?),
             node.find(Rule::path).as_ref().map(values::name),
         ),
+        Rule::judge => Test::Judge(node.find(Rule::text).map(|text| values::text(&text)).transpose()?),
         _ => comparison(node)?,
     };
     Ok(node.spanned(test))

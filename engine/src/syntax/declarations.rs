@@ -28,6 +28,7 @@ pub(super) fn declaration(node: Node, errors: &mut Vec<Diagnostic>) -> Parsed<as
         Rule::price => Item::Price(memory::price(&node)?),
         Rule::except => Item::Exception(Box::new(exception(&node, errors)?)),
         Rule::profile => Item::Profile(profile(&node, errors)?),
+        Rule::hooks => Item::Hooks(Box::new(super::hooks::hooks(&node, errors)?)),
         Rule::bindings => Item::Bindings(super::bindings::bindings(&node, errors)?),
         _ => Item::Scenario(scenario(&node, errors)?),
     };

@@ -97,6 +97,7 @@ fn describe(rule: Rule) -> Option<String> {
         Rule::outcome => "an action (`note`, `warn`, `redact`, `ask`, `block`)",
         Rule::binding => "a meaning, such as `read` or `command`",
         Rule::position => "an argument",
+        Rule::hook_block | Rule::hook_start => "a hook and its `{`",
         Rule::example => "an example",
         Rule::selector | Rule::id_glob => "a pack, a rule id or `tag`",
         Rule::operator => "a comparison",

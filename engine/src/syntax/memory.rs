@@ -102,7 +102,7 @@ fn amount(node: &Node) -> Parsed<ast::Spanned<Amount>> {
         .ok_or_else(|| node.error(Code::InvalidValue, "this is not a threshold", help))
 }
 
-fn length(node: &Node) -> Parsed<u64> {
+pub(super) fn length(node: &Node) -> Parsed<u64> {
     let length =
         units::parse_duration(node.source()).filter(|length| (1..=LONGEST_DURATION).contains(length));
     let help = "write a whole number and `ms`, `s`, `m`, `h` or `d`, up to `366d`";

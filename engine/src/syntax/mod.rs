@@ -5,6 +5,7 @@ mod bindings;
 mod conditions;
 mod declarations;
 mod expected;
+mod hooks;
 mod layout;
 mod memory;
 mod node;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::ast::{
     Amount, Binding, Cleaning, Finds, Limit, Name, Needle, Operand, Position, Regex, Search, Selector,
-    Spanned, Statement, Test,
+    Spanned, Stage, Statement, Test,
 };
 use crate::state::{dollars, duration};
 
@@ -28,6 +28,8 @@ impl Display for Test {
             Self::Finds(finds) => finds.fmt(f),
             Self::HasLabel(label, None) => write!(f, "session has {label}"),
             Self::HasLabel(label, Some(field)) => write!(f, "session has {label} per {field}"),
+            Self::Judge(Some(policy)) => write!(f, "judge {}", quoted(policy)),
+            Self::Judge(None) => f.write_str("judge exists"),
             Self::Exists(field) => write!(f, "{field} exists"),
             Self::Relation(left, relation, right) => write!(f, "{left} {relation} {right}"),
             Self::Compare(left, operator, right) => write!(f, "{left} {operator} {right}"),
@@ -133,6 +135,24 @@ impl Display for Statement {
             Self::Tokens(most) => write!(f, "tokens {most}"),
             Self::List(list) => write!(f, "list {} += {}", list.name, strings(&list.items)),
         }
+    }
+}
+
+impl Stage {
+    pub(crate) fn use_clause(&self) -> Option<String> {
+        (!self.uses.is_empty()).then(|| format!("use {}", join(&self.uses, ", ")))
+    }
+
+    pub(crate) fn clauses(&self) -> Vec<String> {
+        let clauses = [
+            self.is_on.map(|is_on| if is_on { "on" } else { "off" }.to_owned()),
+            self.profile.as_ref().map(|name| format!("profile {name}")),
+            self.use_clause(),
+            self.is_report_only.then(|| "report_only".to_owned()),
+            self.on_error.map(|way| format!("on_error {way}")),
+            self.timeout.map(|timeout| format!("timeout {}", duration(timeout))),
+        ];
+        clauses.into_iter().flatten().collect()
     }
 }
 

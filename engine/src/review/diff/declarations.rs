@@ -17,7 +17,7 @@ use crate::review::terms::{Resolver, Term, TermId};
 use crate::{Kind, Policy};
 
 const CANDIDATES: usize = 6_000;
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 11] = [
     "lists",
     "patterns",
     "tools",
@@ -27,6 +27,7 @@ const SECTIONS: [&str; 10] = [
     "prices",
     "exceptions",
     "profiles",
+    "hooks",
     "tests",
 ];
 

@@ -6,6 +6,7 @@
 mod candidates;
 mod declarations;
 mod describe;
+mod hooks;
 mod memory;
 mod rules;
 mod settings;
@@ -32,7 +33,7 @@ pub struct Diff {
     pub notes: Vec<String>,
 }
 
-/// What happened to one rule, or to one profile, tool or program. Its texts may quote the files, so mask them.
+/// What happened to one rule, or to one profile, hook, tool or program. Its texts may quote the files, so mask them.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -147,6 +148,7 @@ pub fn diff(
     let settings = comparison.settings();
     let mut changes = comparison.rule_changes(&settings);
     changes.extend(comparison.profile_changes(&settings));
+    changes.extend(comparison.hook_changes());
     changes.extend(comparison.binding_changes(&settings[0]));
     changes.extend(comparison.price_changes());
     if changes.is_empty() {

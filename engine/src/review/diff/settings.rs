@@ -7,13 +7,15 @@ use super::{Change, Comparison, Pair, Shift};
 use crate::policy::DEFAULT_PROFILE;
 use crate::policy::program::Profile;
 use crate::review::stance::origins;
-use crate::{Context, Event, Mode, Timestamp};
+use crate::{Context, Event, Hook, Mode, Timestamp};
 
 pub(super) struct Setting<'a> {
     /// `None` for the default.
     pub name: Option<String>,
     /// An agent that gets these profiles, if they are chosen so.
     pub agent: Option<String>,
+    /// Likewise a hook.
+    pub hook: Option<Hook>,
     pub profiles: Pair<Option<&'a Profile>>,
 }
 
@@ -25,7 +27,7 @@ impl Setting<'_> {
         })
     }
 
-    fn names(&self) -> Pair<Option<&str>> {
+    pub(super) fn names(&self) -> Pair<Option<&str>> {
         self.profiles.map(|profile| profile.map(Profile::name))
     }
 }
@@ -37,7 +39,7 @@ impl<'a> Comparison<'a> {
     /// The default setting comes first.
     pub(super) fn settings(&self) -> Vec<Setting<'a>> {
         let defaults = self.policies.map(|policy| policy.profile_named(DEFAULT_PROFILE));
-        let mut settings = vec![Setting { name: None, agent: None, profiles: defaults }];
+        let mut settings = vec![Setting { name: None, agent: None, hook: None, profiles: defaults }];
         let globs = self
             .policies
             .iter()
@@ -56,13 +58,16 @@ impl<'a> Comparison<'a> {
                 .flatten()
                 .map(|profile| profile.name())
                 .find(|&name| name != DEFAULT_PROFILE);
-            Some(Setting { name: name.map(String::from), agent: Some(agent), profiles })
+            Some(Setting { name: name.map(String::from), agent: Some(agent), hook: None, profiles })
         });
-        let by_name = self.policies[0].program.profiles.iter().map(|old| {
+        let by_name = self.policies[0].program.profiles.iter().filter(|old| old.is_declared()).map(|old| {
             let new = self.policies[1].profile_named(old.name()).or(defaults[1]);
-            Setting { name: Some(old.name().to_owned()), agent: None, profiles: [Some(old), new] }
+            Setting { name: Some(old.name().to_owned()), agent: None, hook: None, profiles: [Some(old), new] }
         });
-        for setting in by_agent.chain(by_name) {
+        // A hook that changes its profile is one change of its own, and not one for each rule.
+        let by_hook =
+            Hook::all().filter_map(|hook| self.at_hook(hook)).filter(|at| at.names()[0] == at.names()[1]);
+        for setting in by_agent.chain(by_name).chain(by_hook) {
             if settings.iter().all(|known| known.names() != setting.names()) {
                 settings.push(setting);
             }
@@ -99,7 +104,7 @@ impl<'a> Comparison<'a> {
         changes
     }
 
-    fn mode_change(&self, name: &str, setting: &Setting) -> Option<Change> {
+    pub(super) fn mode_change(&self, name: &str, setting: &Setting) -> Option<Change> {
         let modes = |origin| {
             setting.profiles.map(|profile| profile.map(|profile| profile.mode(origin)).unwrap_or_default())
         };
@@ -128,7 +133,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn token_change(name: &str, setting: &Setting) -> Option<Change> {
+pub(super) fn token_change(name: &str, setting: &Setting) -> Option<Change> {
     let limits = setting.profiles.map(|profile| profile.and_then(|profile| profile.tokens));
     let [old, new] = limits.map(|limit| limit.unwrap_or(usize::MAX));
     let [before, after] = limits.map(|limit| limit.map_or("no limit".to_owned(), |limit| limit.to_string()));

@@ -6,7 +6,7 @@ use super::settings::Setting;
 use super::{Comparison, Pair, Witness};
 use crate::policy::program::RuleId;
 use crate::review::seeds::Seed;
-use crate::{Action, Context, Effect, Event, Policy};
+use crate::{Action, Context, Effect, Event, Hook, Policy};
 
 /// Once a rule is seen to differ, this many more candidates may try to show the whole verdict differ.
 const PATIENCE: usize = 150;
@@ -33,6 +33,7 @@ pub(super) struct Hunt<'a> {
     policies: Pair<&'a Policy>,
     contexts: Pair<Context>,
     agent: Option<String>,
+    hook: Option<Hook>,
     target: Target,
     secrets: &'a dyn Fn(&str) -> Vec<Range<usize>>,
     /// The examples' texts, whose secrets are not to be repeated.
@@ -46,6 +47,7 @@ impl<'a> Hunt<'a> {
             policies,
             contexts: setting.contexts(now),
             agent: setting.agent.clone(),
+            hook: setting.hook,
             target,
             secrets,
             quoted: Vec::new(),
@@ -94,7 +96,7 @@ impl<'a> Hunt<'a> {
 
     fn event(&self, seed: &Seed) -> Event {
         let event = seed.event();
-        Event { agent: self.agent.clone().or(event.agent), ..event }
+        Event { agent: self.agent.clone().or(event.agent), hook: self.hook.or(event.hook), ..event }
     }
 
     /// For each side that catches more: whether its whole verdict is stricter too.

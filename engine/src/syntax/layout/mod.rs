@@ -52,7 +52,10 @@ impl<'t> Layout<'t> {
             }
             _ if let Some(brace) = parts.iter().position(|part| part.rule() == Rule::open_brace) => {
                 self.spaced(&parts[..brace], 1);
-                self.block(&parts[brace..], matches!(node.rule(), Rule::bindings | Rule::profile));
+                self.block(
+                    &parts[brace..],
+                    matches!(node.rule(), Rule::bindings | Rule::profile | Rule::hooks | Rule::hook_block),
+                );
             }
             (Rule::when, [keyword, condition]) => {
                 self.token(keyword);
