@@ -158,3 +158,12 @@ fn odd_text_never_panics_and_cleaning_twice_changes_nothing() {
         }
     }
 }
+
+#[test]
+fn matches_inside_an_encoded_block_are_counted_apart_and_shown_as_one() {
+    let guard = guard(r#"rule r on inbound { when count("heron") >= 2  warn low "R" }"#);
+    // "a heron and a heron" and "a heron and an egret".
+    let judged =
+        ["YSBoZXJvbiBhbmQgYSBoZXJvbg==", "YSBoZXJvbiBhbmQgYW4gZWdyZXQ="].map(|text| guard.judge(&web(text)));
+    assert_eq!(judged.map(|verdict| verdict.findings.len()), [1, 0]);
+}

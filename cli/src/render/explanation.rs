@@ -43,6 +43,8 @@ pub(crate) fn chain(links: &[Link], is_report_only: bool) -> String {
     let winner = links.iter().position(|link| link.wins);
     let describe = |(at, link): (usize, &Link)| match (&link.gives, link.wins) {
         (Some(gives), true) => Some(format!("✓ {}: {}", link.name, escape::line(gives))),
+        // The last link is the default, which all the others overrule.
+        (Some(_), false) if at + 1 == links.len() => None,
         (Some(gives), false) => Some(format!("(overrules {}: {})", link.name, escape::line(gives))),
         (None, _) => winner.is_none_or(|winner| at < winner).then(|| format!("✗ {}", link.name)),
     };

@@ -54,7 +54,7 @@ impl<'a> Evaluation<'a> {
                     |other: Item| other != item && self.command_of(other).map(Item::Command) == Some(item);
                 inner.retain(|place| place.item.is_some_and(is_own));
                 let Location { field, span } = self.location(item).clone();
-                places.extend(inner.is_empty().then_some(Place { field, span, item: Some(item) }));
+                places.extend(inner.is_empty().then_some(Place::of_item(field, span, item)));
                 places.append(&mut inner);
             }
             Ok(())

@@ -81,6 +81,9 @@ impl<'a> Judgement<'a> {
                 }
             }
         }
+        firings.dedup_by(|(next, _, new), (kept, _, old)| {
+            next == kept && new.as_ref().zip(old.as_ref()).is_some_and(|(new, old)| new.looks_like(old))
+        });
         Ok(firings)
     }
 

@@ -20,13 +20,24 @@ const WORK_PER_VIEW: usize = 256;
 pub(super) struct Place {
     pub field: Rc<str>,
     pub span: Range<usize>,
+    /// Where it is in what its bytes decode to, if they are an encoded block. That keeps a block's matches apart.
+    inside: Option<Range<usize>>,
     /// The part of a tool call that it is about. Several can share one stretch.
     pub item: Option<Item>,
 }
 
 impl Place {
     pub(super) fn new(field: Rc<str>, span: Range<usize>) -> Self {
-        Self { field, span, item: None }
+        Self { field, span, inside: None, item: None }
+    }
+
+    pub(super) fn of_item(field: Rc<str>, span: Range<usize>, item: Item) -> Self {
+        Self { item: Some(item), ..Self::new(field, span) }
+    }
+
+    /// Whether a finding would show them as one.
+    pub(super) fn looks_like(&self, other: &Self) -> bool {
+        (&self.field, &self.span, self.item) == (&other.field, &other.span, other.item)
     }
 
     pub(super) fn is_in_text(&self) -> bool {
@@ -43,12 +54,18 @@ pub(super) struct Found {
 
 /// Sorts `places`, and joins those that overlap.
 pub(super) fn merge(places: &mut Vec<Place>) {
-    places.sort_by(|a, b| (a.item, &a.field, a.span.start).cmp(&(b.item, &b.field, b.span.start)));
+    let start = |place: &Place| (place.span.start, place.inside.as_ref().map(|inside| inside.start));
+    places.sort_by(|a, b| (a.item, &a.field, start(a)).cmp(&(b.item, &b.field, start(b))));
     places.dedup_by(|next, kept| {
+        if let (true, Some(next), Some(kept)) = (next.looks_like(kept), &next.inside, &mut kept.inside) {
+            let overlaps = next.start < kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            return overlaps;
+        }
         let overlaps = (next.item, &next.field) == (kept.item, &kept.field)
             && (next.span.start < kept.span.end || next.span == kept.span);
         if overlaps {
-            kept.span.end = kept.span.end.max(next.span.end);
+            (kept.span.end, kept.inside) = (kept.span.end.max(next.span.end), None);
         }
         overlaps
     });
@@ -179,7 +196,10 @@ impl Views {
             let matches = scanner.matcher.find(pattern, &view.text, window.clone(), &scanner.budget)?;
             found.extend(matches.into_iter().filter(|each| view.reveals(each.whole.clone())).map(|each| {
                 Found {
-                    place: Place::new(field.clone(), view.original(each.focus.clone())),
+                    place: Place {
+                        inside: view.in_block(each.focus.clone()),
+                        ..Place::new(field.clone(), view.original(each.focus.clone()))
+                    },
                     text: view.text.clone(),
                     span: each.focus,
                 }

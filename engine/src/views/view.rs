@@ -111,6 +111,17 @@ impl View {
         self.changes().fold(span, |span, change| change.undo(span))
     }
 
+    /// Where `span` is in the text that a block was decoded to, if this view comes from one.
+    pub(crate) fn in_block(&self, mut span: Range<usize>) -> Option<Range<usize>> {
+        for change in self.changes() {
+            if matches!(change, Change::Unpacked(_)) {
+                return Some(span);
+            }
+            span = change.undo(span);
+        }
+        None
+    }
+
     /// The original bytes of the first replacement that the last rewrite made.
     pub(crate) fn first_edit(&self) -> Option<Range<usize>> {
         let mut changes = self.changes();
