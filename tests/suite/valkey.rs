@@ -98,6 +98,26 @@ fn a_wrong_password_a_full_server_and_a_dead_one_all_say_so() {
 }
 
 #[test]
+#[ignore = "needs valkey-server"]
+fn a_request_that_a_signal_interrupts_is_answered_and_counted_once() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    assert_eq!(reserve(&server.url()).code, 0);
+    server.ask::<()>(&["CLIENT", "PAUSE", "60000", "WRITE"]);
+    let mut command = scratch.ravelin(&["spend", "reserve", "--state", &server.url()]);
+    let mut client = command.args(HEARTBEAT).stdout(Stdio::null()).spawn().unwrap();
+    let is_waiting = (0..500).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        server.ask::<String>(&["INFO", "clients"]).contains("blocked_clients:1")
+    });
+    let signals = format!("kill -STOP {0}; sleep 0.1; kill -CONT {0}; sleep 0.1", client.id());
+    assert!(Command::new("sh").args(["-c", &signals]).status().unwrap().success() && is_waiting);
+    server.ask::<()>(&["CLIENT", "UNPAUSE"]);
+    assert!(client.wait().unwrap().success());
+    let stats = scratch.run(&["spend", "stats", "--json", "--state", &server.url()]).json();
+    assert_eq!(stats["callers"]["heartbeat"]["calls"], 2);
+}
+
+#[test]
 #[ignore = "needs valkey-server and openssl"]
 fn tls_needs_a_trusted_certificate() {
     let folder = Scratch::new();

@@ -8,12 +8,25 @@
 --   reservation:ID    "MADE TEXT"
 --   shelf:NAME        a hash: "EXPIRY TEXT" by key. The expiry 0 never comes.
 --   lapses:NAME       a sorted set: the shelf's keys that do lapse, by expiry
+--   answer:TICKET     for a few seconds, what a request that changed something was told
 
 local FORMAT = '1'
+local ANSWER_LIFETIME = '15000'
 local operation = ARGV[1]
+-- The last two arguments of every request.
+local answer_key, is_repeat = 'ravelin:answer:' .. ARGV[#ARGV - 1], ARGV[#ARGV] == '1'
 
 local format = redis.call('GET', 'ravelin:format')
 if format and format ~= FORMAT then return redis.error_reply('FORMAT ' .. format) end
+
+local earlier = is_repeat and redis.call('GET', answer_key)
+if earlier then return cmsgpack.unpack(earlier) end
+
+-- Keeps the answer to a request that must not be carried out twice.
+local function once(answer)
+  redis.call('SET', answer_key, cmsgpack.pack(answer), 'PX', ANSWER_LIFETIME)
+  return answer
+end
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -132,6 +145,7 @@ local function apply(request)
       local id, text, lifetime = unpack(request.opens)
       redis.call('SET', 'ravelin:reservation:' .. id, whole(now) .. ' ' .. text, 'PX', lifetime)
     end
+    return once(readings)
   end
   return readings
 end
@@ -175,7 +189,7 @@ local function edit(edits)
     -- More go than come, so lapsed records cannot pile up.
     for _, key in ipairs(redis.call('ZRANGE', lapses, 0, whole(now), 'BYSCORE', 'LIMIT', 0, 16)) do erase(each.shelf, key) end
   end
-  return 1
+  return once(1)
 end
 
 if operation == 'record' then return record(ARGV[2], ARGV[3]) end

@@ -1,12 +1,14 @@
 //! The store on a Valkey or Redis server, which a fleet shares. `valkey.lua` does the work there.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::error::Error;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use ravelin_engine::state::{Charge, IDLE_LIFETIME, Label, Mark, RESERVATION_LIFETIME, Reading, Transaction};
-use redis::{Client, Connection, FromRedisValue, RedisError, RedisResult, Script};
+use redis::{Client, Connection, FromRedisValue, IntoConnectionInfo, RedisError, RedisResult, Script};
 use serde_json::{Value, json};
 
 use super::{Edit, StateError, Store, other_format};
@@ -37,16 +39,25 @@ impl Valkey {
         // It fails only if the program has already chosen its cryptography, which then stands.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
-        Ok(Self { client: Client::open(url).map_err(invalid)?, idle: Mutex::default() })
+        let server = url.into_connection_info().map_err(invalid)?;
+        // A signal in the middle of a greeting of several commands would cost a whole time-out.
+        let greeting = server.redis_settings().clone().set_skip_set_lib_name();
+        Ok(Self {
+            client: Client::open(server.set_redis_settings(greeting)).map_err(invalid)?,
+            idle: Mutex::default(),
+        })
     }
 
-    /// A request is never repeated, since one whose answer was lost may have been counted.
+    /// A request whose answer was lost may have been counted, so it is repeated only after a signal, and under a
+    /// ticket by which the server knows it again.
     fn run<T: FromRedisValue>(&self, arguments: &[&str]) -> Result<T, StateError> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let run = || {
             let known = idle().pop();
-            let mut connection = known.map_or_else(|| self.connect(), Ok)?;
-            let answer = SCRIPT.arg(arguments).invoke(&mut connection)?;
+            let mut connection = known.map_or_else(|| despite_signals(|_| self.connect()), Ok)?;
+            let ticket = format!("{:x}", RandomState::new().hash_one((std::process::id(), Instant::now())));
+            let send = |is_repeat| SCRIPT.arg(arguments).arg(&ticket).arg(is_repeat).invoke(&mut connection);
+            let answer = despite_signals(send)?;
             idle().push(connection);
             Ok(answer)
         };
@@ -88,6 +99,20 @@ impl Valkey {
             }
         }
     }
+}
+
+/// Any signal ends a read from a socket that has a time-out, and the client then passes over that answer.
+fn despite_signals<T>(mut attempt: impl FnMut(bool) -> RedisResult<T>) -> RedisResult<T> {
+    let is_signal = |error: &RedisError| {
+        let cause = error.source().and_then(|cause| cause.downcast_ref::<Arc<dyn Error + Send + Sync>>());
+        let cause = cause.and_then(|cause| cause.downcast_ref::<io::Error>());
+        cause.is_some_and(|cause| cause.kind() == io::ErrorKind::Interrupted)
+    };
+    let (start, mut outcome) = (Instant::now(), attempt(false));
+    while outcome.as_ref().is_err_and(is_signal) && start.elapsed() < 2 * LONGEST_WAIT {
+        outcome = attempt(true);
+    }
+    outcome
 }
 
 fn rows(charges: &[Charge]) -> Value {
