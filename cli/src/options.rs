@@ -26,7 +26,7 @@ pub(crate) struct Options {
     /// Where counts and labels are kept: a folder, or a redis:// URL [default: $RAVELIN_STATE, else ravelin in the state folder]
     #[arg(long, global = true, value_name = "DIR|URL")]
     state: Option<OsString>,
-    /// The settings of the audit log and of notices [default: ravelin/config.toml in the config folder]
+    /// The settings of the judge, the audit log and notices [default: ravelin/config.toml in the config folder]
     #[arg(long, global = true, value_name = "FILE", env = "RAVELIN_CONFIG")]
     config: Option<PathBuf>,
     /// The mildest verdict that exits 1
@@ -51,16 +51,17 @@ impl Options {
 
     /// For replays and filters, which leave no trace unless `--state` is given.
     pub(crate) fn guard(&self) -> Result<Guard, Error> {
-        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard() }
+        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard()?.with_judge(&Settings::read(self.config.as_deref())?) }
     }
 
     /// For live events, which count against the shared limits and are logged.
     pub(crate) fn stateful_guard(&self) -> Result<Guard, Error> {
         let (state, settings) = (self.state()?, Settings::read(self.config.as_deref())?);
-        Ok(self.passing_guard()?.with_audit(state.folder()?, settings).with_state(state))
+        Ok(self.passing_guard()?.with_judge(&settings)?.with_audit(state.folder()?, settings).with_state(state))
     }
 
-    fn passing_guard(&self) -> Result<Guard, Error> {
+    /// The policy alone, with no settings and so no judge: for the commands that judge nothing.
+    pub(crate) fn passing_guard(&self) -> Result<Guard, Error> {
         self.configure(self.policy().map_or_else(Guard::standard, Guard::open)?)
     }
 

@@ -8,6 +8,7 @@ use ravelin_engine::state::Intent;
 use ravelin_engine::{Context, Event, Explanation, Kind, Link, Machine, Mode, Policy, Timestamp, Verdict};
 
 use crate::audit::Audit;
+use crate::judge::Judge;
 use crate::{Error, Lock, Mask, Resolver, Settings, State, cache, machine, mask, policy_files};
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
@@ -22,6 +23,7 @@ pub struct Guard {
     /// Looked up for the first tool call.
     machine: OnceLock<Arc<Machine>>,
     resolver: Option<Box<dyn Resolver>>,
+    judge: Option<Judge>,
     state: State,
     audit: Option<Audit>,
 }
@@ -62,6 +64,7 @@ impl Guard {
             path: None,
             machine: OnceLock::new(),
             resolver: None,
+            judge: None,
             state: State::in_memory(),
             audit: None,
         }
@@ -94,6 +97,18 @@ impl Guard {
     /// Looks up the host names in tool calls, and judges their addresses too. Without this, only the names are judged.
     pub fn with_resolver(self, resolver: impl Resolver + 'static) -> Self {
         Self { resolver: Some(Box::new(resolver)), ..self }
+    }
+
+    /// Puts `judge` conditions to the model or service that `settings` name. If they name none, it fails when a rule
+    /// in force cannot do without one, so call it after [`with_profile`](Self::with_profile).
+    pub fn with_judge(self, settings: &Settings) -> Result<Self, Error> {
+        let judge = settings.judge.as_ref().map(Judge::new).transpose().map_err(Error::Judge)?;
+        if judge.is_none()
+            && let Some(rule) = self.policy().judge_only_rule(self.context.profile.as_deref())
+        {
+            return Err(Error::NoJudge(rule.id.clone()));
+        }
+        Ok(Self { judge, ..self })
     }
 
     /// Keeps counts and labels in `state`, which other processes may share. Without this, they last as long as the guard.
@@ -150,6 +165,15 @@ impl Guard {
     /// Where counts and labels are kept.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// Whether there is a judge to ask. When it gives no answer, the verdict has the finding `judge.unavailable`.
+    pub fn has_judge(&self) -> bool {
+        self.judge.is_some()
+    }
+
+    pub(crate) fn configured_judge(&self) -> Option<&Judge> {
+        self.judge.as_ref()
     }
 
     pub(crate) fn resolver(&self) -> Option<&dyn Resolver> {

@@ -2,7 +2,7 @@
 
 use ravelin_engine::limits::{self, Refusal};
 use ravelin_engine::state::{Decision, Intent};
-use ravelin_engine::{Action, Case, Context, Effect, Event, Facts, Finding, Need, Timestamp, Verdict};
+use ravelin_engine::{Action, Case, Context, Effect, Event, Facts, Finding, Need, OnError, Services, Timestamp, Verdict};
 
 use crate::links::{self, Links};
 use crate::{Guard, StateError};
@@ -37,7 +37,7 @@ impl Guard {
             };
             let mut verdict =
                 decision.conclude(readings.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
-            verdict.add(readings.as_ref().err().map(unavailable));
+            verdict.add(readings.as_ref().err().map(|error| unavailable(error, policy.services(event))));
             self.report(event, &mut verdict);
             match readings {
                 Ok(_) => Ok(verdict),
@@ -60,6 +60,7 @@ impl Guard {
     ) -> (Decision<'a>, Facts, Option<StateError>) {
         let (mut facts, mut hosts, mut links, mut unread) =
             (Facts::default(), Vec::new(), Links::default(), None);
+        facts.has_judge = self.has_judge();
         for need in case.needs() {
             match need {
                 Need::Path(path)
@@ -93,12 +94,49 @@ impl Guard {
             }
             None => {}
         }
-        (decision, facts, unread)
+        (self.consult(case, event, decision, &mut facts), facts, unread)
+    }
+
+    /// Asks the judge what `decision` leaves open, and decides again if it says yes to anything.
+    fn consult<'a>(
+        &self,
+        case: &Case<'a>,
+        event: &Event,
+        mut decision: Decision<'a>,
+        facts: &mut Facts,
+    ) -> Decision<'a> {
+        let is_open = !decision.questions.is_empty() && decision.verdict.action < Action::Block;
+        let Some(judge) = self.configured_judge().filter(|_| is_open) else { return decision };
+        let (services, mut failures) = (self.policy().services(event), Vec::new());
+        let answers = judge.answer(self, event, &decision.questions, services.timeout);
+        for (question, answer) in decision.questions.iter().cloned().zip(answers) {
+            match answer {
+                Ok(is_upheld) => facts.upheld.extend(is_upheld.then_some(question)),
+                Err(why) => failures.push((question, why)),
+            }
+        }
+        if !facts.upheld.is_empty() {
+            decision = case.decide(facts);
+        }
+        // A question that the other answers have settled is not missed.
+        failures.retain(|(question, _)| decision.questions.contains(question));
+        decision.verdict.add(failures.into_iter().map(|(question, why)| {
+            let message = format!("The judge did not decide {}: {why}", question.rule);
+            let mut finding = Finding::new("judge.unavailable", on_outage(services), message);
+            finding.shadow = self.policy().rule_named(&question.rule).is_some_and(|rule| rule.shadow);
+            finding
+        }));
+        decision
     }
 }
 
-/// A server that is down must not stop a whole fleet, so that warns. Any other fault blocks.
-fn unavailable(error: &StateError) -> Finding {
-    let action = if error.is_outage { Effect::Warn } else { Effect::Block };
+/// A service that is down must not stop a whole fleet, unless the policy asks for that.
+fn on_outage(services: Services) -> Effect {
+    if services.on_error == OnError::Closed && !services.is_report_only { Effect::Block } else { Effect::Warn }
+}
+
+/// Any fault but an outage blocks.
+fn unavailable(error: &StateError, services: Services) -> Finding {
+    let action = if error.is_outage { on_outage(services) } else { Effect::Block };
     Finding::new("state.unavailable", action, format!("Limits and session labels were not checked: {error}"))
 }

@@ -16,6 +16,7 @@ mod cache;
 mod error;
 mod event_lines;
 mod guard;
+mod judge;
 mod judging;
 mod links;
 mod lock;

@@ -24,11 +24,12 @@ impl<'p> Mask<'p> {
 
     /// The stretches of `text` that must not be shown: all of it, if it cannot be scanned.
     pub fn spans(self, text: &str) -> Vec<Range<usize>> {
-        let found = || {
-            Ok([standard_policy()?.secrets(text)?, self.0.map_or(Ok(Vec::new()), |own| own.secrets(text))?]
-                .concat())
-        };
-        found().unwrap_or_else(|_: Refusal| std::iter::once(0..text.len()).collect())
+        self.search(text).unwrap_or_else(|_| std::iter::once(0..text.len()).collect())
+    }
+
+    pub(crate) fn search(self, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
+        let own = self.0.map_or(Ok(Vec::new()), |own| own.secrets(text))?;
+        Ok([standard_policy()?.secrets(text)?, own].concat())
     }
 
     /// Whether the finding's rule redacts as written, whatever a profile made of it.

@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 
 use crate::Error;
+use crate::judge::JudgeSettings;
 
 /// What `config.toml` says. docs/audit.md describes each key.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -14,6 +15,7 @@ use crate::Error;
 pub struct Settings {
     pub(crate) audit: Audit,
     pub(crate) incidents: Option<Incidents>,
+    pub(crate) judge: Option<JudgeSettings>,
     pub(crate) notify: Option<Notify>,
     /// Where they were read from.
     #[serde(skip)]

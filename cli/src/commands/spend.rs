@@ -81,7 +81,10 @@ impl From<Call> for Event {
 
 impl Spend {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = options.stateful_guard()?;
+        let guard = match self {
+            Self::Check(_) | Self::Record(_) | Self::Reserve(_) => options.stateful_guard()?,
+            _ => options.passing_guard()?.with_state(options.state()?),
+        };
         let (json, text) = match self {
             Self::Check(call) => return show(options, guard.spend(&call.into(), Intent::Check)?, None),
             Self::Record(call) => return show(options, guard.spend(&call.into(), Intent::Record)?, None),
