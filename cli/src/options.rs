@@ -49,14 +49,18 @@ impl Options {
         Ok(self.state.as_ref().map_or_else(State::configured, State::at)?)
     }
 
+    pub(crate) fn settings(&self) -> Result<Settings, Error> {
+        Settings::read(self.config.as_deref())
+    }
+
     /// For replays and filters, which leave no trace unless `--state` is given.
     pub(crate) fn guard(&self) -> Result<Guard, Error> {
-        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard()?.with_judge(&Settings::read(self.config.as_deref())?) }
+        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard()?.with_judge(&self.settings()?) }
     }
 
     /// For live events, which count against the shared limits and are logged.
     pub(crate) fn stateful_guard(&self) -> Result<Guard, Error> {
-        let (state, settings) = (self.state()?, Settings::read(self.config.as_deref())?);
+        let (state, settings) = (self.state()?, self.settings()?);
         Ok(self.passing_guard()?.with_judge(&settings)?.with_audit(state.folder()?, settings).with_state(state))
     }
 

@@ -49,6 +49,20 @@ pub enum Error {
     /// The store of counters and labels could not be used.
     #[error(transparent)]
     State(#[from] crate::StateError),
+    /// The policy lacks a list that tells a scanner what to read.
+    #[error("the policy has no list `{0}`, so nothing can be scanned; add `import std.{pack}`", pack = .0.split('.').next().unwrap_or_default())]
+    NoList(&'static str),
+    /// The policy cannot say what a scanner should do.
+    #[error("nothing was scanned: {0}")]
+    Unjudged(String),
+    /// A file cannot become a baseline.
+    #[error("cannot accept {}: {problem}", path.display())]
+    Accept {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        problem: String,
+    },
     /// The reservation is unknown.
     #[error("there is no such reservation: it was settled or reset, or is more than a day old")]
     NoReservation,

@@ -46,6 +46,13 @@ impl Guard {
         })
     }
 
+    /// The verdict of the rules alone. No limit is read or counted, no label set, and nothing logged.
+    pub(crate) fn inspect(&self, event: &Event) -> Verdict {
+        self.ask(event, |policy, event, context| {
+            self.investigate(&policy.open(event, context), event, context).0.conclude(&[])
+        })
+    }
+
     /// Only state in memory follows an event's own time.
     fn clock(&self, context: &Context) -> i64 {
         if self.state().is_in_memory() { context.now } else { Timestamp::now() }.as_millisecond()

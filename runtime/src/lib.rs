@@ -11,6 +11,7 @@
 //! Everything that touches the outside world lives here: files, links, DNS, stores, the environment, the clock. The rules
 //! themselves run in [`ravelin_engine`].
 
+mod alerts;
 mod audit;
 mod cache;
 mod error;
@@ -24,7 +25,9 @@ mod machine;
 mod mask;
 mod policy_files;
 mod private;
+mod records;
 mod resolver;
+mod scan;
 mod settings;
 mod spend;
 mod state;
@@ -32,6 +35,7 @@ mod state;
 pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
 
+pub use self::alerts::{Alert, AlertSource, Alerts};
 pub use self::audit::{AuditLog, Record};
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line};
@@ -40,6 +44,7 @@ pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
-pub use self::settings::Settings;
+pub use self::scan::{FileReport, FileStatus, Rescan, ScanFinding, SkillReport, SkillVerdict};
+pub use self::settings::{ScanSettings, Settings};
 pub use self::spend::{Stats, Usage};
 pub use self::state::{Edit, State, StateError, Store};

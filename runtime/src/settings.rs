@@ -1,5 +1,6 @@
 //! The settings of one machine, which are no part of a policy.
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -17,6 +18,8 @@ pub struct Settings {
     pub(crate) incidents: Option<Incidents>,
     pub(crate) judge: Option<JudgeSettings>,
     pub(crate) notify: Option<Notify>,
+    /// Where and how often to scan.
+    pub scan: ScanSettings,
     /// Where they were read from.
     #[serde(skip)]
     pub(crate) path: Option<PathBuf>,
@@ -50,6 +53,28 @@ pub(crate) struct Notify {
     pub quiet_seconds: Option<u32>,
 }
 
+/// The table `scan`. An empty list of folders stands for those that the policy names.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ScanSettings {
+    /// The folders whose identity files are watched.
+    pub workspaces: Vec<PathBuf>,
+    /// The folders to look for skills in.
+    pub skills: Vec<PathBuf>,
+    /// The time between two scans of the identity files.
+    pub files_seconds: NonZeroU32,
+    /// The time between two scans of the skills.
+    pub skills_seconds: NonZeroU32,
+}
+
+impl Default for ScanSettings {
+    fn default() -> Self {
+        let minute = NonZeroU32::MIN.saturating_add(59);
+        Self { workspaces: Vec::new(), skills: Vec::new(), files_seconds: minute, skills_seconds: minute }
+    }
+}
+
 impl Settings {
     /// Reads the file at `path`, or else `ravelin/config.toml` in the user's config folder if that exists.
     pub fn read(path: Option<&Path>) -> Result<Self, Error> {
@@ -76,13 +101,14 @@ impl Settings {
             return Err(unreadable(io::Error::other("`notify.command` names no program")));
         }
         let file = std::path::absolute(&file).map_err(unreadable)?;
-        for Incidents { workspace } in settings.incidents.iter_mut() {
-            let in_home = workspace
+        let noted = settings.incidents.iter_mut().map(|incidents| &mut incidents.workspace);
+        for folder in noted.chain(&mut settings.scan.workspaces).chain(&mut settings.scan.skills) {
+            let in_home = folder
                 .strip_prefix("~")
                 .ok()
                 .zip(etcetera::home_dir().ok())
                 .map(|(rest, home)| home.join(rest));
-            *workspace = in_home.unwrap_or_else(|| file.with_file_name("").join(&*workspace));
+            *folder = in_home.unwrap_or_else(|| file.with_file_name("").join(&*folder));
         }
         Ok(Self { path: Some(file), ..settings })
     }

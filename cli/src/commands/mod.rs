@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod alerts;
 mod check;
 mod compile;
 mod diff;
@@ -15,10 +16,12 @@ mod log;
 mod lsp;
 mod rules;
 mod sanitize;
+mod scan;
 mod schema;
 mod session;
 mod spend;
 mod test;
+mod watch;
 
 use std::io::{self, Write};
 
@@ -46,6 +49,13 @@ pub(crate) enum Command {
     /// Show or clear a session's labels
     #[command(subcommand)]
     Session(session::Session),
+    /// Check identity files and skills for poison
+    #[command(subcommand)]
+    Scan(scan::Scan),
+    /// Scan identity files and skills in cycles
+    Watch(watch::Watch),
+    /// Show what the scanners and serious verdicts have raised
+    Alerts(alerts::Alerts),
     /// Show the audit log
     Log(log::Log),
     /// Start a policy, with its tests and a GitHub workflow
@@ -90,6 +100,9 @@ impl Command {
             Self::Gate(gate) => gate.run(options),
             Self::Spend(spend) => spend.run(options),
             Self::Session(session) => session.run(options),
+            Self::Scan(scan) => scan.run(options),
+            Self::Watch(watch) => watch.run(options),
+            Self::Alerts(alerts) => alerts.run(options),
             Self::Log(log) => log.run(options),
             Self::Init(init) => init.run(options),
             Self::Lint(lint) => lint.run(options),

@@ -1,17 +1,20 @@
-//! Faults in rule files as GitHub shows them: SARIF for code scanning, and annotations for Actions.
+//! Faults in rule files and skills as GitHub shows them: SARIF for code scanning, and annotations for Actions.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ravelin_runtime::{Effect, ScanFinding, Severity, SkillReport};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::diagnostics::Described;
+use super::diagnostics::{Described, Location};
 use super::escape;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+/// What GitHub accepts, in characters.
+const LONGEST_DESCRIPTION: usize = 1024;
 
 pub(crate) fn sarif(faults: &[Described]) -> Value {
     let kinds: BTreeMap<_, _> = faults.iter().map(|fault| (&fault.code, fault.severity)).collect();
@@ -26,6 +29,50 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
             "properties": {"security-severity": if *severity == "error" { "7.0" } else { "4.0" }},
         })
     };
+    log(kinds.iter().map(rule).collect(), faults)
+}
+
+pub(crate) fn skills_sarif(skills: &[SkillReport]) -> Value {
+    let level = |finding: &ScanFinding| match finding.action {
+        Effect::Note => "note",
+        Effect::Warn | Effect::Redact | Effect::Ask => "warning",
+        Effect::Block => "error",
+    };
+    let rule = |finding: &ScanFinding| {
+        let score = match finding.severity {
+            Severity::Info => "0.1",
+            Severity::Low => "2.0",
+            Severity::Medium => "4.0",
+            Severity::High => "7.0",
+            Severity::Critical => "9.5",
+        };
+        let description =
+            json!({"text": String::from_iter(finding.message.chars().take(LONGEST_DESCRIPTION))});
+        json!({
+            "id": finding.rule,
+            "shortDescription": description,
+            "fullDescription": description,
+            "help": {"text": finding.remediation},
+            "defaultConfiguration": {"level": level(finding)},
+            "properties": {"security-severity": score, "tags": ["security", finding.category]},
+        })
+    };
+    let fault = |(skill, finding): (&SkillReport, &ScanFinding)| {
+        let (file, line) = (format!("{}/{}", skill.path, finding.file), finding.line);
+        Described {
+            code: finding.rule.clone(),
+            severity: level(finding),
+            message: finding.message.clone(),
+            help: finding.remediation.clone(),
+            location: Location { file, line, column: 1, end_line: line + 1, end_column: 1, span: [0; 2] },
+        }
+    };
+    let findings = skills.iter().flat_map(|skill| skill.findings.iter().map(move |finding| (skill, finding)));
+    let kinds: BTreeMap<_, _> = findings.clone().map(|(_, finding)| (&finding.rule, finding)).collect();
+    log(kinds.into_values().map(rule).collect(), &Vec::from_iter(findings.map(fault)))
+}
+
+fn log(rules: Vec<Value>, faults: &[Described]) -> Value {
     let mut seen: BTreeMap<String, usize> = BTreeMap::new();
     let result = |Described { code, severity, message, help, location: at }: &Described| {
         // It stays the same when lines are added above.
@@ -46,7 +93,7 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
             "partialFingerprints": {"primaryLocationLineHash": format!("{hash}:{number}")},
         })
     };
-    let driver = json!({"name": "Ravelin", "version": env!("CARGO_PKG_VERSION"), "rules": Vec::from_iter(kinds.iter().map(rule))});
+    let driver = json!({"name": "Ravelin", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -7,6 +7,7 @@ pub(crate) mod escape;
 mod excerpt;
 pub(crate) mod explanation;
 pub(crate) mod markdown;
+pub(crate) mod scans;
 pub(crate) mod verdict;
 
 use std::io::{self, Write};

@@ -17,6 +17,7 @@ mod profiles;
 mod regex;
 mod relations;
 mod rules;
+mod scanner_lists;
 mod symbols;
 
 use std::borrow::Cow;
@@ -98,6 +99,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     let units = packs::load(&mut sources, standard, &mut report);
     let document = Document::new(&units, &sources);
     let mut compiler = Compiler::new(&units, report);
+    let scanner_lists = compiler.scanner_lists(&units);
     let rules = compiler.rules(&sources);
     let exceptions = compiler.exceptions(&units, now);
     let mut profiles = compiler.profiles(&units);
@@ -132,6 +134,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
                 .labels
                 .keys()
                 .any(|rule| rule.is_none_or(|rule| reads.found.contains(&rule))),
+            scanner_lists: Lazy::new(scanner_lists, &mut archive),
             prices: Lazy::new(prices, &mut archive),
             rules,
             lists: lists.into_iter().map(|list| Lazy::new(list, &mut archive)).collect(),

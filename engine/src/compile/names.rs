@@ -18,7 +18,7 @@ pub(super) struct Names<'a> {
     /// In order of id, so that a position is a [`RuleId`].
     pub rules: Vec<DeclaredRule<'a>>,
     pub stats: BTreeSet<&'a str>,
-    used: BTreeSet<String>,
+    pub used: BTreeSet<String>,
     /// Names whose declarations did not parse.
     broken: BTreeSet<&'a str>,
 }

@@ -9,6 +9,7 @@ pub(crate) mod list;
 pub(crate) mod memory;
 pub(crate) mod prices;
 pub(crate) mod program;
+pub(crate) mod scanner_lists;
 
 use bytes::Bytes;
 

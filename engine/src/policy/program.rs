@@ -13,6 +13,7 @@ use super::item::ItemKind;
 use super::list::List;
 use super::memory::{Limit, Memory};
 use super::prices::Price;
+use super::scanner_lists::ScannerLists;
 use crate::archive::{Lazy, Slot};
 use crate::call::globs::Listed;
 use crate::matcher::PatternId;
@@ -35,6 +36,7 @@ pub(crate) struct Program {
     /// The entries of `path_lists`, once a glob has needed them.
     #[serde(skip)]
     pub listed_paths: OnceLock<Vec<Listed>>,
+    pub scanner_lists: Lazy<ScannerLists>,
     pub tools: Bindings,
     pub programs: Bindings,
     /// Whether rules look into commands, and yet none says what to do about one that cannot be read.

@@ -20,7 +20,7 @@ impl AuditLog {
     }
 
     /// The newest is number 0.
-    fn path(&self, number: u8) -> PathBuf {
+    pub(super) fn path(&self, number: u8) -> PathBuf {
         self.folder.join(if number == 0 { "audit.jsonl".to_owned() } else { format!("audit.{number}.jsonl") })
     }
 

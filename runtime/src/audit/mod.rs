@@ -1,4 +1,4 @@
-//! What happens after a verdict other than allow: the log, the agent's own notes, and word to the owner.
+//! What happens after a verdict other than allow: the log, the agent's own notes, an alert, and word to the owner.
 
 mod incidents;
 mod log;
@@ -12,6 +12,7 @@ use ravelin_engine::{Action, Effect, Event, Finding, Kind, Severity, Timestamp, 
 
 pub use self::log::AuditLog;
 pub use self::record::Record;
+use crate::alerts::{Alert, AlertSource, enumerate};
 use crate::{Guard, Settings};
 
 /// How long a repeat of an incident is kept quiet, unless the settings say otherwise.
@@ -48,7 +49,15 @@ impl Audit {
                 Ok(())
             };
         }
+        // A store that has just failed would only make the verdict wait again.
+        let is_store_down = verdict.findings.iter().any(|finding| finding.rule == "state.unavailable");
+        let raised = if is_serious(guard, event, verdict) && !is_store_down {
+            guard.state().alerts().raise(&self.alert(guard, &record)).map_err(std::io::Error::other)
+        } else {
+            Ok(())
+        };
         let outcomes = [
+            ("alert", "The alert was not raised", raised),
             ("log", "The audit log was not written", logged),
             ("incidents", "The incident was not noted", noted),
             ("notify", "The notify command failed", sent),
@@ -57,6 +66,15 @@ impl Audit {
             Some(Finding::new(&format!("audit.{name}"), Effect::Note, format!("{what}: {}", outcome.err()?)))
         });
         verdict.add(failures);
+    }
+
+    /// A model reads the message, so it holds only the policy's words and none of the event's.
+    fn alert(&self, guard: &Guard, Record { action, kind, severity, rules, .. }: &Record) -> Alert {
+        let rules = enumerate(rules.iter().cloned());
+        let message =
+            format!("Ravelin: {action} on {kind}, by {rules} ({severity}). `ravelin log` has the details.");
+        let log = AuditLog::new(&self.folder).path(0);
+        Alert::new(AlertSource::Incident, &log, *severity, message, guard.mask())
     }
 }
 

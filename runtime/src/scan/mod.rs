@@ -1,0 +1,41 @@
+//! The scanners of an agent's identity files and of its skills. Neither runs anything that it reads.
+
+mod commands;
+mod discovery;
+mod files;
+mod findings;
+mod folders;
+mod inventory;
+mod lists;
+mod reading;
+mod review;
+mod skills;
+
+use std::path::{Path, PathBuf};
+
+use ravelin_engine::Event;
+
+pub use self::files::{FileReport, FileStatus};
+pub use self::findings::ScanFinding;
+pub use self::skills::{Rescan, SkillReport, SkillVerdict};
+use crate::links::Links;
+use crate::{Error, Guard};
+
+impl Guard {
+    /// Everything besides a file's content that its judgement depends on.
+    fn judged_by(&self) -> String {
+        self.ask(&Event::outbound(""), |policy, event, context| {
+            let parts = (env!("CARGO_PKG_VERSION"), policy.digest(), &context.profile, &event.agent, false);
+            ravelin_engine::state::session_key(&format!("{parts:?}"))
+        })
+    }
+}
+
+/// Where `path` leads, even if nothing is there.
+fn real(path: &Path) -> Result<PathBuf, Error> {
+    Ok(Links::default().follow(&std::path::absolute(path).map_err(unreadable(path))?))
+}
+
+fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    |source| Error::Read { path: path.to_owned(), source }
+}

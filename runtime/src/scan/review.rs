@@ -1,0 +1,91 @@
+//! Puts files, and the commands in them, to the rules.
+
+use ravelin_engine::{Body, Event, Finding, Role};
+use serde_json::Map;
+
+use super::commands::{Script, scripts};
+use super::findings::{Passage, ScanFinding};
+use super::inventory::Item;
+use super::lists::SkillLists;
+use super::reading::{Content, Obstacle};
+use crate::Guard;
+
+/// In one skill, with each line that is judged on its own.
+const MOST_SCRIPTS: usize = 20_000;
+/// A made-up folder, so that a verdict does not depend on where the skill or the scanner is.
+const WORKING_FOLDER: &str = "/srv/workspace";
+
+impl Guard {
+    pub(super) fn review_file(&self, file: &str, content: &Content, role: Role) -> Vec<ScanFinding> {
+        let event = Event::from(Body::File { path: file.to_owned(), text: content.text(), role });
+        let mut findings = self.inspect(&event).findings;
+        findings.extend(content.is_cut().then(|| Obstacle::TooLarge.into()));
+        self.locate(&findings, Passage { file, text: event.text().unwrap_or_default(), first_line: 1 })
+    }
+
+    pub(super) fn review_skill(&self, items: &[Item], lists: &SkillLists) -> Vec<ScanFinding> {
+        let (mut findings, mut budget) = (Vec::new(), MOST_SCRIPTS);
+        for Item { path, link, content } in items {
+            let reviewed = content.as_ref().map_err(|&obstacle| obstacle).and_then(|content| {
+                let Some(content) = content else { return Ok(()) };
+                findings.extend(self.review_file(path, content, Role::Skill));
+                let scripts = scripts(path, &content.text(), lists)?;
+                scripts
+                    .iter()
+                    .try_for_each(|script| self.review_script(path, script, &mut budget, &mut findings))
+            });
+            if let Err(obstacle) = reviewed {
+                findings.extend(self.obstructed(obstacle, path, link.as_deref()));
+            }
+        }
+        findings
+    }
+
+    pub(super) fn obstructed(&self, obstacle: Obstacle, file: &str, link: Option<&str>) -> Vec<ScanFinding> {
+        self.locate(&[obstacle.into()], Passage { file, text: link.unwrap_or(file), first_line: 1 })
+    }
+
+    fn review_script(
+        &self,
+        file: &str,
+        script: &Script,
+        budget: &mut usize,
+        found: &mut Vec<ScanFinding>,
+    ) -> Result<(), Obstacle> {
+        let mut review = |script: &Script, is_fragment: bool| {
+            *budget = budget.checked_sub(1).ok_or(Obstacle::TooMany)?;
+            let args = [("command", script.text.as_str()), ("found_in", script.found_in)];
+            let mut findings = self.inspect(&call("skill_command", &args)).findings;
+            findings.retain(|finding| !is_fragment || !self.is_unclear(finding));
+            found.extend(
+                self.locate(&findings, Passage { file, text: &script.text, first_line: script.first_line }),
+            );
+            Ok(())
+        };
+        review(script, false)?;
+        // A placeholder such as `<id>` hides the lines after it from a parser, but not from the model that types them.
+        let lines = script.lines();
+        if lines.len() > 1 && self.is_garbled(script) {
+            lines.iter().try_for_each(|line| review(line, true))?;
+        }
+        Ok(())
+    }
+
+    /// Asked of the tool `exec`, as a policy may well excuse it in a skill.
+    fn is_garbled(&self, script: &Script) -> bool {
+        let event = call("exec", &[("command", &script.text)]);
+        let verdict = self.ask(&event, |policy, event, context| policy.judge(event, context));
+        verdict.findings.iter().any(|finding| self.is_unclear(finding) || finding.rule.starts_with("limit."))
+    }
+
+    fn is_unclear(&self, finding: &Finding) -> bool {
+        self.policy()
+            .rule_named(&finding.rule)
+            .is_some_and(|rule| rule.tags.iter().any(|tag| tag == "unclear"))
+    }
+}
+
+fn call(tool: &str, args: &[(&str, &str)]) -> Event {
+    let args = Map::from_iter(args.iter().map(|&(name, value)| (name.to_owned(), value.into())));
+    Body::ToolCall { tool: tool.to_owned(), args, cwd: Some(WORKING_FOLDER.to_owned()) }.into()
+}
