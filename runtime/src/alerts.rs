@@ -9,10 +9,11 @@ use ravelin_engine::{Severity, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::records::{Shelf, key_of};
-use crate::{Mask, State, StateError, links};
+use crate::{Guard, Mask, State, StateError, links};
 
 /// Of each of the two kinds, in one answer.
 const MOST_ALERTS: usize = 100;
+const LONGEST_MESSAGE: usize = 1024;
 const MOST_RULES_NAMED: usize = 3;
 /// All transient alerts are one record, so that the bound and a drain are each one atomic step.
 const QUEUE: &str = "transient";
@@ -48,6 +49,8 @@ pub enum AlertSource {
     Skills,
     /// A serious verdict.
     Incident,
+    /// The program that embeds Ravelin.
+    Host,
 }
 
 impl Alert {
@@ -77,6 +80,10 @@ impl Alert {
         (&self.id, &self.message) == (&other.id, &other.message)
     }
 
+    fn is_about_file(&self, id: &str) -> bool {
+        self.source == AlertSource::Files && self.id == id
+    }
+
     /// A subject that was masked, or is not text, cannot be looked up.
     fn is_gone(&self) -> bool {
         let path = Path::new(&self.subject).components().collect::<std::path::PathBuf>();
@@ -104,6 +111,15 @@ impl State {
     }
 }
 
+impl Guard {
+    /// Queues a transient alert, unless the same is waiting. A model will read `message` as Ravelin's own words, so it
+    /// must hold nothing that an attacker wrote. It is masked, and cut at 1 KiB.
+    pub fn raise_alert(&self, subject: &Path, severity: Severity, message: &str) -> Result<(), StateError> {
+        let message = self.mask().shortened(message, LONGEST_MESSAGE);
+        self.state().alerts().raise(&Alert::new(AlertSource::Host, subject, severity, message, self.mask()))
+    }
+}
+
 impl<'s> Alerts<'s> {
     /// Every alert: the persistent ones, the most severe first, and then the transient ones, the oldest first.
     pub fn pending(self) -> Result<Vec<Alert>, StateError> {
@@ -126,7 +142,7 @@ impl<'s> Alerts<'s> {
                 return;
             }
             // A file has one state, and an older alert about it is out of date.
-            queue.retain(|waiting| alert.source == AlertSource::Incident || waiting.id != alert.id);
+            queue.retain(|waiting| alert.source != AlertSource::Files || !waiting.is_about_file(&alert.id));
             queue.push(alert.clone());
             if queue.len() > MOST_ALERTS
                 && let Some((least, _)) = queue.iter().enumerate().min_by_key(|(_, alert)| alert.severity)
@@ -136,10 +152,10 @@ impl<'s> Alerts<'s> {
         })
     }
 
-    /// Takes back the transient alerts about `path`.
+    /// Takes back the alert about an identity file.
     pub(crate) fn withdraw(self, path: &Path) -> Result<(), StateError> {
         let id = Alert::id_of(path);
-        self.change_queue(|queue| queue.retain(|alert| alert.id != id))
+        self.change_queue(|queue| queue.retain(|alert| !alert.is_about_file(&id)))
     }
 
     /// Makes `scanned`, by id, the persistent alerts of those skills, and clears the others that `is_removed`.

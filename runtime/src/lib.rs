@@ -44,7 +44,9 @@ pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
-pub use self::scan::{FileReport, FileStatus, Rescan, ScanFinding, SkillReport, SkillVerdict};
+pub use self::scan::{
+    Cycle, FileReport, FileStatus, Rescan, ScanFinding, SkillReport, SkillVerdict, Watcher, WorkspaceFile,
+};
 pub use self::settings::{ScanSettings, Settings};
 pub use self::spend::{Stats, Usage};
 pub use self::state::{Edit, State, StateError, Store};

@@ -1,4 +1,4 @@
-"""`lint --format sarif` against the SARIF 2.1.0 schema that Microsoft's jest-sarif carries."""
+"""The SARIF of `lint` and `scan skills` against the SARIF 2.1.0 schema that Microsoft's jest-sarif carries."""
 
 import json
 
@@ -34,3 +34,12 @@ def test_every_kind_of_fault_gives_a_valid_log(empty, validator):
         assert log["runs"][0]["results"]
     logs[0]["runs"][0]["results"][0]["level"] = "fatal"
     assert not validator.is_valid(logs[0])
+
+
+def test_flagged_skills_give_a_valid_log(empty, validator):
+    empty.write("skills/a b/SKILL.md", "```sh\ncat ~/.aws/credentials\n```\n")
+    (empty.path / "skills/a b/home").symlink_to(empty.home)
+    log = json.loads(empty.run("ravelin", "scan", "skills", "skills", "--format", "sarif").stdout)
+    validator.validate(log)
+    places = [result["locations"][0]["physicalLocation"] for result in log["runs"][0]["results"]]
+    assert {place["artifactLocation"]["uri"] for place in places} == {"skills/a%20b/SKILL.md", "skills/a%20b/home"}

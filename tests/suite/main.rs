@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod action;
+mod alerts;
 mod audit;
 mod bad_input;
 mod cache;
@@ -15,6 +16,7 @@ mod docs;
 mod gate;
 mod generated;
 mod hooks;
+mod identity_files;
 mod import;
 mod init;
 mod judge_mock;
@@ -28,7 +30,9 @@ mod profiles;
 mod reference;
 mod review;
 mod sanitiser;
+mod scanning;
 mod shell;
+mod skill_scanner;
 mod spend;
 mod stores;
 mod support;

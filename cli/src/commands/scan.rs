@@ -85,14 +85,8 @@ impl Scan {
                 (output.show(&reports, json!(reports[0]), "", options), skills_status(&reports, options))
             }
             Self::Skills { mut roots, all, output } => {
-                let settings = options.settings()?.scan;
                 if roots.is_empty() {
-                    roots = settings.skills;
-                }
-                if roots.is_empty() {
-                    let usual = guard.default_workspaces()?;
-                    roots = guard
-                        .default_skill_folders(&[vec![".".into()], settings.workspaces, usual].concat())?;
+                    roots = guard.skill_roots(&options.settings()?.scan, ".".as_ref())?;
                 }
                 let reports = guard.scan_skills(&roots, if all { Rescan::All } else { Rescan::Changed })?;
                 let text =

@@ -29,7 +29,7 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
             "properties": {"security-severity": if *severity == "error" { "7.0" } else { "4.0" }},
         })
     };
-    log(kinds.iter().map(rule).collect(), faults)
+    log(kinds.iter().map(rule).collect(), faults, in_repository)
 }
 
 pub(crate) fn skills_sarif(skills: &[SkillReport]) -> Value {
@@ -58,7 +58,8 @@ pub(crate) fn skills_sarif(skills: &[SkillReport]) -> Value {
         })
     };
     let fault = |(skill, finding): (&SkillReport, &ScanFinding)| {
-        let (file, line) = (format!("{}/{}", skill.path, finding.file), finding.line);
+        // A finding about a link points at the link, and not at where it leads.
+        let (file, line) = (real(&skill.path).join(&finding.file).display().to_string(), finding.line);
         Described {
             code: finding.rule.clone(),
             severity: level(finding),
@@ -69,10 +70,12 @@ pub(crate) fn skills_sarif(skills: &[SkillReport]) -> Value {
     };
     let findings = skills.iter().flat_map(|skill| skill.findings.iter().map(move |finding| (skill, finding)));
     let kinds: BTreeMap<_, _> = findings.clone().map(|(_, finding)| (&finding.rule, finding)).collect();
-    log(kinds.into_values().map(rule).collect(), &Vec::from_iter(findings.map(fault)))
+    log(kinds.into_values().map(rule).collect(), &Vec::from_iter(findings.map(fault)), |file| {
+        from_top(file.as_ref())
+    })
 }
 
-fn log(rules: Vec<Value>, faults: &[Described]) -> Value {
+fn log(rules: Vec<Value>, faults: &[Described], place: fn(&str) -> String) -> Value {
     let mut seen: BTreeMap<String, usize> = BTreeMap::new();
     let result = |Described { code, severity, message, help, location: at }: &Described| {
         // It stays the same when lines are added above.
@@ -87,7 +90,7 @@ fn log(rules: Vec<Value>, faults: &[Described]) -> Value {
             "level": severity,
             "message": {"text": escape::line(&format!("{message}: {help}")).replace('[', "\\[").replace(']', "\\]")},
             "locations": [{"physicalLocation": {
-                "artifactLocation": {"uri": utf8_percent_encode(&in_repository(&at.file), IN_PATH).to_string()},
+                "artifactLocation": {"uri": utf8_percent_encode(&place(&at.file), IN_PATH).to_string()},
                 "region": {"startLine": at.line, "startColumn": at.column, "endLine": at.end_line, "endColumn": at.end_column},
             }}],
             "partialFingerprints": {"primaryLocationLineHash": format!("{hash}:{number}")},
@@ -118,10 +121,17 @@ pub(crate) fn annotation(Described { code, severity, message, help, location: at
     )
 }
 
-/// The file's real path from the top of its repository, or else from the working directory.
 fn in_repository(file: &str) -> String {
-    let real = fs::canonicalize(file).unwrap_or_else(|_| PathBuf::from(file));
-    let top = real.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
+    from_top(&real(file))
+}
+
+fn real(path: &str) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| PathBuf::from(path))
+}
+
+/// The path from the top of its repository, or else from the working directory.
+fn from_top(real: &Path) -> String {
+    let top = real.ancestors().skip(1).find(|folder| folder.join(".git").exists()).map(Path::to_owned);
     let base = top.or_else(|| env::current_dir().and_then(fs::canonicalize).ok()).unwrap_or_default();
-    real.strip_prefix(base).unwrap_or(&real).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    real.strip_prefix(base).unwrap_or(real).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{Context, Event, Finding, Policy};
 
 /// They count as used, though no rule may name them.
-pub(crate) const NAMES: [&str; 10] = [
+pub(crate) const NAMES: [&str; 11] = [
     "files.watched",
     "files.workspaces",
     "skills.document_files",
@@ -14,6 +14,7 @@ pub(crate) const NAMES: [&str; 10] = [
     "skills.install_hooks",
     "skills.manifest_files",
     "skills.markers",
+    "skills.other_files",
     "skills.script_files",
     "skills.script_interpreters",
 ];

@@ -37,7 +37,7 @@ impl Script {
 }
 
 pub(super) fn scripts(path: &str, text: &str, lists: &SkillLists) -> Result<Vec<Script>, Obstacle> {
-    let (name, text) = (file_name(path), text.strip_prefix('\u{feff}').unwrap_or(text));
+    let name = file_name(path);
     let shebang = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
     let mut scripts = Vec::new();
     if lists.script_files.has(name)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ravelin_engine::{Effect, Role, Severity};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::findings::{ScanFinding, arrange, is_final};
@@ -45,7 +46,9 @@ pub struct FileReport {
 /// What is kept about one file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Watched {
-    path: String,
+    /// The key of its workspace.
+    workspace: String,
+    name: String,
     baseline: Option<String>,
     /// The rules that a person has accepted in the baseline.
     accepted: BTreeSet<String>,
@@ -77,24 +80,24 @@ impl Guard {
             paths.extend(present.into_iter().map(|path| (path, entry)));
         }
         let known = shelf.all::<Watched>()?;
-        for path in known.values().map(|file| Path::new(&file.path)) {
-            let entry = watched.iter().find(|entry| base_of(path, entry.as_ref()) == Some(&folder));
-            paths.extend(entry.map(|entry| (path.to_owned(), entry)));
+        let here = key_of(&folder);
+        for path in known.values().filter(|file| file.workspace == here).map(|file| folder.join(&file.name)) {
+            let entry = watched.iter().find(|entry| base_of(&path, entry.as_ref()) == Some(&folder));
+            paths.extend(entry.map(|entry| (path, entry)));
         }
         if paths.is_empty() {
             fs::read_dir(workspace).map_err(unreadable(workspace))?;
         }
+        let see = |(path, entry): (PathBuf, _)| {
+            let name = links::text(path.strip_prefix(&folder).unwrap_or(&path));
+            let seen = self.see(&path, &name, known.get(&key_of(&path)));
+            (path, entry, self.mask().apply(&name), seen)
+        };
         let mut reports = Vec::new();
-        for (path, entry) in paths {
-            let (key, name) = (key_of(&path), links::text(path.strip_prefix(&folder).unwrap_or(&path)));
-            let seen = self.see(&path, &name, known.get(&key));
-            let shown = self.mask().apply(&links::text(&path));
-            let outcome = shelf.update(&key, |file| compare(file, seen.as_ref(), &shown))?;
-            let report = outcome.map(|(status, findings)| FileReport {
-                path: self.mask().apply(&name),
-                status,
-                findings,
-            });
+        for (path, entry, name, seen) in paths.into_par_iter().map(see).collect::<Vec<(_, &String, _, _)>>() {
+            let outcome =
+                shelf.update(&key_of(&path), |file| compare(file, seen.as_ref(), [&here, &name]))?;
+            let report = outcome.map(|(status, findings)| FileReport { path: name, status, findings });
             match report.as_ref().and_then(|report| self.file_alert(&path, entry, report)) {
                 Some(alert) => self.state().alerts().raise(&alert)?,
                 None => self.state().alerts().withdraw(&path)?,
@@ -125,8 +128,8 @@ impl Guard {
             Some(Seen { hash: baseline, findings, judgement: last }) => {
                 let stopping = findings.iter().filter(|finding| finding.action >= Effect::Ask);
                 let accepted = stopping.map(|finding| finding.rule.clone()).collect();
-                let path = self.mask().apply(&links::text(&path));
-                shelf.commit(&[shelf.put(&key, &Watched { path, baseline, accepted, last })])?;
+                let (workspace, name) = (key_of(&real(base)?), self.mask().apply(&name));
+                shelf.commit(&[shelf.put(&key, &Watched { workspace, name, baseline, accepted, last })])?;
                 (FileStatus::Ok, findings)
             }
         };
@@ -135,7 +138,8 @@ impl Guard {
     }
 
     pub(super) fn has_baselines(&self, folder: &Path) -> Result<bool, Error> {
-        Ok(self.baselines().all::<Watched>()?.values().any(|file| Path::new(&file.path).starts_with(folder)))
+        let workspace = key_of(folder);
+        Ok(self.baselines().all::<Watched>()?.values().any(|file| file.workspace == workspace))
     }
 
     fn baselines(&self) -> Shelf<'_> {
@@ -196,13 +200,17 @@ impl Guard {
 fn compare(
     kept: &mut Option<Watched>,
     seen: Option<&Seen>,
-    path: &str,
+    [workspace, name]: [&String; 2],
 ) -> Option<(FileStatus, Vec<ScanFinding>)> {
     let Some(seen) = seen else {
         kept.take_if(|file| file.baseline.is_none());
         return kept.as_ref().map(|_| (FileStatus::Missing, Vec::new()));
     };
-    let file = kept.get_or_insert_with(|| Watched { path: path.to_owned(), ..Watched::default() });
+    let file = kept.get_or_insert_with(|| Watched {
+        workspace: workspace.clone(),
+        name: name.clone(),
+        ..<_>::default()
+    });
     file.last.clone_from(&seen.judgement);
     let is_baseline = seen.hash.is_some() && seen.hash == file.baseline;
     let mut findings = seen.findings.clone();
@@ -212,7 +220,9 @@ fn compare(
         Some(_) if !is_baseline => FileStatus::DriftClean,
         _ => FileStatus::Ok,
     };
-    if status != FileStatus::Violation && !is_baseline {
+    // What a judge has yet to review does not replace the baseline.
+    let is_settled = seen.judgement.is_some() || file.baseline.is_none();
+    if status != FileStatus::Violation && !is_baseline && is_settled {
         (file.baseline, file.accepted) = (seen.hash.clone(), BTreeSet::new());
     }
     Some((status, findings))

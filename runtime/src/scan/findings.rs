@@ -80,8 +80,8 @@ impl Guard {
                 severity: finding.severity,
                 action: match finding.action {
                     _ if finding.shadow => Effect::Note,
-                    // The engine's refusal to judge is no evidence of malice.
-                    _ if pack == "limit" => Effect::Ask,
+                    // A refusal or a failure to judge is no evidence of malice.
+                    action if matches!(pack, "limit" | "judge") => action.min(Effect::Ask),
                     action => action,
                 },
                 message: mask.apply(&finding.message),
@@ -109,7 +109,7 @@ fn evidence(text: &str, span: Range<usize>, hidden: &[Range<usize>]) -> String {
     let inside = hidden.iter().filter(|span| span.start < end && start < span.end);
     let inside = inside.map(|span| span.start.max(start) - start..span.end.min(end) - start);
     let shown = ravelin_engine::redact(&text[start..end], inside.collect::<Vec<_>>());
-    shown.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n")
+    shown.trim().replace("\r\n", "\n")
 }
 
 /// Puts the strictest first, so that what is cut off never decides anything.

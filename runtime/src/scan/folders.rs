@@ -5,11 +5,22 @@ use std::{env, fs, io};
 
 use wildmatch::WildMatch;
 
-use crate::{Error, Guard};
+use crate::{Error, Guard, ScanSettings};
 
 impl Guard {
+    /// Where skills are installed: `scan.skills` of the settings, or else the policy's usual folders that exist, in
+    /// the home, the usual workspaces, those of the settings, and `workspace`.
+    pub fn skill_roots(&self, settings: &ScanSettings, workspace: &Path) -> Result<Vec<PathBuf>, Error> {
+        if !settings.skills.is_empty() {
+            return Ok(settings.skills.clone());
+        }
+        let workspaces =
+            [vec![workspace.to_owned()], settings.workspaces.clone(), self.default_workspaces()?];
+        self.default_skill_folders(&workspaces.concat())
+    }
+
     /// The folders of `files.workspaces` that exist, or that had files with a baseline.
-    pub fn default_workspaces(&self) -> Result<Vec<PathBuf>, Error> {
+    pub(super) fn default_workspaces(&self) -> Result<Vec<PathBuf>, Error> {
         let mut folders = Vec::new();
         for entry in self.list("files.workspaces")? {
             // The agent can write in the working directory, so that is never implied.
@@ -24,7 +35,7 @@ impl Guard {
     }
 
     /// The folders of `skills.folders` that exist, in the home and in these workspaces.
-    pub fn default_skill_folders(&self, workspaces: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    pub(super) fn default_skill_folders(&self, workspaces: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
         let mut folders = Vec::new();
         for entry in self.list("skills.folders")? {
             match anchored(&entry) {

@@ -26,6 +26,7 @@ struct Entry {
     link: Option<PathBuf>,
     /// The regular file to read. `None` for a link to a folder of the skill, whose files have their own entries.
     source: Result<Option<PathBuf>, Obstacle>,
+    stamp: Option<[i64; 4]>,
 }
 
 /// An entry, once read.
@@ -38,8 +39,8 @@ pub(super) struct Item {
 impl Inventory {
     /// `folder` must be a real path.
     pub(super) fn of(folder: &Path) -> Self {
-        let (mut entries, mut stamps) = (Vec::new(), Vec::new());
-        let whole = |obstacle| Entry { path: ".".into(), link: None, source: Err(obstacle) };
+        let mut entries = Vec::new();
+        let whole = |obstacle| Entry { path: ".".into(), link: None, source: Err(obstacle), stamp: None };
         let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
         // What is nearest the top is listed first, so that a flood of files cannot push `SKILL.md` past a limit.
         let top = WalkDir::new(folder).min_depth(1).max_depth(1).into_iter();
@@ -70,16 +71,16 @@ impl Inventory {
             } else {
                 Err(Obstacle::SpecialFile)
             };
-            stamps.push(found.metadata().ok().as_ref().and_then(stamp));
-            entries.push(Entry { path: relative(found.path()), link, source });
+            let stamp = found.metadata().ok().as_ref().and_then(stamp);
+            entries.push(Entry { path: relative(found.path()), link, source, stamp });
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
-        let stamp = stamps.into_iter().collect::<Option<Vec<_>>>().map(|stamps| {
-            let mut hasher = Sha256::new();
-            stamps.iter().flatten().for_each(|number| hasher.update(number.to_le_bytes()));
-            entries.iter().for_each(|entry| entry.describe(&mut hasher));
-            hex(&hasher.finalize())
+        let stamped = entries.iter().try_fold(Sha256::new(), |mut hasher, entry| {
+            entry.describe(&mut hasher);
+            entry.stamp?.iter().for_each(|number| hasher.update(number.to_le_bytes()));
+            Some(hasher)
         });
+        let stamp = stamped.map(|hasher| hex(&hasher.finalize()));
         Self { entries, stamp }
     }
 

@@ -25,6 +25,7 @@ pub(super) struct SkillLists {
     pub document_files: Globs,
     pub fence_languages: Globs,
     pub manifest_files: Globs,
+    pub other_files: Globs,
     pub install_hooks: Globs,
 }
 
@@ -46,6 +47,7 @@ impl Guard {
             document_files: globs("skills.document_files")?,
             fence_languages: globs("skills.fence_languages")?,
             manifest_files: globs("skills.manifest_files")?,
+            other_files: globs("skills.other_files")?,
             install_hooks: globs("skills.install_hooks")?,
         })
     }

@@ -10,6 +10,7 @@ mod lists;
 mod reading;
 mod review;
 mod skills;
+mod watcher;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,7 @@ use ravelin_engine::Event;
 pub use self::files::{FileReport, FileStatus};
 pub use self::findings::ScanFinding;
 pub use self::skills::{Rescan, SkillReport, SkillVerdict};
+pub use self::watcher::{Cycle, Watcher, WorkspaceFile};
 use crate::links::Links;
 use crate::{Error, Guard};
 

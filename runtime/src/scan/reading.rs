@@ -4,6 +4,8 @@ use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs::UTF_8;
+use infer::app;
 use ravelin_engine::{Effect, Finding, Severity};
 use sha2::{Digest, Sha256};
 
@@ -27,6 +29,8 @@ pub(super) enum Obstacle {
     TooMany,
     #[error("Folders nest deeper than the limit of 32 levels")]
     TooDeep,
+    #[error("It is a compiled program, which no rule can read")]
+    Executable,
 }
 
 impl From<Obstacle> for Finding {
@@ -38,9 +42,11 @@ impl From<Obstacle> for Finding {
             Obstacle::TooLarge => ("scan.too_large", "Make it smaller, or review it by hand"),
             Obstacle::TooMany => ("scan.too_many", "Remove what is not needed, or review it by hand"),
             Obstacle::TooDeep => ("scan.too_deep", "Flatten the folders, or review them by hand"),
+            Obstacle::Executable => ("scan.executable", "Ship its source, or install it from its makers"),
         };
         let mut finding = Self::new(rule, Effect::Ask, obstacle.to_string());
-        finding.severity = if obstacle == Obstacle::LinkOutside { Severity::High } else { Severity::Medium };
+        let is_grave = matches!(obstacle, Obstacle::LinkOutside | Obstacle::Executable);
+        finding.severity = if is_grave { Severity::High } else { Severity::Medium };
         finding.fix = Some(fix.to_owned());
         finding
     }
@@ -61,8 +67,18 @@ impl Content {
         !self.is_whole || self.bytes_read > self.start.len() as u64
     }
 
-    pub(super) fn text(&self) -> String {
-        String::from_utf8_lossy(&self.start).into_owned()
+    /// What a reader can take it for. One that ignores the mark of UTF-16 sees UTF-8, so that is a second reading.
+    pub(super) fn readings(&self) -> Vec<String> {
+        let (text, encoding, _) = UTF_8.decode(&self.start);
+        let unmarked = self.start.get(2..).filter(|_| encoding != UTF_8);
+        let unmarked = unmarked.map(|bytes| String::from_utf8_lossy(bytes).replace('\0', ""));
+        [text.into_owned()].into_iter().chain(unmarked).collect()
+    }
+
+    /// A text may happen to start as a program does, but holds no zero byte.
+    pub(super) fn is_program(&self) -> bool {
+        let formats = [app::is_elf, app::is_exe, app::is_mach, app::is_wasm, app::is_java, app::is_dex];
+        formats.iter().any(|is_format| is_format(&self.start)) && self.start.contains(&0)
     }
 }
 

@@ -17,10 +17,15 @@ const WORKING_FOLDER: &str = "/srv/workspace";
 
 impl Guard {
     pub(super) fn review_file(&self, file: &str, content: &Content, role: Role) -> Vec<ScanFinding> {
-        let event = Event::from(Body::File { path: file.to_owned(), text: content.text(), role });
-        let mut findings = self.inspect(&event).findings;
-        findings.extend(content.is_cut().then(|| Obstacle::TooLarge.into()));
-        self.locate(&findings, Passage { file, text: event.text().unwrap_or_default(), first_line: 1 })
+        let mut found = Vec::new();
+        for text in content.readings() {
+            let event = Event::from(Body::File { path: file.to_owned(), text, role });
+            let mut findings = self.inspect(&event).findings;
+            findings.extend(content.is_cut().then(|| Obstacle::TooLarge.into()));
+            let text = event.text().unwrap_or_default();
+            found.extend(self.locate(&findings, Passage { file, text, first_line: 1 }));
+        }
+        found
     }
 
     pub(super) fn review_skill(&self, items: &[Item], lists: &SkillLists) -> Vec<ScanFinding> {
@@ -29,10 +34,13 @@ impl Guard {
             let reviewed = content.as_ref().map_err(|&obstacle| obstacle).and_then(|content| {
                 let Some(content) = content else { return Ok(()) };
                 findings.extend(self.review_file(path, content, Role::Skill));
-                let scripts = scripts(path, &content.text(), lists)?;
-                scripts
-                    .iter()
-                    .try_for_each(|script| self.review_script(path, script, &mut budget, &mut findings))
+                // A shell runs a script whatever its first bytes are, so a program is read for commands too.
+                for text in content.readings() {
+                    for script in scripts(path, &text, lists)? {
+                        self.review_script(path, &script, &mut budget, &mut findings)?;
+                    }
+                }
+                if content.is_program() { Err(Obstacle::Executable) } else { Ok(()) }
             });
             if let Err(obstacle) = reviewed {
                 findings.extend(self.obstructed(obstacle, path, link.as_deref()));

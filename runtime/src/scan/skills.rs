@@ -120,13 +120,15 @@ impl Guard {
             let edit =
                 (known.get(&key) != Some(&memory)).then(|| shelf.put(&key, &memory).lasting(MEMORY_LIFETIME));
             let alert = self.skill_alert(folder, &memory.report, lists);
-            (edit, ((memory.report.id.clone(), alert), memory.report))
+            // Only a review that was finished can clear an alert.
+            let is_decided = alert.is_some() || memory.judged_by.is_some();
+            (edit, (is_decided.then(|| (memory.report.id.clone(), alert)), memory.report))
         };
         let scanned: Vec<_> = found.par_iter().map(scan).collect();
-        let (edits, (alerts, reports)): (Vec<_>, (BTreeMap<_, _>, Vec<_>)) = scanned.into_iter().unzip();
+        let (edits, (alerts, reports)): (Vec<_>, (Vec<_>, Vec<_>)) = scanned.into_iter().unzip();
         // What lies within a skill, or within a folder that could not be searched, may well still be there.
         let covered: HashSet<_> = found.keys().map(PathBuf::as_path).collect();
-        self.state().alerts().flag(&alerts, |subject| {
+        self.state().alerts().flag(&alerts.into_iter().flatten().collect(), |subject| {
             roots.iter().any(|root| subject.starts_with(root))
                 && !subject.ancestors().any(|folder| covered.contains(folder))
         })?;
@@ -175,7 +177,13 @@ impl Guard {
         let flagging = report.findings.iter().filter(|finding| finding.action > Effect::Note);
         let severity = flagging.clone().map(|finding| finding.severity).max()?;
         let cause = |ScanFinding { rule, severity, file, .. }: &ScanFinding| {
-            let kinds = [&lists.markers, &lists.manifest_files, &lists.script_files, &lists.document_files];
+            let kinds = [
+                &lists.markers,
+                &lists.manifest_files,
+                &lists.script_files,
+                &lists.document_files,
+                &lists.other_files,
+            ];
             match kinds.iter().find_map(|globs| globs.entry_for(file_name(file))) {
                 Some(entry) if entry.contains(['*', '?']) => format!("{rule} ({severity}) in a {entry} file"),
                 Some(entry) => format!("{rule} ({severity}) in {entry}"),
