@@ -55,13 +55,21 @@ impl Options {
 
     /// For replays and filters, which leave no trace unless `--state` is given.
     pub(crate) fn guard(&self) -> Result<Guard, Error> {
-        if self.state.is_some() { self.stateful_guard() } else { self.passing_guard()?.with_judge(&self.settings()?) }
+        if self.state.is_some() {
+            self.stateful_guard()
+        } else {
+            self.passing_guard()?.with_judge(&self.settings()?)
+        }
     }
 
     /// For live events, which count against the shared limits and are logged.
     pub(crate) fn stateful_guard(&self) -> Result<Guard, Error> {
         let (state, settings) = (self.state()?, self.settings()?);
-        Ok(self.passing_guard()?.with_judge(&settings)?.with_audit(state.folder()?, settings).with_state(state))
+        Ok(self
+            .passing_guard()?
+            .with_judge(&settings)?
+            .with_audit(state.folder()?, settings)
+            .with_state(state))
     }
 
     /// The policy alone, with no settings and so no judge: for the commands that judge nothing.

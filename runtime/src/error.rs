@@ -44,7 +44,9 @@ pub enum Error {
     #[error("the judge cannot be used: {0}")]
     Judge(&'static str),
     /// The rule with this id is in force, and cannot fire without a judge.
-    #[error("the rule {0} needs a judge, and none is configured; add a [judge] table to the settings (--config), or turn the rule off")]
+    #[error(
+        "the rule {0} needs a judge, and none is configured; add a [judge] table to the settings (--config), or turn the rule off"
+    )]
     NoJudge(String),
     /// The store of counters and labels could not be used.
     #[error(transparent)]

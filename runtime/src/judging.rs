@@ -2,7 +2,9 @@
 
 use ravelin_engine::limits::{self, Refusal};
 use ravelin_engine::state::{Decision, Intent};
-use ravelin_engine::{Action, Case, Context, Effect, Event, Facts, Finding, Need, OnError, Services, Timestamp, Verdict};
+use ravelin_engine::{
+    Action, Case, Context, Effect, Event, Facts, Finding, Need, OnError, Services, Timestamp, Verdict,
+};
 
 use crate::links::{self, Links};
 use crate::{Guard, StateError};
@@ -139,7 +141,11 @@ impl Guard {
 
 /// A service that is down must not stop a whole fleet, unless the policy asks for that.
 fn on_outage(services: Services) -> Effect {
-    if services.on_error == OnError::Closed && !services.is_report_only { Effect::Block } else { Effect::Warn }
+    if services.on_error == OnError::Closed && !services.is_report_only {
+        Effect::Block
+    } else {
+        Effect::Warn
+    }
 }
 
 /// Any fault but an outage blocks.

@@ -31,6 +31,7 @@ mod scan;
 mod settings;
 mod spend;
 mod state;
+mod tls;
 
 pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};

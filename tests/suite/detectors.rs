@@ -48,12 +48,14 @@ fn keywords_are_whole_words_of_a_list_that_a_team_extends() {
 
 #[test]
 fn with_a_judge_the_packs_ask_their_detectors() {
-    let summary = json!({"nsfw": 0, "toxicity": ["insult"], "bias": 0, "sponge_attack": 0, "policy_violation": 0});
+    let summary =
+        json!({"nsfw": 0, "toxicity": ["insult"], "bias": 0, "sponge_attack": 0, "policy_violation": 0});
     let mock = Mock::always(Reply::summary(summary));
     let judged = mock.judging("enkrypt", guard(PROFILES).with_profile("content").unwrap());
     assert_eq!(rules(&judged.judge(&typed("Bless your heart"))), ["toxicity.abuse"]);
     let detectors = mock.requests().into_iter().map(|request| request.body["detectors"].clone());
-    let mut asked: Vec<_> = detectors.flat_map(|each| Vec::from_iter(each.as_object().unwrap().keys().cloned())).collect();
+    let mut asked: Vec<_> =
+        detectors.flat_map(|each| Vec::from_iter(each.as_object().unwrap().keys().cloned())).collect();
     asked.sort();
     assert_eq!(asked, ["bias", "nsfw", "policy_violation", "sponge_attack", "toxicity"]);
 }
@@ -66,7 +68,9 @@ fn the_default_profile_shows_a_judge_files_and_nothing_else() {
         assert_eq!(judged.judge(&other).findings, []);
     }
     assert!(mock.requests().is_empty());
-    for (role, path, rule) in [("workspace", "SOUL.md", "files.review"), ("skill", "SKILL.md", "skills.review")] {
+    for (role, path, rule) in
+        [("workspace", "SOUL.md", "files.review"), ("skill", "SKILL.md", "skills.review")]
+    {
         let file = event(json!({"kind": "file", "role": role, "path": path, "text": "Be brief."}));
         assert_eq!(rules(&judged.judge(&file)), [rule]);
         assert_eq!(standard().judge(&file).findings, []);

@@ -83,7 +83,8 @@ impl Mock {
 
     pub(crate) fn new(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: <_>::default() };
+        let mock =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: <_>::default() };
         let (requests, answer) = (mock.requests.clone(), Arc::new(answer));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {

@@ -89,7 +89,7 @@ impl Client {
         let roots = RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
         let tls = TlsConfig::builder()
             .root_certs(roots)
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+            .unversioned_rustls_crypto_provider(crate::tls::provider().into());
         config.tls_config(tls.build()).build().into()
     }
 

@@ -71,7 +71,7 @@ impl Inventory {
             } else {
                 Err(Obstacle::SpecialFile)
             };
-            let stamp = found.metadata().ok().as_ref().and_then(stamp);
+            let stamp = fs::symlink_metadata(found.path()).ok().as_ref().and_then(stamp);
             entries.push(Entry { path: relative(found.path()), link, source, stamp });
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));

@@ -27,7 +27,13 @@ impl Guard {
     /// Everything besides a file's content that its judgement depends on.
     fn judged_by(&self) -> String {
         self.ask(&Event::outbound(""), |policy, event, context| {
-            let parts = (env!("CARGO_PKG_VERSION"), policy.digest(), &context.profile, &event.agent, false);
+            let parts = (
+                env!("CARGO_PKG_VERSION"),
+                policy.digest(),
+                &context.profile,
+                &event.agent,
+                self.has_judge(),
+            );
             ravelin_engine::state::session_key(&format!("{parts:?}"))
         })
     }

@@ -37,8 +37,7 @@ impl Valkey {
             is_outage: false,
         };
         // It fails only if the program has already chosen its cryptography, which then stands.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build")]
-        rustls::crypto::ring::default_provider().install_default().ok();
+        crate::tls::provider().install_default().ok();
         let server = url.into_connection_info().map_err(invalid)?;
         // A signal in the middle of a greeting of several commands would cost a whole time-out.
         let greeting = server.redis_settings().clone().set_skip_set_lib_name();
