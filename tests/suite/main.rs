@@ -29,6 +29,7 @@ mod paths;
 mod profiles;
 mod reference;
 mod review;
+mod judged_scans;
 mod sanitiser;
 mod scanning;
 mod shell;
