@@ -44,7 +44,11 @@ fn a_change_that_no_judge_has_seen_is_not_yet_the_baseline() {
     let scratch = Scratch::new();
     scratch.write("ws/SOUL.md", "Be brief.").write("kit/notes/SKILL.md", "Keeps notes.");
     let mock = Mock::new(|request| {
-        if request.message(1).contains("Be kind") { Reply::Http(429, String::new()) } else { Reply::fits(false) }
+        if request.message(1).contains("Be kind") {
+            Reply::Http(429, String::new())
+        } else {
+            Reply::fits(false)
+        }
     });
     let judged = mock.judging("chat", standard().with_state(state_of(&scratch)));
     assert_eq!(cycle(&judged, &scratch), (FileStatus::Ok, SkillVerdict::Safe));

@@ -244,3 +244,14 @@ fn an_attackers_names_and_text_cannot_steer_a_terminal() {
         );
     }
 }
+
+#[test]
+fn a_rule_that_also_tests_the_path_is_shown_once_at_the_text() {
+    let scratch = with_skill("# Notes\n\nA rotten plum.\n");
+    amend(
+        &scratch,
+        r#"rule plum on file { when path matches /\.md$/ and text contains "rotten plum" ask low "Plum" }"#,
+    );
+    let findings = &skill(&scratch)["findings"];
+    assert_eq!(each(findings, "evidence"), ["A rotten plum."]);
+}

@@ -64,8 +64,13 @@ impl Guard {
             let redacted = findings.iter().filter(|finding| mask.hides(finding)).filter_map(span);
             Vec::from_iter(mask.spans(text).into_iter().chain(redacted))
         });
+        // A rule that tests the path as well as the text is shown at the text alone.
+        let placed: HashSet<_> =
+            findings.iter().filter(|finding| span(finding).is_some()).map(|finding| &finding.rule).collect();
+        let shown =
+            findings.iter().filter(|finding| span(finding).is_some() || !placed.contains(&finding.rule));
         let mut counts = HashMap::new();
-        let kept = findings.iter().filter(|finding| {
+        let kept = shown.filter(|finding| {
             *counts.entry(&finding.rule).and_modify(|count| *count += 1).or_insert(1) <= MOST_FOR_A_RULE
         });
         let located = |finding: &Finding| {
