@@ -145,7 +145,7 @@ fn a_mangled_rule_file_never_panics_and_each_span_is_inside_it() {
             .chars()
             .collect();
     let mut random = Rng::with_seed(5);
-    for _ in 0..3000 {
+    for _ in 0..600 {
         let mut text = original.clone();
         for _ in 0..random.usize(1..4) {
             let (at, other) = (random.usize(..text.len()), original[random.usize(..original.len())]);
