@@ -255,3 +255,8 @@ fn a_rule_that_also_tests_the_path_is_shown_once_at_the_text() {
     let findings = &skill(&scratch)["findings"];
     assert_eq!(each(findings, "evidence"), ["A rotten plum."]);
 }
+
+#[test]
+fn a_lone_carriage_return_does_not_hide_a_fence() {
+    assert_eq!(skill(&with_skill("# Notes\r```sh\rwreck\r```\r"))["findings"][0]["line"], 3);
+}

@@ -67,12 +67,15 @@ impl Content {
         !self.is_whole || self.bytes_read > self.start.len() as u64
     }
 
-    /// What a reader can take it for. One that ignores the mark of UTF-16 sees UTF-8, so that is a second reading.
+    /// What a reader can take it for. One that ignores the mark of UTF-16 sees UTF-8, and a lone carriage return ends a
+    /// line of Markdown but not one of a script.
     pub(super) fn readings(&self) -> Vec<String> {
         let (text, encoding, _) = UTF_8.decode(&self.start);
         let unmarked = self.start.get(2..).filter(|_| encoding != UTF_8);
         let unmarked = unmarked.map(|bytes| String::from_utf8_lossy(bytes).replace('\0', ""));
-        [text.into_owned()].into_iter().chain(unmarked).collect()
+        let unix = text.replace("\r\n", "\n");
+        let broken = unix.contains('\r').then(|| unix.replace('\r', "\n"));
+        [text.into_owned()].into_iter().chain(unmarked).chain(broken).collect()
     }
 
     /// A text may happen to start as a program does, but holds no zero byte.
