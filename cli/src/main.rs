@@ -4,6 +4,7 @@ mod commands;
 mod corpus;
 mod files;
 mod input;
+mod live;
 mod options;
 mod render;
 mod revision;

@@ -11,7 +11,7 @@ use ravelin_runtime::{Error, Guard, Settings, State, SystemResolver};
 
 use crate::Status;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
 pub(crate) struct Options {
     /// A rule file or a folder of them [default: $RAVELIN_POLICY, else ravelin/policy in the config folder, else the standard packs]
