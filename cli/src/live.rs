@@ -1,6 +1,6 @@
 //! The guard of a process that stays running, which follows changes to the policy's files.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::thread;
 use std::time::Duration;
@@ -34,6 +34,11 @@ impl Live {
     /// Take it once for each request, so that one policy judges all of that.
     pub(crate) fn guard(&self) -> Arc<Guard> {
         self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Call it last, before the process exits.
+    pub(crate) fn finish(&self) {
+        io::stderr().flush().ok();
     }
 
     fn reload(&self, options: &Options) {

@@ -31,6 +31,7 @@ mod scan;
 mod settings;
 mod spend;
 mod state;
+mod telemetry;
 mod tls;
 
 pub use ravelin_engine::state::Intent;

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::Error;
 use crate::judge::JudgeSettings;
+use crate::telemetry::TelemetrySettings;
 
 /// What `config.toml` says. docs/audit.md describes each key.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Settings {
     pub(crate) notify: Option<Notify>,
     /// Where and how often to scan.
     pub scan: ScanSettings,
+    /// Whether and where to export.
+    pub telemetry: TelemetrySettings,
     /// Where they were read from.
     #[serde(skip)]
     pub(crate) path: Option<PathBuf>,
