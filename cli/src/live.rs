@@ -1,16 +1,17 @@
 //! The guard of a process that stays running, which follows changes to the policy's files.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
 use ravelin_engine::Source;
-use ravelin_runtime::{Guard, Lock};
+use ravelin_runtime::{Guard, Lock, Telemetry};
 
 use crate::options::Options;
 use crate::render::escape;
+use crate::telemetry;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
@@ -19,13 +20,16 @@ type Files = Result<Vec<(String, String)>, String>;
 
 pub(crate) struct Live {
     current: RwLock<Arc<Guard>>,
+    telemetry: Telemetry,
 }
 
 impl Live {
     /// The policy must be sound now. Later, one that is broken is reported and leaves the last in force.
     pub(crate) fn start(options: &Options) -> Result<Arc<Self>> {
         let files = files_of(options);
-        let live = Arc::new(Self { current: RwLock::new(options.stateful_guard()?.into()) });
+        let (guard, telemetry) = (options.stateful_guard()?, Telemetry::start(&options.settings()?)?);
+        let live =
+            Arc::new(Self { current: RwLock::new(guard.with_telemetry(&telemetry).into()), telemetry });
         let (options, weak) = (options.clone(), Arc::downgrade(&live));
         thread::Builder::new().spawn(move || follow(&weak, &options, files))?;
         Ok(live)
@@ -36,14 +40,15 @@ impl Live {
         self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Call it last, before the process exits.
+    /// Sends the last of the telemetry, which takes two seconds at most. Call it before the process exits.
     pub(crate) fn finish(&self) {
-        io::stderr().flush().ok();
+        telemetry::finish(&self.telemetry);
     }
 
     fn reload(&self, options: &Options) {
         let news = match options.stateful_guard() {
             Ok(guard) => {
+                let guard = guard.with_telemetry(&self.telemetry);
                 let news = format!("the policy is now {}", guard.policy().digest());
                 *self.current.write().unwrap_or_else(PoisonError::into_inner) = guard.into();
                 news

@@ -10,6 +10,7 @@ mod render;
 mod revision;
 mod scores;
 mod snapshot;
+mod telemetry;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -39,8 +39,9 @@ pub struct Alert {
 }
 
 /// What raises alerts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum AlertSource {
     /// The scanner of identity files.
@@ -112,6 +113,11 @@ impl State {
 }
 
 impl Guard {
+    /// [Drains](Alerts::drain) the alerts for an agent's next turn. Telemetry counts them as injected.
+    pub fn drain_alerts(&self) -> Result<Vec<Alert>, StateError> {
+        self.state().alerts().drain().inspect(|alerts| self.telemetry().injected(alerts))
+    }
+
     /// Queues a transient alert, unless the same is waiting. A model will read `message` as Ravelin's own words, so it
     /// must hold nothing that an attacker wrote. It is masked, and cut at 1 KiB.
     pub fn raise_alert(&self, subject: &Path, severity: Severity, message: &str) -> Result<(), StateError> {

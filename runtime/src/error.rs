@@ -43,6 +43,9 @@ pub enum Error {
     /// The `[judge]` table of the settings is incomplete or wrong.
     #[error("the judge cannot be used: {0}")]
     Judge(&'static str),
+    /// The `[telemetry]` table of the settings, or a variable that overrides it, is wrong.
+    #[error("telemetry cannot be started: {0}")]
+    Telemetry(String),
     /// The rule with this id is in force, and cannot fire without a judge.
     #[error(
         "the rule {0} needs a judge, and none is configured; add a [judge] table to the settings (--config), or turn the rule off"

@@ -9,7 +9,7 @@ use ravelin_engine::{Context, Event, Explanation, Kind, Link, Machine, Mode, Pol
 
 use crate::audit::Audit;
 use crate::judge::Judge;
-use crate::{Error, Lock, Mask, Resolver, Settings, State, cache, machine, mask, policy_files};
+use crate::{Error, Lock, Mask, Resolver, Settings, State, Telemetry, cache, machine, mask, policy_files};
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
 #[derive(Debug)]
@@ -26,6 +26,7 @@ pub struct Guard {
     judge: Option<Judge>,
     state: State,
     audit: Option<Audit>,
+    telemetry: Telemetry,
 }
 
 #[derive(Debug)]
@@ -67,6 +68,7 @@ impl Guard {
             judge: None,
             state: State::in_memory(),
             audit: None,
+            telemetry: Telemetry::default(),
         }
     }
 
@@ -113,12 +115,19 @@ impl Guard {
 
     /// Keeps counts and labels in `state`, which other processes may share. Without this, they last as long as the guard.
     pub fn with_state(self, state: State) -> Self {
+        self.telemetry.follow(&state);
         Self { state, machine: OnceLock::new(), ..self }
     }
 
     /// Logs each verdict other than allow in `folder`, and tells of incidents as `settings` say.
     pub fn with_audit(self, folder: impl Into<PathBuf>, settings: Settings) -> Self {
         Self { audit: Some(Audit { settings, folder: folder.into() }), machine: OnceLock::new(), ..self }
+    }
+
+    /// Exports its verdicts, its calls to the judge, its scans and the number of its alerts.
+    pub fn with_telemetry(self, telemetry: &Telemetry) -> Self {
+        telemetry.follow(&self.state);
+        Self { telemetry: telemetry.clone(), ..self }
     }
 
     /// Takes each event's `time` for the present. Only for replays: an event could revive an expired exception.
@@ -174,6 +183,10 @@ impl Guard {
 
     pub(crate) fn configured_judge(&self) -> Option<&Judge> {
         self.judge.as_ref()
+    }
+
+    pub(crate) fn telemetry(&self) -> &Telemetry {
+        &self.telemetry
     }
 
     pub(crate) fn resolver(&self) -> Option<&dyn Resolver> {

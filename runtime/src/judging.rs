@@ -23,6 +23,15 @@ impl Guard {
         intent: Intent,
         reservation: Option<&str>,
     ) -> Result<Verdict, Box<Failure>> {
+        self.telemetry().hook(event, || self.decide_and_count(event, intent, reservation))
+    }
+
+    fn decide_and_count(
+        &self,
+        event: &Event,
+        intent: Intent,
+        reservation: Option<&str>,
+    ) -> Result<Verdict, Box<Failure>> {
         self.ask(event, |policy, event, context| {
             let case = policy.open(event, context);
             let (decision, _, unread) = self.investigate(&case, event, context);

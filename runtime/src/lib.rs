@@ -33,6 +33,7 @@ mod spend;
 mod state;
 mod telemetry;
 mod tls;
+mod web;
 
 pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
@@ -52,3 +53,4 @@ pub use self::scan::{
 pub use self::settings::{ScanSettings, Settings};
 pub use self::spend::{Stats, Usage};
 pub use self::state::{Edit, State, StateError, Store};
+pub use self::telemetry::Telemetry;

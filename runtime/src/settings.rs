@@ -21,8 +21,7 @@ pub struct Settings {
     pub(crate) notify: Option<Notify>,
     /// Where and how often to scan.
     pub scan: ScanSettings,
-    /// Whether and where to export.
-    pub telemetry: TelemetrySettings,
+    pub(crate) telemetry: TelemetrySettings,
     /// Where they were read from.
     #[serde(skip)]
     pub(crate) path: Option<PathBuf>,

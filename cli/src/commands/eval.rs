@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use ravelin_engine::{Action, Finding};
-use ravelin_runtime::{EventLines, Line};
+use ravelin_runtime::{EventLines, Guard, Line};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::options::Options;
-use crate::{Status, input, render};
+use crate::{Status, input, render, telemetry};
 
 /// An unknown field's name is quoted in the error, and can be as long as the line.
 const LONGEST_ERROR: usize = 400;
@@ -40,6 +40,10 @@ pub(super) struct Rejection {
 impl Eval {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = options.guard()?.replaying();
+        telemetry::during(options, |telemetry| self.answer(&guard.with_telemetry(telemetry), options))
+    }
+
+    fn answer(&self, guard: &Guard, options: &Options) -> Result<Status> {
         let mut lines = EventLines::new(input::open(&self.file)?);
         let mut out = BufWriter::new(io::stdout().lock());
         let mut status = Status::Proceed;

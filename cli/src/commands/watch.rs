@@ -9,13 +9,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use jiff::SignedDuration;
-use ravelin_runtime::{Cycle, FileStatus, SkillVerdict, Watcher, WorkspaceFile};
+use ravelin_runtime::{Cycle, FileStatus, SkillVerdict, Telemetry, Watcher, WorkspaceFile};
 use serde_json::json;
 
 use super::scan::{files_status, skills_status};
-use crate::Status;
 use crate::options::Options;
 use crate::render::{escape, scans};
+use crate::{Status, telemetry};
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 86_400);
 
@@ -48,7 +48,12 @@ fn interval(text: &str) -> Result<Duration> {
 
 impl Watch {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let (mut guard, mut settings) = (options.stateful_guard()?, options.settings()?.scan);
+        telemetry::during(options, |telemetry| self.watch(options, telemetry))
+    }
+
+    fn watch(self, options: &Options, telemetry: &Telemetry) -> Result<Status> {
+        let load = || options.stateful_guard().map(|guard| guard.with_telemetry(telemetry));
+        let (mut guard, mut settings) = (load()?, options.settings()?.scan);
         for (given, set) in [(self.workspaces, &mut settings.workspaces), (self.skills, &mut settings.skills)]
         {
             if !given.is_empty() {
@@ -60,7 +65,7 @@ impl Watch {
         for number in 1..=if self.once { 1 } else { self.cycles.unwrap_or(u64::MAX) } {
             thread::sleep(watcher.pause());
             // The last sound policy stays in force while its files are broken.
-            let reloaded = (number > 1).then(|| options.stateful_guard().map(|current| guard = current));
+            let reloaded = (number > 1).then(|| load().map(|current| guard = current));
             let mut cycle = watcher.cycle(&guard);
             if let Some(Err(error)) = reloaded {
                 let error = anyhow!(error).context("the policy was not reloaded");

@@ -40,7 +40,7 @@ pub(super) fn request(settings: &JudgeSettings, description: &str, text: &str) -
     if let Some(temperature) = settings.temperature {
         body["temperature"] = temperature.into();
     }
-    Request { path: "/chat/completions", header: None, body }
+    Request { path: "/chat/completions", header: None, body, is_detector: false }
 }
 
 pub(super) fn verdict(reply: &Value) -> Answer {

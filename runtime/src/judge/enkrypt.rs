@@ -17,7 +17,8 @@ pub(super) fn request(settings: &JudgeSettings, tags: &[String], words: &str, te
     if let Some(policy) = tagged("policy:") {
         let name = settings.policies.get(policy).map_or(policy, String::as_str);
         let header = Some(("x-enkrypt-policy", name.to_owned()));
-        return Request { path: "/guardrails/policy/detect", header, body: json!({"text": text}) };
+        let body = json!({"text": text});
+        return Request { path: "/guardrails/policy/detect", header, body, is_detector: false };
     }
     let detector = tagged("detector:").unwrap_or("policy_violation");
     let items: Vec<_> = words.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
@@ -34,7 +35,7 @@ pub(super) fn request(settings: &JudgeSettings, tags: &[String], words: &str, te
         _ => json!({"enabled": true}),
     };
     let body = json!({"text": text, "detectors": {detector: options}});
-    Request { path: "/guardrails/detect", header: None, body }
+    Request { path: "/guardrails/detect", header: None, body, is_detector: true }
 }
 
 /// The SDK takes a missing summary for a clean one. Here the detector that was asked has to answer.

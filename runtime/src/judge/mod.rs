@@ -17,7 +17,7 @@ use self::cache::Cache;
 use self::http::{Client, Request};
 use self::settings::Backend;
 pub(crate) use self::settings::JudgeSettings;
-use crate::Guard;
+use crate::{Guard, Telemetry};
 
 /// How many of one event's requests are under way together.
 const AT_ONCE: usize = 8;
@@ -96,7 +96,7 @@ impl Judge {
         let mut cache = Cache::new(guard.state().store(), self.settings.cache_seconds);
         let known: BTreeMap<_, _> = hashes.iter().flat_map(|hash| Some((hash, cache.read(hash)?))).collect();
         requests.retain(|hash, _| !known.contains_key(hash));
-        let answers = self.call_all(&Vec::from_iter(requests.values()), timeout);
+        let answers = self.call_all(&Vec::from_iter(requests.values()), timeout, guard.telemetry());
         let fresh: BTreeMap<_, _> = requests.keys().zip(answers).collect();
         cache.write(fresh.iter().flat_map(|(hash, answer)| Some((hash.as_str(), answer.ok()?))));
         let answer = |hash| known.get(hash).copied().map(Ok).or_else(|| fresh.get(hash).copied());
@@ -114,10 +114,13 @@ impl Judge {
         }
     }
 
-    fn call_all(&self, requests: &[&Request], timeout: Duration) -> Vec<Answer> {
-        let start = Instant::now();
-        let call = |request| self.call(request, timeout.saturating_sub(start.elapsed()));
-        let together = |requests: &[_]| {
+    fn call_all(&self, requests: &[&Request], timeout: Duration, telemetry: &Telemetry) -> Vec<Answer> {
+        let (start, parent) = (Instant::now(), telemetry.parent());
+        let call = |request: &Request| {
+            let (_inside, time_left) = (parent.enter(), timeout.saturating_sub(start.elapsed()));
+            telemetry.judge_call(&self.client.endpoint, request.is_detector, || self.call(request, time_left))
+        };
+        let together = |requests: &[&Request]| {
             thread::scope(|scope| {
                 let spawn = |&request| thread::Builder::new().spawn_scoped(scope, move || call(request));
                 let calls: Vec<_> = requests.iter().map(spawn).collect();

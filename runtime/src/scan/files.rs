@@ -88,7 +88,9 @@ impl Guard {
         if paths.is_empty() {
             fs::read_dir(workspace).map_err(unreadable(workspace))?;
         }
+        let parent = self.telemetry().parent();
         let see = |(path, entry): (PathBuf, _)| {
+            let _inside = parent.enter();
             let name = links::text(path.strip_prefix(&folder).unwrap_or(&path));
             let seen = self.see(&path, &name, known.get(&key_of(&path)));
             (path, entry, self.mask().apply(&name), seen)

@@ -23,7 +23,19 @@ use crate::{Error, Guard, links};
 const MEMORY_LIFETIME: u64 = 86_400_000;
 
 /// What a skill is taken for, from the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum SkillVerdict {
@@ -106,7 +118,9 @@ impl Guard {
         let (shelf, judged_by) = (Shelf::new(self.state(), "skills"), self.judged_by());
         let known: BTreeMap<_, Memory> =
             if rescan == Rescan::Changed { shelf.all()? } else { BTreeMap::new() };
+        let parent = self.telemetry().parent();
         let scan = |(folder, obstacle): (&PathBuf, &Option<Obstacle>)| {
+            let _inside = parent.enter();
             let key = key_of(folder);
             let last = known.get(&key).filter(|last| last.judged_by.as_ref() == Some(&judged_by));
             let memory = match *obstacle {
@@ -149,9 +163,13 @@ impl Guard {
         if let Some(last) = last.filter(|last| last.report.hash == hash) {
             return Memory { stamp, ..last.clone() };
         }
-        let findings = self.review_skill(&items, lists);
-        let judged_by = is_final(&findings).then(|| judged_by.to_owned());
-        Memory { judged_by, stamp, report: self.skill_report(folder, hash, findings) }
+        let mut is_finished = false;
+        let report = self.telemetry().skill(self.policy().digest(), || {
+            let findings = self.review_skill(&items, lists);
+            is_finished = is_final(&findings);
+            self.skill_report(folder, hash, findings)
+        });
+        Memory { judged_by: is_finished.then(|| judged_by.to_owned()), stamp, report }
     }
 
     fn skill_report(&self, folder: &Path, hash: String, mut findings: Vec<ScanFinding>) -> SkillReport {

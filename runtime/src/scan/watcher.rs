@@ -19,7 +19,7 @@ use crate::{Error, Guard, ScanSettings};
 /// let mut watcher = Watcher::new(Settings::read(None)?.scan);
 /// loop {
 ///     watcher.cycle(&guard);
-///     for alert in guard.state().alerts().drain()? {
+///     for alert in guard.drain_alerts()? {
 ///         println!("{}", alert.message);
 ///     }
 ///     std::thread::sleep(watcher.pause());
@@ -102,14 +102,13 @@ impl Watcher {
         if workspaces.is_empty() {
             workspaces = cycle.attempt(guard.default_workspaces()).unwrap_or_default();
         }
-        for folder in workspaces.iter().filter(|_| are_files_due) {
-            let Some(reports) = cycle.attempt(guard.scan_files(folder)) else { continue };
-            let workspace = guard.mask().apply(&folder.to_string_lossy());
-            let placed = |report| WorkspaceFile { workspace: workspace.clone(), report };
-            cycle.files.get_or_insert_default().extend(reports.into_iter().map(placed));
+        let (telemetry, policy) = (guard.telemetry(), guard.policy().digest());
+        if are_files_due && !workspaces.is_empty() {
+            telemetry.file_cycle(policy, &mut cycle, |cycle| cycle.scan_files(guard, &workspaces));
         }
         if are_skills_due {
-            cycle.skills = self.scan_skills(guard, &workspaces, &mut cycle);
+            let scan = |cycle: &mut Cycle| cycle.skills = self.scan_skills(guard, &workspaces, cycle);
+            telemetry.skill_cycle(policy, &mut cycle, scan);
         }
         cycle.errors.iter_mut().for_each(|error| *error = guard.mask().apply(error));
         cycle
@@ -142,6 +141,15 @@ impl Timer {
 }
 
 impl Cycle {
+    fn scan_files(&mut self, guard: &Guard, workspaces: &[PathBuf]) {
+        for folder in workspaces {
+            let Some(reports) = self.attempt(guard.scan_files(folder)) else { continue };
+            let workspace = guard.mask().apply(&folder.to_string_lossy());
+            let placed = |report| WorkspaceFile { workspace: workspace.clone(), report };
+            self.files.get_or_insert_default().extend(reports.into_iter().map(placed));
+        }
+    }
+
     fn attempt<T>(&mut self, outcome: Result<T, Error>) -> Option<T> {
         let described = |error: Error| {
             let causes = iter::successors(error.source(), |&cause| cause.source());
