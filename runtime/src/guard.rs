@@ -5,11 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ravelin_engine::state::Intent;
-use ravelin_engine::{Context, Event, Explanation, Kind, Link, Machine, Mode, Policy, Timestamp, Verdict};
+use ravelin_engine::{
+    Context, Event, Explanation, Kind, Link, Machine, Mode, Origin, Policy, Timestamp, Verdict,
+};
 
 use crate::audit::Audit;
 use crate::judge::Judge;
 use crate::{Error, Lock, Mask, Resolver, Settings, State, Telemetry, cache, machine, mask, policy_files};
+
+const DEFAULT_TOKENS: usize = 8000;
 
 /// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
 #[derive(Debug)]
@@ -96,6 +100,12 @@ impl Guard {
         self
     }
 
+    /// Cuts inbound text as `ravelin sanitize` does: at `tokens`, else at the profile's limit, else at 8,000.
+    pub fn with_token_limit(self, tokens: Option<usize>) -> Self {
+        let tokens = tokens.or_else(|| self.ask(&Event::inbound(Origin::Web, ""), Policy::max_tokens));
+        self.with_max_tokens(tokens.unwrap_or(DEFAULT_TOKENS))
+    }
+
     /// Looks up the host names in tool calls, and judges their addresses too. Without this, only the names are judged.
     pub fn with_resolver(self, resolver: impl Resolver + 'static) -> Self {
         Self { resolver: Some(Box::new(resolver)), ..self }
@@ -146,11 +156,6 @@ impl Guard {
             let case = policy.open(event, context);
             case.explain(&self.investigate(&case, event, context).1)
         })
-    }
-
-    /// The token limit that the profile in force for `event` sets, if it sets one.
-    pub fn profile_tokens(&self, event: &Event) -> Option<usize> {
-        self.ask(event, Policy::max_tokens)
     }
 
     /// What can choose the rules for `event`, the strongest first, and which does.

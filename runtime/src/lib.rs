@@ -51,6 +51,6 @@ pub use self::scan::{
     Cycle, FileReport, FileStatus, Rescan, ScanFinding, SkillReport, SkillVerdict, Watcher, WorkspaceFile,
 };
 pub use self::settings::{ScanSettings, Settings};
-pub use self::spend::{Stats, Usage};
+pub use self::spend::{Stats, Usage, in_dollars};
 pub use self::state::{Edit, State, StateError, Store};
 pub use self::telemetry::Telemetry;

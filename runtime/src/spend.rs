@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ravelin_engine::state::{Charge, Intent, Settlement, Transaction};
+use ravelin_engine::state::{Charge, Intent, Settlement, Transaction, duration};
 use ravelin_engine::{Action, Body, Effect, Event, Limit, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use crate::{Error, Guard};
 
@@ -31,6 +32,29 @@ pub struct Stats {
     pub callers: BTreeMap<String, [u64; 3]>,
     /// Each limit in force: its id, what it allows, and the total of its fullest counter.
     pub windows: Vec<(String, Limit, u64)>,
+}
+
+impl Stats {
+    /// As `ravelin spend stats --json` prints it, with money in dollars.
+    pub fn to_json(&self) -> Value {
+        let caller = |(name, &[calls, tokens, cost]): (&String, &[u64; 3])| {
+            (name.clone(), json!({"calls": calls, "tokens": tokens, "cost_usd": in_dollars(cost)}))
+        };
+        let window = |(id, limit, used): &(String, Limit, u64)| {
+            let amount =
+                |amount: u64| if limit.is_money() { json!(in_dollars(amount)) } else { json!(amount) };
+            json!({
+                "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "block": limit.block.map(amount),
+                "over": limit.window.map(duration),
+            })
+        };
+        json!({"callers": Map::from_iter(self.callers.iter().map(caller)), "windows": Vec::from_iter(self.windows.iter().map(window))})
+    }
+}
+
+/// Money is counted in billionths of a dollar.
+pub fn in_dollars(amount: u64) -> f64 {
+    amount as f64 / 1e9
 }
 
 /// What is kept of a reserved call. The counters' names stand for all the rest.

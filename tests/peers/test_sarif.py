@@ -1,4 +1,4 @@
-"""The SARIF of `lint` and `scan skills` against the SARIF 2.1.0 schema that Microsoft's jest-sarif carries."""
+"""The SARIF of `lint` and `scan skills` against the 2.1.0 schema that Microsoft's jest-sarif carries."""
 
 import json
 
@@ -42,4 +42,7 @@ def test_flagged_skills_give_a_valid_log(empty, validator):
     log = json.loads(empty.run("ravelin", "scan", "skills", "skills", "--format", "sarif").stdout)
     validator.validate(log)
     places = [result["locations"][0]["physicalLocation"] for result in log["runs"][0]["results"]]
-    assert {place["artifactLocation"]["uri"] for place in places} == {"skills/a%20b/SKILL.md", "skills/a%20b/home"}
+    assert {place["artifactLocation"]["uri"] for place in places} == {
+        "skills/a%20b/SKILL.md",
+        "skills/a%20b/home",
+    }

@@ -12,8 +12,6 @@ use crate::Status;
 use crate::input::Inputs;
 use crate::options::{Options, word};
 
-const DEFAULT_TOKENS: usize = 8000;
-
 #[derive(Args)]
 pub(crate) struct Sanitize {
     /// What to do about what is found [default: clean, unless the profile says otherwise for `web`]
@@ -29,11 +27,7 @@ pub(crate) struct Sanitize {
 impl Sanitize {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = self.mode.into_iter().fold(options.guard()?, |guard, mode| guard.with_mode(mode));
-        let tokens = self
-            .max_tokens
-            .map(usize::from)
-            .or_else(|| guard.profile_tokens(&Event::inbound(Origin::Web, "")));
-        let guard = guard.with_max_tokens(tokens.unwrap_or(DEFAULT_TOKENS));
+        let guard = guard.with_token_limit(self.max_tokens.map(usize::from));
         let mut status = Status::Proceed;
         for input in self.inputs.read() {
             let input = input?;

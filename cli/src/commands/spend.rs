@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Subcommand};
 use ravelin_engine::state::{Intent, dollars, duration};
-use ravelin_engine::{Body, Event, Limit, Verdict, limits};
-use ravelin_runtime::{Stats, Usage};
-use serde_json::{Map, Value, json};
+use ravelin_engine::{Body, Event, Verdict, limits};
+use ravelin_runtime::{Stats, Usage, in_dollars};
+use serde_json::{Value, json};
 
 use crate::Status;
 use crate::options::Options;
@@ -96,7 +96,7 @@ impl Spend {
                 (json!({"id": id, "cost_usd": in_dollars(cost)}), format!("settled at {}\n", dollars(cost)))
             }
             Self::Stats => {
-                guard.stats(options.profile.as_deref()).map(|stats| (describe(&stats), table(&stats)))?
+                guard.stats(options.profile.as_deref()).map(|stats| (stats.to_json(), table(&stats)))?
             }
             Self::Reset => {
                 guard.state().store().reset().map(|()| (json!({"reset": true}), "reset\n".to_owned()))?
@@ -123,24 +123,6 @@ fn show(options: &Options, mut verdict: Verdict, reservation: Option<String>) ->
         )?;
     }
     Ok(options.status(verdict.action))
-}
-
-fn in_dollars(amount: u64) -> f64 {
-    amount as f64 / 1e9
-}
-
-fn describe(stats: &Stats) -> Value {
-    let caller = |(name, &[calls, tokens, cost]): (&String, &[u64; 3])| {
-        (name.clone(), json!({"calls": calls, "tokens": tokens, "cost_usd": in_dollars(cost)}))
-    };
-    let window = |(id, limit, used): &(String, Limit, u64)| {
-        let amount = |amount: u64| if limit.is_money() { json!(in_dollars(amount)) } else { json!(amount) };
-        json!({
-            "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "block": limit.block.map(amount),
-            "over": limit.window.map(duration),
-        })
-    };
-    json!({"callers": Map::from_iter(stats.callers.iter().map(caller)), "windows": Vec::from_iter(stats.windows.iter().map(window))})
 }
 
 fn table(stats: &Stats) -> String {

@@ -1,0 +1,53 @@
+"""What the engine answers."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Action = Literal["allow", "warn", "redact", "ask", "block"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One rule that fired. `span` counts UTF-8 bytes of the original field, not characters."""
+
+    rule: str
+    action: Literal["note", "warn", "redact", "ask", "block"]
+    severity: str
+    message: str
+    field: str | None = None
+    span: tuple[int, int] | None = None
+    fix: str | None = None
+    shadow: bool = False
+    retry_after: int | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`text` is there only if the policy changed the text, which it may do even under `allow`."""
+
+    action: Action
+    findings: list[Finding]
+    stats: dict[str, int]
+    policy: str
+    reason: str | None = None
+    text: str | None = field(default=None, repr=False)
+    id: Any = None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the action is `ask` or `block`."""
+        return self.action in ("ask", "block")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a verdict is neither true nor false; read .stopped or .action")
+
+
+def parse(answer: str) -> Verdict:
+    verdict = json.loads(answer)
+    for finding in verdict["findings"]:
+        if "span" in finding:
+            finding["span"] = tuple(finding["span"])
+    return Verdict(**{**verdict, "findings": [Finding(**finding) for finding in verdict["findings"]]})

@@ -1,0 +1,141 @@
+//! `ravelin._native`: a guard that takes and gives JSON. The package around it gives the types.
+
+use std::error::Error as _;
+use std::iter;
+use std::path::PathBuf;
+
+use pyo3::create_exception;
+use pyo3::exceptions::{PyException, PyValueError};
+use pyo3::prelude::*;
+use ravelin_engine::Lines;
+use ravelin_runtime::{Error, Event, EventLines, Guard, Intent, Line, Mask, Settings, State, Usage, Verdict};
+use serde_json::json;
+
+create_exception!(
+    ravelin,
+    RavelinError,
+    PyException,
+    "The policy, the settings or the state cannot be used."
+);
+
+/// Every method lets other Python threads run while it works.
+#[pyclass(frozen)]
+struct Native(Guard);
+
+#[pymethods]
+impl Native {
+    /// For live events, which count against the shared limits and are logged.
+    #[staticmethod]
+    fn stateful(
+        py: Python,
+        policy: Option<PathBuf>,
+        state: Option<PathBuf>,
+        profile: Option<&str>,
+        config: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let open = || {
+            let (state, settings) =
+                (state.map_or_else(State::configured, State::at)?, Settings::read(config.as_deref())?);
+            Ok(load(policy, profile, &settings)?.with_audit(state.folder()?, settings).with_state(state))
+        };
+        py.detach(open).map(Self).map_err(failure)
+    }
+
+    /// For the filters, which leave no trace.
+    #[staticmethod]
+    fn passing(
+        py: Python,
+        config: Option<PathBuf>,
+        mode: Option<&str>,
+        max_tokens: Option<usize>,
+    ) -> PyResult<Self> {
+        let mode =
+            mode.map(str::parse).transpose().map_err(|error| PyValueError::new_err(format!("{error}")))?;
+        let guard = py.detach(|| load(None, None, &Settings::read(config.as_deref())?)).map_err(failure)?;
+        Ok(Self(mode.into_iter().fold(guard, Guard::with_mode).with_token_limit(max_tokens)))
+    }
+
+    fn check(&self, py: Python, event: &str) -> PyResult<String> {
+        self.answer(py, event, |event| Ok(self.0.judge(event)))
+    }
+
+    fn spend(&self, py: Python, call: &str, has_happened: bool) -> PyResult<String> {
+        let intent = if has_happened { Intent::Record } else { Intent::Check };
+        self.answer(py, call, |call| self.0.spend(call, intent))
+    }
+
+    fn reserve(&self, py: Python, call: &str) -> PyResult<String> {
+        self.answer(py, call, |call| {
+            let (mut verdict, id) = self.0.reserve(call)?;
+            verdict.id = id.map(Into::into);
+            Ok(verdict)
+        })
+    }
+
+    fn settle(
+        &self,
+        py: Python,
+        id: &str,
+        input_tokens: u64,
+        output_tokens: Option<u64>,
+        cached_tokens: Option<u64>,
+    ) -> PyResult<f64> {
+        let usage = Usage { input_tokens, output_tokens, cached_tokens };
+        py.detach(|| self.0.settle(id, usage)).map(ravelin_runtime::in_dollars).map_err(failure)
+    }
+
+    fn stats(&self, py: Python, profile: Option<&str>) -> PyResult<String> {
+        py.detach(|| self.0.stats(profile)).map(|stats| stats.to_json().to_string()).map_err(failure)
+    }
+
+    fn reset(&self, py: Python) -> PyResult<()> {
+        py.detach(|| self.0.state().store().reset()).map_err(|error| failure(error.into()))
+    }
+}
+
+impl Native {
+    /// Reads the event as `ravelin eval` does, within the same limits.
+    fn answer(
+        &self,
+        py: Python,
+        event: &str,
+        judge: impl Fn(&Event) -> Result<Verdict, Error> + Sync,
+    ) -> PyResult<String> {
+        py.detach(|| {
+            let verdict = match EventLines::new(event.as_bytes()).next().transpose()? {
+                Some(Line::Event(event)) => judge(&event).map_err(failure)?,
+                Some(Line::Refused { id, refusal }) => self.0.policy().refuse(id, refusal),
+                Some(Line::Invalid { problem, .. }) => {
+                    return Err(PyValueError::new_err(self.0.mask().apply(&problem)));
+                }
+                None => return Err(PyValueError::new_err("there is no event")),
+            };
+            Ok(json!(verdict).to_string())
+        })
+    }
+}
+
+fn load(policy: Option<PathBuf>, profile: Option<&str>, settings: &Settings) -> Result<Guard, Error> {
+    let guard =
+        policy.or_else(ravelin_runtime::configured_policy).map_or_else(Guard::standard, Guard::open)?;
+    profile.into_iter().try_fold(guard, Guard::with_profile)?.with_judge(settings)
+}
+
+fn failure(error: Error) -> PyErr {
+    let causes = iter::successors(error.source(), |&cause| cause.source());
+    let mut message = causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"));
+    if let Error::Invalid(compilation) = &error {
+        for fault in compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error()) {
+            let Some(source) = compilation.sources.get(fault.span.file) else { continue };
+            let line = Lines::new(&source.text).number(fault.span.range().start);
+            message += &format!("\n{}:{line}: {}", source.name, fault.message);
+        }
+    }
+    RavelinError::new_err(Mask::default().apply(&message))
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("RavelinError", module.py().get_type::<RavelinError>())?;
+    module.add_class::<Native>()
+}
