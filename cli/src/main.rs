@@ -55,6 +55,9 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         // A usage error quotes the argument, which may be the text that was meant for `--text`.
         Err(error) if error.use_stderr() => {
+            if let Some(status) = commands::Hook::refuse_usage(&error) {
+                return ExitCode::from(status as u8);
+            }
             return fail(&Mask::default().apply(error.render().to_string().trim_end()));
         }
         Err(help) => help.exit(),

@@ -6,6 +6,7 @@ mod alerts;
 mod audit;
 mod bad_input;
 mod cache;
+mod coding_agents;
 mod command_rules;
 mod commands;
 mod corpus;

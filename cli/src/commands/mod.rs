@@ -8,6 +8,7 @@ mod eval;
 mod filter;
 mod fmt;
 mod gate;
+mod hook;
 mod import;
 mod init;
 mod lint;
@@ -28,6 +29,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::{CommandFactory, Subcommand};
 
+pub(crate) use self::hook::Hook;
 use crate::options::Options;
 use crate::{Cli, Status};
 
@@ -58,6 +60,8 @@ pub(crate) enum Command {
     Alerts(alerts::Alerts),
     /// Show the audit log
     Log(log::Log),
+    /// Answer a coding agent's hook: judge the tool call, prompt or tool result on standard input
+    Hook(Hook),
     /// Start a policy, with its tests and a GitHub workflow
     Init(init::Init),
     /// Check rule files for errors and weak spots
@@ -104,6 +108,7 @@ impl Command {
             Self::Watch(watch) => watch.run(options),
             Self::Alerts(alerts) => alerts.run(options),
             Self::Log(log) => log.run(options),
+            Self::Hook(hook) => Ok(hook.run(options)),
             Self::Init(init) => init.run(options),
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),

@@ -1,0 +1,104 @@
+//! A ruling in a host's own words. Codex discards an answer that has a key of another host's.
+
+use serde_json::{Value, json};
+
+use super::host::{Host, Point, Stage};
+use super::output;
+use super::payload::Payload;
+use super::ruling::Ruling;
+
+pub(super) struct Reply {
+    /// For standard output.
+    pub json: Option<Value>,
+    /// For standard error.
+    pub complaint: Option<String>,
+    /// Whether to exit 2.
+    pub is_failure: bool,
+}
+
+impl Reply {
+    pub(super) fn new(point: Point, ruling: Ruling, payload: &Payload) -> Self {
+        let json = match ruling {
+            Ruling::Pass => pass(point),
+            Ruling::Warn(notice) => context(point, &notice),
+            Ruling::Rewrite { text, notice } => Some(rewrite(point, payload, &text, notice)),
+            Ruling::Ask(reason) => Some(permission(point, "ask", &reason)),
+            Ruling::Deny(reason) => return Self::denial(point, payload, reason),
+        };
+        Self { json, complaint: None, is_failure: false }
+    }
+
+    /// A denial is said in JSON, in text and by the exit status, since no one of them stops every host.
+    fn denial(point: Point, payload: &Payload, reason: String) -> Self {
+        let json = match (point.stage, point.host) {
+            (Stage::Call, _) => Some(permission(point, "deny", &reason)),
+            (Stage::Prompt, Host::Cursor) => Some(json!({"continue": false, "user_message": reason})),
+            (Stage::Prompt, _) => Some(json!({"decision": "block", "reason": reason})),
+            _ if point.can_replace(payload) => {
+                Some(replacement(point, payload, &reason, |output| output::withheld(output, &reason)))
+            }
+            _ => context(point, &format!("{reason} It could not be withheld: do not use it.")),
+        };
+        // These take a failing hook to have nothing to say about an output, and would show it as it was.
+        let is_heard = point.stage != Stage::Result || !matches!(point.host, Host::Cursor | Host::Copilot);
+        Self { json, complaint: Some(reason), is_failure: is_heard }
+    }
+}
+
+/// An outright allow would skip the user's own permission check. Only Cursor takes silence for a failure.
+fn pass(point: Point) -> Option<Value> {
+    (point.host == Host::Cursor).then(|| match point.stage {
+        Stage::Call => json!({"permission": "allow"}),
+        Stage::Prompt => json!({"continue": true}),
+        Stage::Result | Stage::Failure => json!({}),
+    })
+}
+
+fn permission(point: Point, decision: &str, reason: &str) -> Value {
+    let fields = json!({"permissionDecision": decision, "permissionDecisionReason": reason});
+    match point.host {
+        Host::ClaudeCode | Host::Codex => specific(point, fields),
+        Host::Copilot => fields,
+        Host::Gemini => json!({"decision": decision, "reason": reason}),
+        Host::Cursor => json!({"permission": decision, "user_message": reason, "agent_message": reason}),
+    }
+}
+
+/// Shows the model `notice` beside a prompt or an output.
+fn context(point: Point, notice: &str) -> Option<Value> {
+    let fields = json!({"additionalContext": notice});
+    match point.host {
+        Host::ClaudeCode | Host::Codex | Host::Gemini => Some(specific(point, fields)),
+        Host::Copilot => Some(fields),
+        Host::Cursor if point.stage == Stage::Prompt => pass(point),
+        Host::Cursor => Some(json!({"additional_context": notice})),
+    }
+}
+
+fn rewrite(point: Point, payload: &Payload, text: &str, notice: Option<String>) -> Value {
+    let heading = notice.as_deref().unwrap_or("Ravelin cleaned this output.");
+    let plain = format!("{heading}\n\n{text}");
+    let mut json = replacement(point, payload, &plain, |output| output::rewritten(output, text));
+    match (point.host, notice) {
+        (Host::ClaudeCode, Some(notice)) => json["hookSpecificOutput"]["additionalContext"] = notice.into(),
+        (Host::Cursor, Some(notice)) => json["additional_context"] = notice.into(),
+        _ => {}
+    }
+    json
+}
+
+/// Some hosts take `plain` text for a tool's output, and others want its shape kept.
+fn replacement(point: Point, payload: &Payload, plain: &str, change: impl FnOnce(Value) -> Value) -> Value {
+    let shaped = || payload.output(point).map_or_else(|_| plain.into(), change);
+    match point.host {
+        Host::ClaudeCode => specific(point, json!({"updatedToolOutput": shaped()})),
+        Host::Cursor => json!({"updated_mcp_tool_output": shaped()}),
+        Host::Codex | Host::Gemini => json!({"decision": "block", "reason": plain}),
+        Host::Copilot => json!({"modifiedResult": {"resultType": "success", "textResultForLlm": plain}}),
+    }
+}
+
+fn specific(point: Point, mut fields: Value) -> Value {
+    fields["hookEventName"] = point.name.into();
+    json!({"hookSpecificOutput": fields})
+}
