@@ -27,6 +27,7 @@ mod language;
 mod layout;
 mod lsp;
 mod matcher;
+mod openclaw;
 mod paths;
 mod profiles;
 mod reference;

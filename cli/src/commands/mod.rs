@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod alerts;
+mod bridge;
 mod check;
 mod compile;
 mod diff;
@@ -11,6 +12,7 @@ mod gate;
 mod hook;
 mod import;
 mod init;
+mod install_gate;
 mod lint;
 mod lock;
 mod log;
@@ -58,6 +60,10 @@ pub(crate) enum Command {
     Watch(watch::Watch),
     /// Show what the scanners and serious verdicts have raised
     Alerts(alerts::Alerts),
+    /// Judge a skill or plugin that OpenClaw is about to install
+    InstallGate,
+    /// Answer the OpenClaw plugin, on standard input and output
+    Bridge(bridge::Bridge),
     /// Show the audit log
     Log(log::Log),
     /// Answer a coding agent's hook: judge the tool call, prompt or tool result on standard input
@@ -107,6 +113,8 @@ impl Command {
             Self::Scan(scan) => scan.run(options),
             Self::Watch(watch) => watch.run(options),
             Self::Alerts(alerts) => alerts.run(options),
+            Self::InstallGate => install_gate::run(options),
+            Self::Bridge(bridge) => bridge.run(options),
             Self::Log(log) => log.run(options),
             Self::Hook(hook) => Ok(hook.run(options)),
             Self::Init(init) => init.run(options),

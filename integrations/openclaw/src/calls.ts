@@ -9,7 +9,7 @@ export const WRAPPER = "tool_call";
 export function guardCalls({ on, engine, chats, refusals, workspaceOf }: Plugin): void {
   on("before_tool_call", async ({ toolName, toolKind, params, runId }, context) => {
     if (toolName === WRAPPER) return undefined;
-    const scene = chats.scene({ runId, ...context, ...context.requester });
+    const scene = chats.scene({ runId, ...context.requester, ...context });
     const verdict = await engine.judge({
       ...scene,
       kind: "tool_call",

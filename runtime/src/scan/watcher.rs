@@ -39,6 +39,7 @@ pub struct Watcher {
 struct Timer {
     interval: Duration,
     last: Option<Instant>,
+    is_on: bool,
 }
 
 /// What one cycle found. A scanner that was not due, or failed, has `None`.
@@ -71,14 +72,23 @@ pub struct WorkspaceFile {
 impl Watcher {
     /// A watcher whose scanners are both due. It judges every skill in its first cycle, and then the changed ones.
     pub fn new(settings: ScanSettings) -> Self {
-        let timers = [settings.files_seconds, settings.skills_seconds]
-            .map(|seconds| Timer { interval: Duration::from_secs(seconds.get().into()), last: None });
+        let timers = [settings.files_seconds, settings.skills_seconds].map(|seconds| Timer {
+            interval: Duration::from_secs(seconds.get().into()),
+            last: None,
+            is_on: true,
+        });
         Self { settings, timers, rescan: Rescan::All, cycles: 0 }
     }
 
     /// Uses this interval for both scanners, whatever the settings say.
     pub fn every(self, interval: Duration) -> Self {
         Self { timers: self.timers.map(|timer| Timer { interval, ..timer }), ..self }
+    }
+
+    /// Runs only the scanners that are `true`.
+    pub fn scanning(mut self, files: bool, skills: bool) -> Self {
+        [self.timers[0].is_on, self.timers[1].is_on] = [files, skills];
+        self
     }
 
     /// How long until a scanner is due.
@@ -92,7 +102,7 @@ impl Watcher {
         let now = Instant::now();
         let is_early = self.timers.iter().all(|timer| !timer.left(now).is_zero());
         let [are_files_due, are_skills_due] = self.timers.each_mut().map(|timer| {
-            let is_due = is_early || timer.left(now).is_zero();
+            let is_due = timer.is_on && (is_early || timer.left(now).is_zero());
             timer.last = if is_due { Some(now) } else { timer.last };
             is_due
         });
@@ -136,6 +146,9 @@ impl Watcher {
 
 impl Timer {
     fn left(&self, now: Instant) -> Duration {
+        if !self.is_on {
+            return Duration::MAX;
+        }
         self.last.map_or(Duration::ZERO, |last| self.interval.saturating_sub(now.duration_since(last)))
     }
 }
