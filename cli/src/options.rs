@@ -1,6 +1,6 @@
 //! The options that every command shares.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -34,7 +34,7 @@ pub(crate) struct Options {
     fail_on: Action,
     /// Look up the host names in tool calls, and judge their addresses too
     #[arg(long, global = true)]
-    resolve: bool,
+    pub resolve: bool,
     /// Print JSON, for programs
     #[arg(long, global = true)]
     pub json: bool,
@@ -43,6 +43,18 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn policy(&self) -> Option<PathBuf> {
         self.policy.clone().or_else(ravelin_runtime::configured_policy)
+    }
+
+    /// The options with a value that were given and that choose the guard, by name.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&'static str, &OsStr)> {
+        let options = [
+            ("policy", self.policy.as_deref().map(OsStr::new)),
+            ("profile", self.profile.as_deref().map(OsStr::new)),
+            ("agent", self.agent.as_deref().map(OsStr::new)),
+            ("state", self.state.as_deref()),
+            ("config", self.config.as_deref().map(OsStr::new)),
+        ];
+        options.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
     pub(crate) fn state(&self) -> Result<State, Error> {

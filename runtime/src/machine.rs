@@ -1,10 +1,11 @@
 //! Describes this machine to the engine.
 
-use std::env;
 use std::path::{self, Path, PathBuf};
+use std::{env, fs};
 
 use etcetera::BaseStrategy;
 use ravelin_engine::Machine;
+use serde::Deserialize;
 
 use crate::links;
 
@@ -25,8 +26,10 @@ pub(crate) fn describe<'p>(policy: Option<&Path>, others: impl Iterator<Item = &
     own.extend(env::current_exe());
     if let Ok(base) = etcetera::choose_base_strategy() {
         machine.home = links::text(base.home_dir());
-        let folders = [Some(base.config_dir()), Some(base.cache_dir()), base.state_dir()];
+        let folders =
+            [Some(base.config_dir()), Some(base.cache_dir()), Some(base.data_dir()), base.state_dir()];
         own.extend(folders.into_iter().flatten().map(|folder| folder.join("ravelin")));
+        own.extend(moved_hook_files(&base.data_dir().join("ravelin").join("setup")));
     }
     if let Ok(folder) = env::current_dir() {
         machine.folder = links::text(&folder);
@@ -37,4 +40,14 @@ pub(crate) fn describe<'p>(policy: Option<&Path>, others: impl Iterator<Item = &
         .collect();
     machine.guarded.dedup();
     machine
+}
+
+/// The hosts' settings that `ravelin setup` found away from their usual places, as its receipts in `folder` say.
+fn moved_hook_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    #[derive(Deserialize)]
+    struct Receipt {
+        guarded: Vec<PathBuf>,
+    }
+    let read = |entry: fs::DirEntry| serde_json::from_slice::<Receipt>(&fs::read(entry.path()).ok()?).ok();
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(read).flat_map(|receipt| receipt.guarded)
 }

@@ -22,6 +22,7 @@ mod sanitize;
 mod scan;
 mod schema;
 mod session;
+mod setup;
 mod spend;
 mod test;
 mod watch;
@@ -68,6 +69,12 @@ pub(crate) enum Command {
     Log(log::Log),
     /// Answer a coding agent's hook: judge the tool call, prompt or tool result on standard input
     Hook(Hook),
+    /// Put the guard in front of an agent
+    Setup(setup::Setup),
+    /// Undo `setup`
+    Uninstall(setup::Uninstall),
+    /// Prove that the guard is live, or say why it is not
+    Doctor(setup::Doctor),
     /// Start a policy, with its tests and a GitHub workflow
     Init(init::Init),
     /// Check rule files for errors and weak spots
@@ -117,6 +124,9 @@ impl Command {
             Self::Bridge(bridge) => bridge.run(options),
             Self::Log(log) => log.run(options),
             Self::Hook(hook) => Ok(hook.run(options)),
+            Self::Setup(setup) => setup.run(options),
+            Self::Uninstall(uninstall) => uninstall.run(options),
+            Self::Doctor(doctor) => doctor.run(options),
             Self::Init(init) => init.run(options),
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),

@@ -1,0 +1,140 @@
+//! `ravelin doctor`
+
+mod obstacles;
+mod probe;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use ravelin_runtime::Mask;
+use serde::Serialize;
+use serde_json::json;
+
+use super::document::Document;
+use super::host::Host;
+use super::wizard::Choices;
+use super::{entries, plan};
+use crate::Status;
+use crate::options::Options;
+use crate::render::{self, escape};
+
+#[derive(Args)]
+pub(crate) struct Doctor {
+    /// The agent to check [default: each that is set up]
+    #[arg(ignore_case = true)]
+    host: Option<Host>,
+    /// Check the project in the working directory. This runs the command that its settings name
+    #[arg(long)]
+    project: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    host: Host,
+    file: PathBuf,
+    live: bool,
+    /// What the probe showed.
+    proof: Option<String>,
+    problems: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Doctor {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        let all =
+            Host::value_variants().iter().copied().filter(|&host| !self.project || host != Host::Openclaw);
+        let mut reports = Vec::new();
+        for host in self.host.map_or_else(|| all.collect(), |host| vec![host]) {
+            let file = host.file(self.project)?;
+            // A file that was never ours may be as broken as it likes.
+            let is_ours =
+                || plan::read(&file).is_ok_and(|text| text.is_some_and(|text| text.contains("ravelin")));
+            let is_expected = self.host.is_some() || super::receipt::Receipt::of(&file)?.is_some();
+            if is_expected || is_ours() {
+                reports.extend(Report::on(host, &file, is_expected));
+            }
+        }
+        if options.json {
+            crate::commands::print(format!(
+                "{}\n",
+                render::masked(&json!({"hosts": reports}), Mask::default())?
+            ))?;
+        } else if reports.is_empty() {
+            crate::commands::print("No agent is set up; run `ravelin setup HOST`.\n")?;
+        } else {
+            crate::commands::print(reports.iter().map(Report::shown).collect::<String>())?;
+        }
+        Ok(Status::stopped_if(reports.is_empty() || reports.iter().any(|report| !report.live)))
+    }
+}
+
+impl Report {
+    /// None if Ravelin is not set up for `host`, and was not expected to be.
+    fn on(host: Host, file: &Path, is_expected: bool) -> Option<Self> {
+        let mut report = Self {
+            host,
+            file: file.to_owned(),
+            live: false,
+            proof: None,
+            problems: Vec::new(),
+            notes: Vec::new(),
+        };
+        match report.examine() {
+            Ok(true) => {}
+            Ok(false) if is_expected => {
+                report.problems.push(format!("not set up; run `ravelin setup {host}`"))
+            }
+            Ok(false) => return None,
+            Err(error) => report.problems.push(format!("{error:#}")),
+        }
+        Some(Self { live: report.problems.is_empty(), ..report })
+    }
+
+    /// Whether Ravelin is in the settings at all.
+    fn examine(&mut self) -> Result<bool> {
+        let (host, text) = (self.host, plan::read(&self.file)?.unwrap_or_default());
+        let settings = Document::parse(&text, host)?;
+        let Some(choices) = Choices::installed(&settings, host) else { return Ok(false) };
+        let left_out: Vec<_> =
+            host.events().iter().copied().filter(|it| !choices.events.contains(it)).collect();
+        self.notes.extend((!left_out.is_empty()).then(|| format!("not judged: {}", left_out.join(", "))));
+
+        let entries = entries::find(&settings, host);
+        if host == Host::Openclaw {
+            self.problems.extend(obstacles::in_openclaw(&settings.value())?);
+            self.notes.extend(obstacles::missing_gate(&settings.value()));
+        } else {
+            self.problems.extend(obstacles::in_coding_agent(host, &self.file, &text, &entries)?);
+        }
+        for invocation in entries.iter().map(|entry| &entry.invocation).chain([&choices.invocation]) {
+            let program = Path::new(&invocation.program);
+            let is_there = program.is_relative() || program.is_file();
+            ensure!(is_there, "{} is gone; run `ravelin setup {host}` again", program.display());
+        }
+        let event = host.shell_event();
+        ensure!(
+            choices.events.contains(&event),
+            "commands are not judged; run `ravelin setup {host} --hooks all`"
+        );
+        self.proof = Some(match entries.iter().find(|entry| entry.event == event) {
+            Some(entry) => probe::hook(host, entry)?,
+            None => probe::plugin(&choices.invocation, &settings.value())?,
+        });
+        Ok(true)
+    }
+
+    fn shown(&self) -> String {
+        let heading = format!(
+            "{}: {} ({})",
+            self.host,
+            if self.live { "live" } else { "NOT LIVE" },
+            self.file.display()
+        );
+        let proof = self.proof.iter().map(|proof| format!("  ok: {proof}"));
+        let problems = self.problems.iter().map(|problem| format!("  problem: {problem}"));
+        let notes = self.notes.iter().map(|note| format!("  note: {note}"));
+        let lines = [heading].into_iter().chain(proof).chain(problems).chain(notes);
+        lines.map(|line| escape::line(&Mask::default().apply(&line)) + "\n").collect()
+    }
+}

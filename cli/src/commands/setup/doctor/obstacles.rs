@@ -1,0 +1,136 @@
+//! What, in a host's settings, keeps it from calling a hook that works.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use toml_edit::Item;
+
+use crate::commands::setup::document::Document;
+use crate::commands::setup::entries::Entry;
+use crate::commands::setup::host::Host;
+use crate::commands::setup::plugin::{self, ID};
+use crate::commands::setup::receipt::digest;
+use crate::commands::setup::{plan, services};
+
+pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[Entry]) -> Result<Vec<String>> {
+    let mut problems = Vec::new();
+    for Entry { event, is_narrowed, handler, .. } in entries {
+        problems.extend(is_narrowed.then(|| format!("a matcher keeps the {event} hook from some calls")));
+        let is_async = handler.to_serde_value().is_some_and(|handler| handler["async"] == true);
+        problems.extend(is_async.then(|| format!("the {event} hook is `async`, so it can stop nothing")));
+    }
+    if host == Host::Codex {
+        let is_strict = serde_json::from_str::<Value>(text).is_ok();
+        let complaint = "Codex skips a file with comments, trailing commas or a byte-order mark";
+        problems.extend((!is_strict).then(|| complaint.to_owned()));
+        for switch in host.switches()? {
+            problems.extend(in_codex(&switch, file, entries).with_context(|| switch.display().to_string())?);
+        }
+        return Ok(problems);
+    }
+    let mut files = vec![host.file(false)?, host.file(true)?];
+    files.dedup();
+    files.extend(host.switches()?);
+    if host == Host::ClaudeCode {
+        files.push(host.file(true)?.with_file_name("settings.local.json"));
+    }
+    for path in files {
+        let settings = plan::read(&path).ok().flatten().and_then(|text| Document::parse(&text, host).ok());
+        let Some(settings) = settings.map(|settings| settings.value()) else { continue };
+        let config = &settings["hooksConfig"];
+        let switches = [
+            ("disableAllHooks", settings["disableAllHooks"] == true),
+            ("hooksConfig.enabled", config["enabled"] == false),
+            (
+                "hooksConfig.disabled",
+                entries.iter().any(|it| plugin::lists(&config["disabled"], &json!(it.command))),
+            ),
+        ];
+        let thrown = switches.into_iter().filter(|(_, is_thrown)| *is_thrown);
+        problems.extend(thrown.map(|(key, _)| format!("`{key}` in {} turns hooks off", path.display())));
+    }
+    Ok(problems)
+}
+
+/// Codex runs a hook only while `config` holds the hash of it that the user approved.
+fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Vec<String>> {
+    let settings = services::parse(&plan::read(config)?.unwrap_or_default())?;
+    let at = |path: &[&str]| path.iter().try_fold(settings.as_item(), |item, key| item.get(key));
+    let is_off = |path: &[&str]| at(path).and_then(Item::as_bool) == Some(false);
+    let mut problems: Vec<_> = ["hooks", "codex_hooks"]
+        .into_iter()
+        .filter(|feature| is_off(&["features", feature]))
+        .map(|feature| format!("`features.{feature}` in {} turns hooks off", config.display()))
+        .collect();
+    // Codex may have followed the links to its folder.
+    let real_folder = hooks_file.parent().and_then(|folder| folder.canonicalize().ok());
+    let names: Vec<PathBuf> =
+        real_folder.map(|it| it.join("hooks.json")).into_iter().chain([hooks_file.into()]).collect();
+    let mut skipped = Vec::new();
+    for entry in entries {
+        let (event, (group, handler)) = (snake_case(entry.event), entry.position);
+        let is_trusted = names.iter().any(|name| {
+            let key = format!("{}:{event}:{group}:{handler}", name.display());
+            at(&["hooks", "state", &key, "trusted_hash"]).and_then(Item::as_str) == Some(&codex_hash(entry))
+                && !is_off(&["hooks", "state", &key, "enabled"])
+        });
+        skipped.extend((!is_trusted).then_some(entry.event));
+    }
+    if !skipped.is_empty() {
+        problems.push(format!(
+            "Codex skips {}: start it, and trust and enable them in /hooks",
+            skipped.join(", ")
+        ));
+    }
+    Ok(problems)
+}
+
+/// Of the handler with its defaults filled in, as JSON with sorted keys.
+fn codex_hash(entry: &Entry) -> String {
+    let mut handler = entry.handler.to_serde_value().unwrap_or_else(|| json!({}));
+    for (key, default) in [("async", json!(false)), ("timeout", json!(600))] {
+        handler.as_object_mut().map(|members| members.entry(key).or_insert(default));
+    }
+    format!(
+        "sha256:{}",
+        digest(&json!({"event_name": snake_case(entry.event), "hooks": [handler]}).to_string())
+    )
+}
+
+fn snake_case(name: &str) -> String {
+    let words =
+        name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()));
+    words.skip(1).collect()
+}
+
+pub(super) fn in_openclaw(settings: &Value) -> Result<Vec<String>> {
+    let (plugins, entry) = (&settings["plugins"], &settings["plugins"]["entries"][ID]);
+    let is_linked = plugin::lists(&plugins["load"]["paths"], &json!(plugin::folder()?.to_string_lossy()));
+    let faults = [
+        (plugins["enabled"] == false, "`plugins.enabled` turns plugins off"),
+        (plugin::lists(&plugins["deny"], &json!(ID)), "`plugins.deny` names the plugin"),
+        (plugin::is_shut_out(settings), "`plugins.allow` leaves the plugin out"),
+        (entry["enabled"] == false, "the plugin is disabled"),
+        (
+            entry["hooks"]["allowConversationAccess"] != true,
+            "the plugin lacks `hooks.allowConversationAccess`",
+        ),
+        (
+            entry["hooks"]["allowPromptInjection"] == false,
+            "`hooks.allowPromptInjection` keeps alerts from the agent",
+        ),
+        (!is_linked, "`plugins.load.paths` lacks the plugin's folder; run `ravelin setup openclaw`"),
+        (
+            is_linked && !plugin::stale_files()?.is_empty(),
+            "the plugin's files are missing, changed or of another version; run `ravelin setup openclaw`",
+        ),
+    ];
+    Ok(faults.into_iter().filter(|(is_found, _)| *is_found).map(|(_, fault)| fault.to_owned()).collect())
+}
+
+pub(super) fn missing_gate(settings: &Value) -> Option<String> {
+    let is_on = plugin::gate(settings).is_some() && settings["security"]["installPolicy"]["enabled"] == true;
+    (!is_on)
+        .then(|| "installs are not vetted: `security.installPolicy` is off, or is not Ravelin's".to_owned())
+}

@@ -1,0 +1,148 @@
+//! A change to one settings file, worked out in full before anything is written, and its undoing.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::document::Document;
+use super::host::Host;
+use super::receipt::{self, Receipt, backup_of, digest};
+use super::{entries, plugin, services};
+use crate::files;
+
+const LARGEST_FILE: u64 = 4 << 20;
+
+/// A settings file as it is now.
+pub(super) struct Target {
+    pub path: PathBuf,
+    /// None for Ravelin's own settings.
+    pub host: Option<Host>,
+    pub text: Option<String>,
+    pub receipt: Option<Receipt>,
+}
+
+impl Target {
+    pub(super) fn open(path: PathBuf, host: Option<Host>) -> Result<Self> {
+        Ok(Self { text: read(&path)?, receipt: Receipt::of(&path)?, path, host })
+    }
+
+    pub(super) fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    /// The context of an error in its text.
+    pub(super) fn left_alone(&self) -> String {
+        format!("{} was left as it is", self.path.display())
+    }
+
+    /// Backs the file up, and replaces it.
+    pub(super) fn install(&self, text: &str, guarded: Vec<PathBuf>) -> Result<()> {
+        self.ensure_unchanged()?;
+        // The backup is never of our own work, however often setup is repeated.
+        let original = if self.receipt.is_some() { self.undone()? } else { self.text.clone() };
+        let new_folder = self.path.ancestors().skip(1).take_while(|folder| !folder.exists()).last();
+        let earlier_folder = self.receipt.as_ref().and_then(|receipt| receipt.new_folder.as_deref());
+        let receipt = Receipt {
+            format: receipt::FORMAT,
+            file: self.path.clone(),
+            host: self.host,
+            original: original.as_deref().map(digest),
+            written: digest(text),
+            tables: if self.host.is_none() { services::fingerprints(text)? } else { Default::default() },
+            new_folder: new_folder.or(earlier_folder).map(Path::to_owned),
+            guarded,
+        };
+        original.iter().try_for_each(|original| write_privately(&backup_of(&self.path), original))?;
+        receipt.save()?;
+        // OpenClaw adds its tokens to this file.
+        if self.text.is_none() && self.host == Some(Host::Openclaw) {
+            write_privately(&self.path, text)
+        } else {
+            files::replace(&self.path, text)
+        }
+    }
+
+    /// The original bytes if nothing else has changed since setup, and otherwise the text without our entries.
+    pub(super) fn undone(&self) -> Result<Option<String>> {
+        let Some(text) = &self.text else { return Ok(None) };
+        let original = self.receipt.as_ref().and_then(|receipt| Some((receipt, receipt.original()?)));
+        let undone = match (original, self.host) {
+            (Some((receipt, original)), None) if receipt.written == digest(text) => Ok(original),
+            // Entries that were there before the first setup go too.
+            (Some((receipt, original)), Some(host)) if receipt.written == digest(text) => {
+                original.map(|original| without_entries(&original, host)).transpose()
+            }
+            (_, Some(host)) => without_entries(text, host).map(Some),
+            (Some((receipt, original)), None) => {
+                services::restore(text, &original.unwrap_or_default(), &receipt.tables).map(Some)
+            }
+            (None, None) => Ok(Some(text.clone())),
+        };
+        undone.with_context(|| self.left_alone())
+    }
+
+    /// Writes what [`undone`](Self::undone) gave.
+    pub(super) fn uninstall(&self, text: Option<&str>) -> Result<()> {
+        self.ensure_unchanged()?;
+        match text {
+            _ if text == self.text.as_deref() => {}
+            Some(text) => files::replace(&self.path, text)?,
+            None => fs::remove_file(&self.path)
+                .with_context(|| format!("cannot remove {}", self.path.display()))?,
+        }
+        self.receipt.iter().try_for_each(Receipt::discard)
+    }
+
+    /// The host may have written to it while the user was answering.
+    fn ensure_unchanged(&self) -> Result<()> {
+        ensure!(read(&self.path)? == self.text, "{} has just changed; try again", self.path.display());
+        Ok(())
+    }
+}
+
+fn without_entries(text: &str, host: Host) -> Result<String> {
+    let settings = Document::parse(text, host)?;
+    let before = settings.value();
+    if host == Host::Openclaw {
+        plugin::remove(&settings)?;
+    } else {
+        entries::remove(&settings, host);
+    }
+    Ok(if settings.value() == before { text.to_owned() } else { settings.to_string() })
+}
+
+/// None if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<String>> {
+    let read = || match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            ensure!(!path.is_symlink(), "it is a link to a file that does not exist");
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+        Ok(file) if !file.is_file() => bail!("it is not a regular file"),
+        Ok(file) if file.len() > LARGEST_FILE => bail!("it is over {} MiB", LARGEST_FILE >> 20),
+        Ok(_) => Ok(Some(fs::read_to_string(path)?)),
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// For the owner alone, and never through a link.
+fn write_privately(path: &Path, text: &str) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// From the folder of `file` out to `outermost`, as long as they are empty.
+pub(super) fn remove_empty_folders(file: &Path, outermost: &Path) {
+    let mut folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(outermost));
+    folders.try_for_each(fs::remove_dir).ok();
+}

@@ -1,0 +1,97 @@
+//! What setup remembers of each file that it has changed. The file's text may hold secrets, so only digests are here.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::host::Host;
+use super::plan;
+use crate::files;
+
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub format: u32,
+    pub file: PathBuf,
+    /// None for Ravelin's own settings.
+    pub host: Option<Host>,
+    /// The digest of the backup, unless there was no file.
+    pub original: Option<String>,
+    /// The digest of what setup left.
+    pub written: String,
+    /// For Ravelin's own settings, the digest of each table that setup left.
+    pub tables: BTreeMap<String, String>,
+    /// The outermost folder that was made for the file.
+    pub new_folder: Option<PathBuf>,
+    /// Files that the standard packs would not know by their names. The runtime adds them to the guard's own.
+    pub guarded: Vec<PathBuf>,
+}
+
+impl Receipt {
+    pub(super) fn of(file: &Path) -> Result<Option<Self>> {
+        Self::read(&place(file)?)
+    }
+
+    pub(super) fn all() -> Result<Vec<Self>> {
+        let places = fs::read_dir(folder()?).into_iter().flatten().flatten().map(|entry| entry.path());
+        let places = places.filter(|place| place.extension().is_some_and(|extension| extension == "json"));
+        places.filter_map(|place| Self::read(&place).transpose()).collect()
+    }
+
+    fn read(place: &Path) -> Result<Option<Self>> {
+        let parse = |text: String| -> Result<Self> {
+            let value: serde_json::Value = serde_json::from_str(&text)?;
+            ensure!(value["format"] == FORMAT, "it is not in format {FORMAT}");
+            Ok(serde_json::from_value(value)?)
+        };
+        plan::read(place)?.map(parse).transpose().with_context(|| format!("cannot read {}", place.display()))
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        files::replace(&place(&self.file)?, &serde_json::to_string_pretty(self)?)
+    }
+
+    /// The file as it was before setup: `Some(None)` if there was none, and `None` if the backup is lost or changed.
+    pub(super) fn original(&self) -> Option<Option<String>> {
+        let Some(expected) = &self.original else { return Some(None) };
+        plan::read(&backup_of(&self.file)).ok()?.filter(|text| digest(text) == *expected).map(Some)
+    }
+
+    /// Removes the receipt, its backup, and the folders that held nothing else.
+    pub(super) fn discard(&self) -> Result<()> {
+        if self.original().flatten().is_some() {
+            fs::remove_file(backup_of(&self.file))?;
+        }
+        let place = place(&self.file)?;
+        fs::remove_file(&place)?;
+        plan::remove_empty_folders(&place, &data_folder()?);
+        self.new_folder.iter().for_each(|outermost| plan::remove_empty_folders(&self.file, outermost));
+        Ok(())
+    }
+}
+
+pub(super) fn backup_of(file: &Path) -> PathBuf {
+    file.with_added_extension("ravelin-backup")
+}
+
+pub(super) fn data_folder() -> Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy()?.data_dir().join("ravelin"))
+}
+
+pub(super) fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn folder() -> Result<PathBuf> {
+    Ok(data_folder()?.join("setup"))
+}
+
+fn place(file: &Path) -> Result<PathBuf> {
+    Ok(folder()?.join(digest(&file.to_string_lossy())).with_extension("json"))
+}

@@ -1,0 +1,65 @@
+//! `ravelin uninstall`
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::host::Host;
+use super::plan::{self, Target};
+use super::plugin;
+use super::receipt::{self, Receipt};
+use super::summary::{Summary, Verb};
+use super::wizard::Consent;
+use crate::Status;
+use crate::options::Options;
+
+#[derive(Args)]
+pub(crate) struct Uninstall {
+    /// The agent to stop guarding
+    #[arg(ignore_case = true)]
+    host: Host,
+    /// For the project in the working directory, and not for the user
+    #[arg(long)]
+    project: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Uninstall {
+    pub(crate) fn run(self, options: &Options) -> Result<Status> {
+        self.consent.is_interactive()?;
+        let file = self.host.file(self.project)?;
+        // What hosts share goes with the last of them.
+        let (own, mut others): (Vec<_>, Vec<_>) =
+            Receipt::all()?.into_iter().partition(|it| it.host.is_none());
+        others.retain(|other| other.file != file && other.file.exists());
+        let mut targets = vec![Target::open(file, Some(self.host))?];
+        if others.is_empty() && targets[0].receipt.is_some() {
+            for receipt in own {
+                targets.push(Target::open(receipt.file, None)?);
+            }
+        }
+        let folder = plugin::folder()?;
+        let is_plugin_unused = self.host == Host::Openclaw
+            && folder.exists()
+            && others.iter().all(|other| other.host != Some(Host::Openclaw));
+
+        let mut summary = Summary::new(self.host);
+        let texts = targets.iter().map(Target::undone).collect::<Result<Vec<_>>>()?;
+        for (target, text) in targets.iter().zip(&texts).filter(|(target, text)| target.text != **text) {
+            summary.add(if text.is_some() { Verb::Change } else { Verb::Remove }, &target.path, Vec::new());
+        }
+        if is_plugin_unused {
+            summary.add(Verb::Remove, &folder, Vec::new());
+        }
+        summary.conclude(&self.consent, options, || {
+            targets.iter().zip(&texts).try_for_each(|(target, text)| target.uninstall(text.as_deref()))?;
+            if is_plugin_unused {
+                fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+                plan::remove_empty_folders(&folder, &receipt::data_folder()?);
+            }
+            Ok(())
+        })
+    }
+}
