@@ -45,6 +45,11 @@ impl Live {
         telemetry::finish(&self.telemetry);
     }
 
+    /// For a command that has no use of its own for SIGTERM and SIGINT.
+    pub(crate) fn finish_on_signal(&self) -> Result<()> {
+        Ok(telemetry::finish_on_signal(&self.telemetry)?)
+    }
+
     fn reload(&self, options: &Options) {
         let news = match options.stateful_guard() {
             Ok(guard) => {

@@ -1,7 +1,7 @@
 // The `ravelin bridge` child: started when first needed, and again after it dies or hangs.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import type { Readable } from "node:stream";
 
 import type { PluginLogger } from "openclaw/plugin-sdk/plugin-entry";
@@ -82,9 +82,8 @@ class Child {
       log.warn(`ravelin: ${line}`);
     });
     // Only the timer of a waiting request keeps the host running.
-    for (const handle of [child, child.stdin as Socket, child.stdout as Socket, child.stderr as Socket]) {
-      handle.unref();
-    }
+    child.unref();
+    for (const pipe of child.stdio) if (pipe instanceof Socket) pipe.unref();
   }
 
   isDueForRestart(): boolean {

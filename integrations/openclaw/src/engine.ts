@@ -98,7 +98,6 @@ export class Engine {
     return observation.finally(() => this.#observations.delete(observation));
   }
 
-  /** It never throws: the host would send a reply whose hook did. */
   async #verdict(request: object): Promise<Verdict> {
     try {
       return await this.bridge.call<Verdict>(request);

@@ -1,6 +1,6 @@
 // Messages on a chat channel, in both directions.
 
-import { explain, stops } from "./engine.ts";
+import { describe, explain, stops } from "./engine.ts";
 import type { Plugin } from "./plugin.ts";
 
 export function guardMessages({ api, on, engine, chats }: Plugin): void {
@@ -17,10 +17,16 @@ export function guardMessages({ api, on, engine, chats }: Plugin): void {
   });
 
   on("message_sending", async ({ content: text, to }, { channelId: channel, sessionKey }) => {
-    const scene = chats.scene({ channel, chatId: to, sessionKey });
-    const verdict = await engine.judge({ ...scene, kind: "outbound", hook: "message_sending", to, text });
-    // Cancelling would make the host post a notice of its own that the delivery failed.
-    if (stops(verdict)) return { content: `Ravelin withheld this message: ${explain(verdict)}` };
-    return verdict.text === undefined ? undefined : { content: verdict.text };
+    try {
+      const scene = chats.scene({ channel, chatId: to, sessionKey });
+      const verdict = await engine.judge({ ...scene, kind: "outbound", hook: "message_sending", to, text });
+      // Cancelling would make the host post a notice of its own that the delivery failed.
+      if (stops(verdict)) return { content: `Ravelin withheld this message: ${explain(verdict)}` };
+      return verdict.text === undefined ? undefined : { content: verdict.text };
+    } catch (error) {
+      // If this hook threw, the host would send the message as it is.
+      api.logger.error(`ravelin: a message was not judged: ${describe(error)}`);
+      return { content: "Ravelin withheld this message: It could not be judged." };
+    }
   });
 }

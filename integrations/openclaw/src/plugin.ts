@@ -41,7 +41,7 @@ export interface Plugin extends Shared {
 }
 
 /** The host loads the plugin more than once in a process, and sends each copy some of the hooks. */
-const copies = globalThis as { [key: symbol]: Map<string, Shared> | undefined };
+const copies = globalThis as Record<symbol, Map<string, Shared> | undefined>;
 const SHARED = Symbol.for("ravelin.openclaw.1");
 
 function sharedFor(config: Config, api: OpenClawPluginApi): Shared {

@@ -6,7 +6,7 @@ import { type Source, type Verdict, explain, stops, warning } from "./engine.ts"
 import type { Plugin } from "./plugin.ts";
 
 /** How the host numbers a call made inside another, whose result is part of the outer one's. */
-const INNER_CALL = /^tool_search_code:/;
+const INNER_CALL = "tool_search_code:";
 const WEB_TOOLS = new Set(["web_fetch", "web_search", "x_search", "browser"]);
 const LOCAL_TOOLS = new Set([
   ...["read", "ls", "write", "edit", "apply_patch", "exec", "bash", "process", "terminal"],
@@ -38,7 +38,7 @@ export function guardResults({ api, on, isOn, engine, chats, refusals, judgedRes
 
   // For the results that passed no middleware, and so can only be reported.
   on("after_tool_call", async ({ toolName, toolCallId = "", result, error = "", runId }, context) => {
-    if (judgedResults.delete(toolCallId) || INNER_CALL.test(toolCallId)) return;
+    if (judgedResults.delete(toolCallId) || toolCallId.startsWith(INNER_CALL)) return;
     const { tool, parts } = unwrap(toolName, result);
     const text = parts.length > 0 ? textOf(parts) : result === undefined ? error : JSON.stringify(result);
     await judge(tool, text, { runId, ...context });
@@ -83,6 +83,7 @@ function revise(parts: Part[], verdict: Verdict): Part[] {
 
 /** A result's details repeat its text, and are kept in the transcript. */
 function withoutText(details: unknown): Record<string, unknown> {
-  const isKept = ([name, value]: [string, unknown]) => name === "status" || ["number", "boolean"].includes(typeof value);
+  const isKept = ([name, value]: [string, unknown]) =>
+    name === "status" || ["number", "boolean"].includes(typeof value);
   return Object.fromEntries(Object.entries(fieldsOf(details)).filter(isKept));
 }

@@ -48,7 +48,7 @@ async function watch({ api, config, engine, workspaceOf }: Plugin, signal: Abort
     skills,
     files_seconds: scan.filesSeconds,
     skills_seconds: scan.skillsSeconds,
-    workspaces: [...new Set(scan.workspaces?.map(expandHome) ?? (agents.length > 0 ? agents : ["main"]).map(workspaceOf))],
+    workspaces: scan.workspaces?.map(expandHome) ?? (agents.length > 0 ? agents : ["main"]).map(workspaceOf),
     skill_folders: scan.skillFolders?.map(expandHome) ?? [],
   };
   let told = new Set<string>();

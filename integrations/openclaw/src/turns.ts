@@ -6,6 +6,7 @@ import type { Clues, Scene } from "./chats.ts";
 import { type Source, explain, stops, warning } from "./engine.ts";
 import type { Admission, Plugin } from "./plugin.ts";
 
+const ALERTS_HEADING = "[Ravelin alerts] Pass these on to your owner.";
 const CHARACTERS_IN_A_TOKEN = 4;
 const WEBHOOK_SESSION = /^(?:agent:[^:]+:)?hook:/;
 const UNATTENDED_SESSION = /^(?:agent:[^:]+:)?(?:hook|cron|subagent|acp):/;
@@ -45,11 +46,17 @@ export function guardTurns(plugin: Plugin): void {
     const admission = await admit(event.currentUserMessage ?? event.prompt, run, scene);
     if (run.runId) admissions.set(run.runId, admission);
 
-    const flagged = [admission.prompt, admission.spend].filter(({ action }) => action !== "allow");
+    const { prompt, spend } = admission;
+    const lines: string[] = [];
     // A turn that is about to be refused would take the alerts with it.
-    const alerts = isWithOwner(run, scene) && !flagged.some(stops) ? await engine.drainAlerts() : [];
-    const heading = alerts.length > 0 ? ["[Ravelin alerts] Pass these on to your owner."] : [];
-    const lines = [...heading, ...alerts.map((alert) => `- ${alert}`), ...flagged.map(warning)];
+    if (isWithOwner(run, scene) && !stops(prompt) && !stops(spend)) {
+      const alerts = await engine.drainAlerts();
+      if (spend.action !== "allow") alerts.push(`Ravelin: ${explain(spend)}`);
+      if (alerts.length > 0) lines.push(ALERTS_HEADING, ...alerts.map((alert) => `- ${alert}`));
+    }
+    // Some of the host's runtimes have no gate, and there the model must be told.
+    if (stops(spend)) lines.push(warning(spend));
+    if (prompt.action !== "allow") lines.push(warning(prompt));
     return { appendSystemContext, prependContext: lines.join("\n") || undefined };
   });
 

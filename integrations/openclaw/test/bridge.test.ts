@@ -69,7 +69,7 @@ for (const [fault, config] of [
   });
 }
 
-test("no event can make the plugin fail open", async (t) => {
+test("an event that cannot be judged is stopped even when failing open", async (t) => {
   const host = new Host(t, { failMode: "open" });
   const nested = (depth: number): unknown => JSON.parse(`${"[".repeat(depth)}${"]".repeat(depth)}`);
   assert.match((await host.send("a".repeat(17 << 20))).content ?? "", /size limit/);

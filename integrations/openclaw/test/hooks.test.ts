@@ -79,7 +79,9 @@ test("a reply is redacted or replaced", async (t) => {
   const host = new Host(t);
   assert.deepEqual(await host.send("Hello"), {});
   assert.deepEqual(await host.send("Use hunter2"), { content: "Use [REDACTED]" });
-  assert.deepEqual(await host.send("A heron"), { content: "Ravelin withheld this message: Names the project (t.heron)." });
+  assert.equal((await host.send("A heron")).content, "Ravelin withheld this message: Names the project (t.heron).");
+  const odd = await host.fire("message_sending", { content: "A heron", to: 7 }, { channelId: "chat" });
+  assert.match(odd.content ?? "", /^Ravelin withheld/);
 });
 
 test("a result is cleaned in its details too, wrapped or not, and is judged once", async (t) => {
@@ -104,14 +106,17 @@ test("a result is cleaned in its details too, wrapped or not, and is judged once
 
 test("usage is counted under its trigger, and a spent limit refuses the next turn", async (t) => {
   const rules = `price "m" input $1 output $2 cached $0.10
-    limit beat on model_call { when caller == "heartbeat" sum cost over 1h block above $4 }`;
+    limit beat on model_call { when caller == "heartbeat" sum cost over 1h block above $4 }
+    limit all on model_call { sum cost over 1h warn above $1 }`;
   const host = new Host(t, {}, rules);
   const heartbeat = { trigger: "heartbeat" };
   assert.equal((await host.turn("Hello", heartbeat)).outcome, "pass");
   const usage = { input: 1e6, cacheWrite: 1e6, output: 1e6, cacheRead: 1e6 };
   void host.fire("llm_output", { model: "m", assistantTexts: [], usage }, heartbeat);
   assert.match((await host.turn("Hello", heartbeat)).message ?? "", /t\.beat/);
-  assert.equal((await host.turn("Hello")).outcome, "pass");
+  const [inGroup, withOwner] = [await host.turn("Hello", GROUP), await host.turn("Hello")];
+  assert.deepEqual([inGroup.outcome, inGroup.prependContext, withOwner.outcome], ["pass", undefined, "pass"]);
+  assert.match(withOwner.prependContext ?? "", /cost \$4\.1.* is above \$1/);
   const { callers } = JSON.parse(host.ravelin("spend", "stats", "--json")) as { callers: object };
   assert.deepEqual(callers, { heartbeat: { calls: 1, tokens: 4e6, cost_usd: 4.1 } });
 });

@@ -43,6 +43,7 @@ impl Bridge {
             self.protocol
         );
         let (live, cycles) = (Live::start(options)?, Cycles::new(options.settings()?.scan));
+        live.finish_on_signal()?;
         let answer = |request: Request| {
             let guard = live.guard();
             reply(&guard, Some(request.id), perform(&guard, &cycles, &request));
@@ -111,9 +112,7 @@ fn perform(guard: &Guard, cycles: &Cycles, request: &Request) -> Result<Value> {
         Method::Observe => json!(verdicts::observe(guard, &request.event()?)),
         Method::CheckSpend => json!(guard.spend(&request.event()?, Intent::Check)?),
         Method::RecordSpend => json!(guard.spend(&request.event()?, Intent::Record)?),
-        Method::DrainAlerts => {
-            guard.state().alerts().drain()?.into_iter().map(|alert| alert.message).collect()
-        }
+        Method::DrainAlerts => guard.drain_alerts()?.into_iter().map(|alert| alert.message).collect(),
         Method::Cycle => cycles.run(guard, request.plan()?),
         Method::ScanFiles => scans::files(guard, request.path()?)?,
         Method::ScanSkill => scans::skill(guard, request.path()?)?,

@@ -60,7 +60,9 @@ impl Cycles {
 }
 
 pub(super) fn files(guard: &Guard, workspace: &Path) -> Result<Value> {
-    let shown = |FileReport { path, status, findings, .. }: &FileReport| json!({"path": path, "status": status, "findings": for_a_model(findings)});
+    fn shown(FileReport { path, status, findings, .. }: &FileReport) -> Value {
+        json!({"path": path, "status": status, "findings": for_a_model(findings)})
+    }
     Ok(json!({"files": Value::from_iter(guard.scan_files(workspace)?.iter().map(shown))}))
 }
 
@@ -71,6 +73,8 @@ pub(super) fn skill(guard: &Guard, folder: &Path) -> Result<Value> {
 
 /// Without the evidence, which is the very text that the model should not read.
 fn for_a_model(findings: &[ScanFinding]) -> Value {
-    let shown = |ScanFinding { rule, severity, message, file, line, .. }: &ScanFinding| json!({"rule": rule, "severity": severity, "message": message, "file": file, "line": line});
+    fn shown(ScanFinding { rule, severity, message, file, line, .. }: &ScanFinding) -> Value {
+        json!({"rule": rule, "severity": severity, "message": message, "file": file, "line": line})
+    }
     findings.iter().take(MOST_FINDINGS_SHOWN).map(shown).collect()
 }
