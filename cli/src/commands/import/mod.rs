@@ -1,5 +1,6 @@
 //! `ravelin import`
 
+mod clawpatrol;
 mod gitleaks;
 mod go_regex;
 mod pack;
@@ -28,18 +29,33 @@ pub(crate) enum Import {
         #[arg(long, value_name = "NAME", default_value = "gitleaks")]
         pack: String,
     },
+    /// The config of the OpenClaw plugin ClawPatrol, as a whole policy
+    Clawpatrol {
+        /// openclaw.json or the plugin's config alone, or - for standard input
+        file: PathBuf,
+        /// The name of the new pack
+        #[arg(long, value_name = "NAME", default_value = "clawpatrol")]
+        pack: String,
+    },
 }
 
 impl Import {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let Self::Gitleaks { file, pack } = self;
-        let mut pack = Pack::new(&pack)?;
-        read(&file)
-            .and_then(|config| gitleaks::import(&config, &mut pack))
-            .with_context(|| format!("cannot import {}", input::describe(&file)))?;
+        let (Self::Gitleaks { file, pack } | Self::Clawpatrol { file, pack }) = &self;
+        let mut pack = Pack::new(pack)?;
+        read(file)
+            .and_then(|config| match self {
+                Self::Gitleaks { .. } => gitleaks::import(&config, &mut pack),
+                Self::Clawpatrol { .. } => clawpatrol::import(&config, &mut pack),
+            })
+            .with_context(|| format!("cannot import {}", input::describe(file)))?;
         let notes: Vec<_> = pack.notes.iter().map(|note| Mask::default().apply(note)).collect();
         notes.iter().try_for_each(|note| writeln!(io::stderr(), "{}", escape::line(note)))?;
-        let text = pack.finish()?;
+        let text = match self {
+            Self::Gitleaks { .. } => pack.finish()?,
+            // Its strings are all that comes from the input, so there is no need to compile the standard packs.
+            Self::Clawpatrol { .. } => pack.formatted()?,
+        };
         writeln!(io::stderr(), "{} imported, {} left out", counted(pack.rules, "rule"), pack.left_out)?;
         if options.json {
             let report =

@@ -53,12 +53,19 @@ impl Pack {
 
     pub(super) fn finish(&self) -> Result<String> {
         ensure!(self.rules > 0, "there is no rule to import");
-        let refused = |problem: &dyn Display| anyhow!("the imported rules do not make a pack: {problem}");
-        let text = ravelin_engine::format(&format!("{}{}", self.header, self.declarations))
-            .map_err(|errors| refused(&errors.first().map_or("", |error| &error.message)))?;
-        compiles(text.clone()).map_err(|error| refused(&error))?;
+        let text = self.formatted()?;
+        compiles(text.clone()).map_err(refused)?;
         Ok(text)
     }
+
+    pub(super) fn formatted(&self) -> Result<String> {
+        ravelin_engine::format(&format!("{}{}", self.header, self.declarations))
+            .map_err(|errors| refused(errors.first().map_or("", |error| &error.message)))
+    }
+}
+
+fn refused(problem: impl Display) -> anyhow::Error {
+    anyhow!("the imported rules do not make a pack: {problem}")
 }
 
 fn compiles(text: String) -> Result<()> {
