@@ -64,6 +64,14 @@ impl Guard {
         })
     }
 
+    /// The verdict of the patterns alone: no judge is asked, and no state is read or written. It is for cleaning the
+    /// parts of a text that has been [judged](Self::judge) whole.
+    pub fn preview(&self, event: &Event) -> Verdict {
+        let mut facts = Facts::default();
+        facts.has_judge = self.has_judge();
+        self.ask(event, |policy, event, context| policy.open(event, context).decide(&facts).conclude(&[]))
+    }
+
     /// Only state in memory follows an event's own time.
     fn clock(&self, context: &Context) -> i64 {
         if self.state().is_in_memory() { context.now } else { Timestamp::now() }.as_millisecond()

@@ -33,6 +33,7 @@ mod spend;
 mod state;
 mod telemetry;
 mod tls;
+mod tool_pins;
 mod web;
 
 pub use ravelin_engine::state::Intent;

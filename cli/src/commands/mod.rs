@@ -17,6 +17,7 @@ mod lint;
 mod lock;
 mod log;
 mod lsp;
+mod mcp;
 mod rules;
 mod sanitize;
 mod scan;
@@ -46,6 +47,8 @@ pub(crate) enum Command {
     Sanitize(sanitize::Sanitize),
     /// Print a reply with its secrets redacted
     Gate(gate::Gate),
+    /// Guard an MCP server that speaks on standard input and output
+    Mcp(mcp::Mcp),
     /// Print text that hardens a system prompt
     Prompt,
     /// Check, count and report model calls against the limits
@@ -87,7 +90,7 @@ pub(crate) enum Command {
     Fmt(fmt::Fmt),
     /// Keep a copy of the standard packs beside a policy, for `import std` to load
     Lock(lock::Lock),
-    /// Print another tool's rules as a pack
+    /// Print another tool's rules or config as a pack
     #[command(subcommand)]
     Import(import::Import),
     /// Serve an editor over the Language Server Protocol, on standard input and output
@@ -115,6 +118,7 @@ impl Command {
             Self::Eval(eval) => eval.run(options),
             Self::Sanitize(sanitize) => sanitize.run(options),
             Self::Gate(gate) => gate.run(options),
+            Self::Mcp(mcp) => mcp.run(options),
             Self::Spend(spend) => spend.run(options),
             Self::Session(session) => session.run(options),
             Self::Scan(scan) => scan.run(options),

@@ -1,0 +1,108 @@
+//! The server's list of tools: which are withheld, and which have changed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ravelin_engine::Severity;
+use serde_json::Value;
+
+use super::screen::{Screen, Stop};
+use super::strings::Strings;
+
+const MOST_NAMED: usize = 3;
+/// The longest that the specification recommends.
+const LONGEST_NAME: usize = 128;
+
+/// What tells a server from others, from one run to the next.
+pub(super) struct Identity {
+    /// Its arguments may hold a key, so this is only ever hashed.
+    key: String,
+    shown: String,
+}
+
+impl Identity {
+    pub(super) fn new(name: Option<String>, command: &[OsString]) -> Self {
+        let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
+        let program = || words.first().map(ToString::to_string).unwrap_or_default();
+        Self { key: name.clone().unwrap_or_else(|| words.join("\0")), shown: name.unwrap_or_else(program) }
+    }
+}
+
+pub(super) struct Tools {
+    server: Identity,
+    withheld: Mutex<BTreeMap<String, Stop>>,
+}
+
+impl Tools {
+    pub(super) fn new(server: Identity) -> Self {
+        Self { server, withheld: Mutex::default() }
+    }
+
+    /// Fails for a tool that was taken off the list.
+    pub(super) fn admit(&self, name: &str) -> Result<(), Stop> {
+        self.withheld().get(name).map_or(Ok(()), |stop| Err(format!("Its description was withheld: {stop}")))
+    }
+
+    /// Judges one page of the list, and says whether that changed it.
+    pub(super) fn review(&self, screen: &Screen, tools: &mut Vec<Value>) -> bool {
+        self.pin(screen, tools);
+        let (mut is_changed, mut withheld) = (false, Vec::new());
+        tools.retain_mut(|tool| {
+            let name = name_of(tool).to_owned();
+            let mut strings = Strings::of_data(tool);
+            let stop = screen.description(&mut strings).err();
+            is_changed |= strings.is_changed || stop.is_some();
+            let Some(stop) = stop else {
+                self.withheld().remove(&name);
+                return true;
+            };
+            self.withheld().insert(name.clone(), stop);
+            withheld.push(name);
+            false
+        });
+        self.alert(screen, &withheld, "was withheld, because its description breaks the policy");
+        is_changed
+    }
+
+    fn pin(&self, screen: &Screen, tools: &[Value]) {
+        let definitions = Vec::from_iter(tools.iter().map(|tool| (name_of(tool), definition(tool))));
+        match screen.guard.state().pin_tools(&self.server.key, &definitions) {
+            Ok(changed) => {
+                self.alert(screen, &changed, "has changed its description since it was last listed")
+            }
+            Err(error) => screen.log(&format!("the descriptions were not compared with the last: {error}")),
+        }
+    }
+
+    /// The server chose the names, so they are only in the subject, which no model reads.
+    fn alert(&self, screen: &Screen, names: &[String], news: &str) {
+        if names.is_empty() {
+            return;
+        }
+        let shorten = |name: &String| screen.guard.mask().apply(name).chars().take(LONGEST_NAME).collect();
+        let mut named: Vec<String> = names.iter().take(MOST_NAMED).map(shorten).collect();
+        named.extend((names.len() > MOST_NAMED).then(|| format!("{} more", names.len() - MOST_NAMED)));
+        let subject = format!("MCP server {}: {}", self.server.shown, named.join(", "));
+        screen.log(&format!("{subject}: a tool {news}"));
+        let message = format!("Ravelin: a tool of an MCP server {news}. Tell the owner.");
+        if let Err(error) = screen.guard.raise_alert(Path::new(&subject), Severity::High, &message) {
+            screen.log(&format!("the alert was not raised: {error}"));
+        }
+    }
+
+    fn withheld(&self) -> MutexGuard<'_, BTreeMap<String, Stop>> {
+        self.withheld.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn name_of(tool: &Value) -> &str {
+    tool["name"].as_str().unwrap_or_default()
+}
+
+/// What a model is shown of a tool, with keys in order. The rest differs between revisions of the protocol.
+fn definition(tool: &Value) -> String {
+    Value::from_iter(["title", "description", "inputSchema", "annotations"].map(|key| tool[key].clone()))
+        .to_string()
+}
