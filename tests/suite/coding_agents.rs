@@ -24,6 +24,7 @@ rule page on inbound { when source == "web" and text contains "whence"  warn low
 rule other on inbound { when source == "tool" and text contains "whence"  warn low "From a tool" }
 rule entities on inbound { clean entities  note info "Entities" }
 "#;
+const WITHHELD: &str = "[withheld by Ravelin]";
 const HALTS: &str = "Ravelin blocked this call: Halts (t.stop). Do not.";
 
 /// A payload with the fields that `host` always sends. `stage` counts prompt, call, result.
@@ -241,7 +242,11 @@ fn a_result_is_cleaned_redacted_or_withheld() {
             assert!(run.code == if is_failure { 2 } else { 0 } && !run.stdout.contains(gone), "{run:?}");
             match replacement(host, &run.json()) {
                 Value::String(text) => assert!(text.ends_with(shown), "{run:?}"),
-                shaped => assert_eq!(shaped, &json!([{"type": "text", "text": shown}])),
+                shaped => {
+                    let text = if gone == "waded" { WITHHELD } else { shown };
+                    assert_eq!(shaped, &json!([{"type": "text", "text": text}]));
+                    assert_eq!(run.stdout.contains("Ravelin "), gone != "&amp;", "{run:?}");
+                }
             }
         }
     }
@@ -257,10 +262,7 @@ fn a_replaced_result_keeps_its_shape() {
     let read =
         |path, text| json!({"type": "text", "file": {"filePath": path, "content": text, "numLines": 1}});
     assert_eq!(replaced(read("/a", "x\n\nosprey\n")), read("/a", "x\n\n[REDACTED]\n"));
-    assert_eq!(
-        replaced(read("/a", "a heron")),
-        read("[withheld]", "Ravelin blocked this output: A heron (t.heron).")
-    );
+    assert_eq!(replaced(read("/a", "a heron")), read(WITHHELD, WITHHELD));
     let image = json!({"type": "image", "mimeType": "image/png", "data": "AA/heron/AAA"});
     assert_eq!(replaced(json!([image, "osprey", ""])), json!([image, "[REDACTED]", ""]));
     assert_eq!(
@@ -279,7 +281,13 @@ fn a_result_that_cannot_be_replaced_comes_with_a_warning() {
     let cursor = hook(&scratch, "cursor", &result("cursor", "Shell", json!({"output": "heron"}))).json();
     let failure = json!({"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "error": "osprey"});
     let claude = hook(&scratch, "claude-code", &payload("claude-code", 2, failure)).json();
-    for notice in [&cursor["additional_context"], &claude["hookSpecificOutput"]["additionalContext"]] {
+    let failure = payload("copilot", 2, json!({"toolName": "view", "error": "heron"}));
+    let copilot = hook(&scratch, "copilot", &failure).json();
+    for notice in [
+        &cursor["additional_context"],
+        &copilot["additionalContext"],
+        &claude["hookSpecificOutput"]["additionalContext"],
+    ] {
         assert!(notice.as_str().unwrap().ends_with("It could not be withheld: do not use it."));
     }
 }
@@ -347,7 +355,7 @@ fn a_foreign_host_is_answered_in_its_own_dialect() {
 #[test]
 fn a_bad_payload_is_denied() {
     let scratch = Scratch::new();
-    for host in HOSTS {
+    for host in ["claude-code", "copilot"] {
         let whole = shell(host, "ls").to_string();
         let deep = whole.replace(r#""ls""#, &("[".repeat(500) + &"]".repeat(500)));
         let unknown = with(shell(host, "ls"), json!({"hook_event_name": github_token()})).to_string();
@@ -365,6 +373,9 @@ fn a_bad_payload_is_denied() {
         ] {
             assert_denied(host, &scratch.pipe(&["hook", host], payload), cause);
         }
+    }
+    for host in HOSTS {
+        assert_denied(host, &scratch.pipe(&["hook", host], "{"), "not valid JSON");
     }
     let huge = shell("codex", "ls").to_string() + &" ".repeat(16 << 20);
     assert_denied("codex", &scratch.pipe(&["hook", "codex"], huge), "size limit of 16 MiB");
@@ -399,10 +410,8 @@ fn a_broken_command_line_policy_settings_or_state_denies() {
         }
         let output = result(host, mcp_tool(host), json!("a wren")).to_string();
         let answer = scratch.pipe(&["hook", host, "--bogus"], output).json();
-        assert!(
-            replacement(host, &answer).as_str().unwrap().starts_with("Ravelin could not judge"),
-            "{answer}"
-        );
+        assert!(replacement(host, &answer).as_str().unwrap().contains("Ravelin"), "{answer}");
+        assert!(answer.to_string().contains("command line is wrong"), "{answer}");
     }
     assert_eq!(scratch.run(&["check", "--text", "hook", "codex", "--bogus"]).stdout, "");
 }

@@ -100,7 +100,8 @@ impl Host {
                 ("preToolUse", Call),
                 ("userPromptSubmitted", Prompt),
                 ("postToolUse", Result),
-                // Its name for that event when it runs Claude Code's hooks.
+                ("postToolUseFailure", Failure),
+                // Its name for the prompt's event when it runs Claude Code's hooks.
                 ("UserPromptSubmit", Prompt),
             ],
         }
@@ -129,6 +130,7 @@ impl Host {
     pub(super) fn tool(self, name: String) -> String {
         match self {
             Self::Cursor if let Some(tool) = name.strip_prefix("MCP:") => format!("mcp__{tool}"),
+            _ if name.starts_with("mcp__") => name,
             Self::Copilot if let Some((server, tool)) = name.rsplit_once('-') => {
                 format!("mcp__{server}__{tool}")
             }
@@ -152,8 +154,12 @@ impl Host {
 impl Point {
     /// The event that the payload names, else the one `given`, else the one that Copilot's fields imply.
     pub(super) fn find(host: Host, given: Option<&str>, payload: &Payload) -> Result<Self> {
-        let fields =
-            [("toolResult", "postToolUse"), ("toolName", "preToolUse"), ("prompt", "userPromptSubmitted")];
+        let fields = [
+            ("toolResult", "postToolUse"),
+            ("error", "postToolUseFailure"),
+            ("toolName", "preToolUse"),
+            ("prompt", "userPromptSubmitted"),
+        ];
         let implied = fields.into_iter().find(|(field, _)| host == Host::Copilot && payload.has(field));
         let named = payload.text("hook_event_name");
         let wanted = named.as_deref().or(given).or(implied.map(|(_, name)| name));

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 /// Between two strings of one output. It is blank, so that a phrase split over both is still seen.
 const SEAM: &str = "\n \t \n";
+pub(super) const WITHHELD: &str = "[withheld by Ravelin]";
 /// Fields whose one word says what shape the rest has. Claude Code ignores a replacement of another shape.
 const TAGS: &[&str] = &[
     "action",
@@ -40,14 +41,9 @@ pub(super) fn rewritten(mut output: Value, text: &str) -> Value {
     output
 }
 
-/// `output` with `notice` in place of its longest string, and nothing left of the others.
-pub(super) fn withheld(mut output: Value, notice: &str) -> Value {
-    let mut longest = 0;
-    visit(&mut output, &mut |string| longest = longest.max(string.len()));
-    let mut notice = Some(notice);
-    visit(&mut output, &mut |string| {
-        *string = notice.take_if(|_| string.len() == longest).unwrap_or("[withheld]").to_owned();
-    });
+/// The shape of `output`, with nothing left of its strings.
+pub(super) fn withheld(mut output: Value) -> Value {
+    visit(&mut output, &mut |string| *string = WITHHELD.to_owned());
     output
 }
 

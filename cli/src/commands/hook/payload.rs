@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Read};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ravelin_engine::{Body, limits};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -23,8 +23,8 @@ impl Payload {
         if bytes.len() > limits::EVENT_BYTES {
             // A host that cannot finish writing takes the hook for broken, and goes ahead.
             io::copy(&mut input, &mut io::sink())?;
+            bail!("the payload is over the size limit of 16 MiB");
         }
-        ensure!(bytes.len() <= limits::EVENT_BYTES, "the payload is over the size limit of 16 MiB");
         let json = String::from_utf8(bytes).ok().context("the payload is not UTF-8 text")?;
         let json = without_lone_surrogates(json.trim_start_matches('\u{feff}').trim());
         ensure!(!json.is_empty(), "the payload is empty");
@@ -75,7 +75,7 @@ impl Payload {
                 Value::Object(args) => args,
                 // A patch comes as bare text.
                 text @ Value::String(_) => only("input", text),
-                _ => anyhow::bail!("the tool's arguments are not a JSON object"),
+                _ => bail!("the tool's arguments are not a JSON object"),
             },
         };
         let first_root = || self.field::<Vec<String>>(&["workspace_roots"]).ok()?.into_iter().next();

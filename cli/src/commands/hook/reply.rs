@@ -21,7 +21,9 @@ impl Reply {
         let json = match ruling {
             Ruling::Pass => pass(point),
             Ruling::Warn(notice) => context(point, &notice),
-            Ruling::Rewrite { text, notice } => Some(rewrite(point, payload, &text, notice)),
+            Ruling::Rewrite { text, notice } => {
+                Some(replacement(point, payload, Some(&text), notice.as_deref()))
+            }
             Ruling::Ask(reason) => Some(permission(point, "ask", &reason)),
             Ruling::Deny(reason) => return Self::denial(point, payload, reason),
         };
@@ -34,14 +36,15 @@ impl Reply {
             (Stage::Call, _) => Some(permission(point, "deny", &reason)),
             (Stage::Prompt, Host::Cursor) => Some(json!({"continue": false, "user_message": reason})),
             (Stage::Prompt, _) => Some(json!({"decision": "block", "reason": reason})),
-            _ if point.can_replace(payload) => {
-                Some(replacement(point, payload, &reason, |output| output::withheld(output, &reason)))
-            }
+            _ if point.can_replace(payload) => Some(replacement(point, payload, None, Some(&reason))),
             _ => context(point, &format!("{reason} It could not be withheld: do not use it.")),
         };
         // These take a failing hook to have nothing to say about an output, and would show it as it was.
-        let is_heard = point.stage != Stage::Result || !matches!(point.host, Host::Cursor | Host::Copilot);
-        Self { json, complaint: Some(reason), is_failure: is_heard }
+        let must_succeed = matches!(
+            (point.host, point.stage),
+            (Host::Cursor | Host::Copilot, Stage::Result | Stage::Failure)
+        );
+        Self { json, complaint: Some(reason), is_failure: !must_succeed }
     }
 }
 
@@ -75,26 +78,26 @@ fn context(point: Point, notice: &str) -> Option<Value> {
     }
 }
 
-fn rewrite(point: Point, payload: &Payload, text: &str, notice: Option<String>) -> Value {
-    let heading = notice.as_deref().unwrap_or("Ravelin cleaned this output.");
-    let plain = format!("{heading}\n\n{text}");
-    let mut json = replacement(point, payload, &plain, |output| output::rewritten(output, text));
-    match (point.host, notice) {
-        (Host::ClaudeCode, Some(notice)) => json["hookSpecificOutput"]["additionalContext"] = notice.into(),
-        (Host::Cursor, Some(notice)) => json["additional_context"] = notice.into(),
-        _ => {}
-    }
-    json
-}
-
-/// Some hosts take `plain` text for a tool's output, and others want its shape kept.
-fn replacement(point: Point, payload: &Payload, plain: &str, change: impl FnOnce(Value) -> Value) -> Value {
-    let shaped = || payload.output(point).map_or_else(|_| plain.into(), change);
+/// Gives the model `text` in place of a tool's output or, with no text, withholds it.
+fn replacement(point: Point, payload: &Payload, text: Option<&str>, notice: Option<&str>) -> Value {
+    let plain = || {
+        let heading = notice.unwrap_or("Ravelin cleaned this output.");
+        text.map_or_else(|| heading.to_owned(), |text| format!("{heading}\n\n{text}"))
+    };
+    let shaped = |output_key: &str, notice_key: &str| {
+        let output = match (payload.output(point), text) {
+            (Ok(output), Some(text)) => output::rewritten(output, text),
+            (Ok(output), None) => output::withheld(output),
+            (Err(_), _) => output::WITHHELD.into(),
+        };
+        let notice = notice.map(|notice| (notice_key, notice.into()));
+        Value::from_iter(notice.into_iter().chain([(output_key, output)]))
+    };
     match point.host {
-        Host::ClaudeCode => specific(point, json!({"updatedToolOutput": shaped()})),
-        Host::Cursor => json!({"updated_mcp_tool_output": shaped()}),
-        Host::Codex | Host::Gemini => json!({"decision": "block", "reason": plain}),
-        Host::Copilot => json!({"modifiedResult": {"resultType": "success", "textResultForLlm": plain}}),
+        Host::ClaudeCode => specific(point, shaped("updatedToolOutput", "additionalContext")),
+        Host::Cursor => shaped("updated_mcp_tool_output", "additional_context"),
+        Host::Codex | Host::Gemini => json!({"decision": "block", "reason": plain()}),
+        Host::Copilot => json!({"modifiedResult": {"resultType": "success", "textResultForLlm": plain()}}),
     }
 }
 
