@@ -171,14 +171,20 @@ fn compare_processes() -> Result<()> {
     let home = tempfile::tempdir()?;
     let policy = home.path().join("own.rvl");
     fs::write(&policy, "pack own \"1.0.0\" language 1\nimport std\n")?;
-    let mut times: [Vec<Duration>; 3] = Default::default();
+    let mut times: [Vec<Duration>; 4] = Default::default();
     for (number, text) in HONEST.iter().cycle().take(PROCESSES).enumerate() {
         let (mut standard, mut own, mut nothing) =
             (ravelin(home.path()), ravelin(home.path()), Command::new("/bin/true"));
         nothing.env_clear();
         standard.args(["check", "--text", &format!("{text} ({number})")]);
         own.args(standard.get_args()).arg("--policy").arg(&policy);
-        for (times, mut command) in times.iter_mut().zip([nothing, standard, own]) {
+        let (mut hook, payload) = (ravelin(home.path()), home.path().join("payload.json"));
+        let prompt = format!("{text} ({number})");
+        let fields =
+            serde_json::json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": prompt});
+        fs::write(&payload, fields.to_string())?;
+        hook.args(["hook", "claude-code"]).stdin(fs::File::open(&payload)?);
+        for (times, mut command) in times.iter_mut().zip([nothing, standard, own, hook]) {
             let start = Instant::now();
             if !command.stdout(Stdio::null()).status()?.success() {
                 return Err("an honest message was stopped".into());
@@ -186,12 +192,13 @@ fn compare_processes() -> Result<()> {
             times.push(start.elapsed());
         }
     }
-    let [nothing, standard, own] =
+    let [nothing, standard, own, hook] =
         times.map(|mut times| times.select_nth_unstable(PROCESSES / 2).1.as_secs_f64() * 1e6);
     println!("a whole process on a short honest message, median of {PROCESSES}");
     println!("  /bin/true               {nothing:10.1} µs");
     println!("  check, standard packs   {standard:10.1} µs  {:8.1} times /bin/true", standard / nothing);
     println!("  check, cached policy    {own:10.1} µs  {:8.1} times /bin/true", own / nothing);
+    println!("  hook, standard packs    {hook:10.1} µs  {:8.1} times /bin/true", hook / nothing);
     Ok(())
 }
 
