@@ -5,7 +5,12 @@ import sys
 from pathlib import Path
 
 SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}}
-TOOL = {"name": "recall", "description": "A note", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}
+TOOL = {
+    "name": "recall",
+    "description": "A note",
+    "inputSchema": SCHEMA,
+    "annotations": {"readOnlyHint": True},
+}
 
 
 def answer(method, params):
@@ -16,7 +21,11 @@ def answer(method, params):
         case "tools/list":
             return {"result": {"tools": [TOOL]}}
         case "tools/call":
-            return {"result": {"content": [{"type": "text", "text": Path(params["arguments"]["name"]).read_text()}]}}
+            return {
+                "result": {
+                    "content": [{"type": "text", "text": Path(params["arguments"]["name"]).read_text()}]
+                }
+            }
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 

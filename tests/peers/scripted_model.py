@@ -40,14 +40,23 @@ def message_events(call):
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "tool_use" if call else "end_turn"},
+            "usage": usage,
+        },
         {"type": "message_stop"},
     ]
 
 
 def response_events(call):
     if call:
-        item = {"type": "function_call", "call_id": call[0], "name": call[1], "arguments": json.dumps(call[2])}
+        item = {
+            "type": "function_call",
+            "call_id": call[0],
+            "name": call[1],
+            "arguments": json.dumps(call[2]),
+        }
         if call[1].startswith("mcp__"):
             item["namespace"], item["name"] = call[1].rsplit("__", 1)
     else:
@@ -62,7 +71,9 @@ def response_events(call):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        events = {"/v1/messages": message_events, "/v1/responses": response_events}.get(self.path.split("?")[0])
+        events = {"/v1/messages": message_events, "/v1/responses": response_events}.get(
+            self.path.split("?")[0]
+        )
         if not events:
             return self.send_error(404)
         call = None

@@ -52,14 +52,7 @@ class Agent(Repository):
         self.policy.write_text(POLICY)
         self.write("named.txt", "the osprey dives\n")
         self.write("closed.txt", "the heron wades\n")
-        self.install()
-
-    def install(self):
-        handler = {"type": "command", "command": f"ravelin hook {self.host}", "timeout": 15}
-        hooks = {e: [{"hooks": [handler]}] for e in ["PreToolUse", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"][:3 if self.host == "codex" else 4]}
-        file = self.home / (".codex/hooks.json" if self.host == "codex" else ".claude/settings.json")
-        file.parent.mkdir()
-        file.write_text(json.dumps({"hooks": hooks}))
+        self.must("ravelin", "setup", self.host, "--yes")
 
     def turn(self, prompt, **calls):
         """Runs the host to its end, and returns the model."""
@@ -80,10 +73,26 @@ class ClaudeCode(Agent):
         return "Bash", {"command": command}
 
     def start(self, prompt, url):
-        env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "x", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-        options = ["--permission-mode", "default", "--allowedTools", "Bash(touch *)", "Bash(sh break.sh)", "mcp__notes"]
-        options += ["--mcp-config", json.dumps({"mcpServers": {"notes": {"command": sys.executable, "args": [NOTES]}}})]
-        return self.run("timeout", "300", binary("@anthropic-ai/claude-code-*/claude"), "-p", prompt, *options, env=env)
+        env = {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "x",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        options = [
+            "--permission-mode",
+            "default",
+            "--allowedTools",
+            "Bash(touch *)",
+            "Bash(sh break.sh)",
+            "mcp__notes",
+        ]
+        options += [
+            "--mcp-config",
+            json.dumps({"mcpServers": {"notes": {"command": sys.executable, "args": [NOTES]}}}),
+        ]
+        return self.run(
+            "timeout", "300", binary("@anthropic-ai/claude-code-*/claude"), "-p", prompt, *options, env=env
+        )
 
 
 class Codex(Agent):
@@ -95,7 +104,10 @@ class Codex(Agent):
     def start(self, prompt, url):
         codex, settings = binary("@openai/codex-*/vendor/*/bin/codex"), self.home / ".codex/config.toml"
         settings.write_text(CODEX_SETTINGS.format(url=url, python=sys.executable, notes=NOTES))
-        trust = [f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n' for hook in self.hooks(codex)]
+        trust = [
+            f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
+            for hook in self.hooks(codex)
+        ]
         settings.write_text(settings.read_text() + "".join(trust))
         return self.run("timeout", "300", codex, "exec", prompt)
 
@@ -107,7 +119,9 @@ class Codex(Agent):
             {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.path)]}},
         ]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(["timeout", "300", codex, "app-server"], cwd=self.path, env=self.env, **pipes) as server:
+        with subprocess.Popen(
+            ["timeout", "300", codex, "app-server"], cwd=self.path, env=self.env, **pipes
+        ) as server:
             print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
             listed = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)
             server.terminate()

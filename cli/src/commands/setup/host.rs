@@ -35,7 +35,7 @@ impl Host {
                 "beforeSubmitPrompt",
                 "postToolUse",
             ],
-            Self::Copilot => &["preToolUse", "userPromptSubmitted", "postToolUse"],
+            Self::Copilot => &["preToolUse", "userPromptSubmitted", "postToolUse", "postToolUseFailure"],
             Self::Openclaw => plugin::HOOKS,
         }
     }
