@@ -329,7 +329,7 @@ fn the_plugin_is_written_whole() {
     scratch.agree("setup openclaw");
     let mut shipped = tree(&source);
     shipped.retain(|name, _| {
-        !["eslint.config.js", "tsconfig.json", "test", "node_modules"].iter().any(|it| name.starts_with(it))
+        !["tsconfig.json", "test", "node_modules"].iter().any(|it| name.starts_with(it))
     });
     let written = tree(&scratch.path(PLUGIN));
     assert_eq!(written.keys().collect::<Vec<_>>(), shipped.keys().collect::<Vec<_>>());
