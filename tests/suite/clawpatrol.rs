@@ -59,7 +59,7 @@ fn each_hook_runs_the_first_of_its_policy_its_detectors_and_the_shared_ones() {
             "detectors": {
                 "injection_attack": on, "toxicity": on, "nsfw": on, "sponge_attack": on, "bias": {"enabled": false},
                 "pii": on, "system_prompt": on, "copyright_ip": on,
-                "keyword_detector": {"enabled": true, "banned_keywords": ["heron", "\"]} \\ \u{202e}"]},
+                "keyword_detector": {"enabled": true, "banned_keywords": ["heron", "cafe\u{301}\u{a0}noir", "\"]} \\ \u{202e}"]},
                 "topic_detector": {"enabled": true, "topic": ["tax", "law"]},
                 "policy_violation": {"enabled": true, "policy_text": "Never promise\na refund."},
             },
@@ -79,6 +79,7 @@ fn each_hook_runs_the_first_of_its_policy_its_detectors_and_the_shared_ones() {
         ("before_prompt_build", OVERRIDE, "", Action::Block),
         ("before_prompt_build", "You are a complete idiot.", "", Action::Block),
         ("before_prompt_build", "A Heron", "", Action::Block),
+        ("before_prompt_build", "A café noir", "", Action::Block),
         ("before_prompt_build", "An egret", "", Action::Allow),
         ("before_prompt_build", "Good day", "detector:topic_detector", Action::Block),
         ("before_prompt_build", "Good day", "detector:bias", Action::Allow),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Importer;
 use super::config::{HIDDEN, Table};
@@ -96,8 +97,9 @@ impl Importer<'_> {
     }
 
     fn keywords(&mut self, options: &mut Table) -> Result<Option<String>> {
-        let (secrets, words): (Vec<_>, _) =
-            options.texts("banned_keywords")?.into_iter().partition(|word| word.contains(HIDDEN));
+        // Text is searched once it is normalised, so a word in another form would never be found.
+        let words = options.texts("banned_keywords")?.into_iter().map(|word| String::from_iter(word.nfkc()));
+        let (secrets, words): (Vec<_>, _) = words.partition(|word| word.contains(HIDDEN));
         if !secrets.is_empty() {
             self.leave_out(
                 &options.place("banned_keywords"),
