@@ -1,16 +1,16 @@
 //! The guard of a process that stays running, which follows changes to the policy's files.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ravelin_engine::Source;
 use ravelin_runtime::{Guard, Lock, Telemetry};
 
 use crate::options::Options;
-use crate::render::escape;
 use crate::telemetry;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -20,6 +20,7 @@ type Files = Result<Vec<(String, String)>, String>;
 
 pub(crate) struct Live {
     current: RwLock<Arc<Guard>>,
+    is_stale: AtomicBool,
     telemetry: Telemetry,
 }
 
@@ -28,8 +29,11 @@ impl Live {
     pub(crate) fn start(options: &Options) -> Result<Arc<Self>> {
         let files = files_of(options);
         let (guard, telemetry) = (options.stateful_guard()?, Telemetry::start(&options.settings()?)?);
-        let live =
-            Arc::new(Self { current: RwLock::new(guard.with_telemetry(&telemetry).into()), telemetry });
+        let live = Arc::new(Self {
+            current: RwLock::new(guard.with_telemetry(&telemetry).into()),
+            is_stale: false.into(),
+            telemetry,
+        });
         let (options, weak) = (options.clone(), Arc::downgrade(&live));
         thread::Builder::new().spawn(move || follow(&weak, &options, files))?;
         Ok(live)
@@ -50,30 +54,44 @@ impl Live {
         Ok(telemetry::finish_on_signal(&self.telemetry)?)
     }
 
-    fn reload(&self, options: &Options) {
-        let news = match options.stateful_guard() {
+    /// Whether the last change to the policy failed to load, so that an older one is in force.
+    pub(crate) fn is_stale(&self) -> bool {
+        self.is_stale.load(Ordering::Relaxed)
+    }
+
+    fn successor(&self, options: &Options) -> Result<Guard> {
+        // With the config folder's policy gone, the options would fall back on the standard packs.
+        let is_standard = self.guard().policy().digest() == ravelin_rules::DIGEST;
+        ensure!(is_standard || options.policy().is_some(), "ravelin/policy is gone from the config folder");
+        Ok(options.stateful_guard()?.with_telemetry(&self.telemetry))
+    }
+
+    fn adopt(&self, successor: Result<Guard>) {
+        self.is_stale.store(successor.is_err(), Ordering::Relaxed);
+        match successor {
             Ok(guard) => {
-                let guard = guard.with_telemetry(&self.telemetry);
-                let news = format!("the policy is now {}", guard.policy().digest());
-                *self.current.write().unwrap_or_else(PoisonError::into_inner) = guard.into();
-                news
+                let guard = Arc::new(guard);
+                *self.current.write().unwrap_or_else(PoisonError::into_inner) = guard.clone();
+                writeln!(anstream::stderr(), "the policy is now {}", guard.policy().digest()).ok();
             }
-            Err(error) => format!("error: the policy was not reloaded: {:#}", anyhow::Error::new(error)),
-        };
-        writeln!(anstream::stderr(), "{}", escape::lines(&self.guard().mask().apply(&news))).ok();
+            Err(error) => crate::report(&error.context("the policy was not reloaded"), self.guard().mask()),
+        }
     }
 }
 
-fn follow(live: &Weak<Live>, options: &Options, mut loaded: Files) {
-    let mut last = loaded.clone();
+fn follow(live: &Weak<Live>, options: &Options, mut tried: Files) {
+    let mut last = tried.clone();
     loop {
         thread::sleep(BETWEEN_LOOKS);
         let Some(live) = live.upgrade() else { return };
         let now = files_of(options);
-        // Half of a change may compile, so the files must first hold still.
-        if now != loaded && now == last {
-            live.reload(options);
-            loaded.clone_from(&now);
+        // Half of a change may compile, so the files must hold still, both before they are loaded and meanwhile.
+        if now != tried && now == last {
+            let successor = live.successor(options);
+            if files_of(options) == now {
+                live.adopt(successor);
+                tried.clone_from(&now);
+            }
         }
         last = now;
     }

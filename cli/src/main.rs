@@ -73,14 +73,20 @@ fn main() -> ExitCode {
             ExitCode::from(Status::Failed as u8)
         }
         Err(error) => {
-            if let Some(Error::Invalid(compilation)) = error.downcast_ref() {
-                let errors = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error());
-                // If stderr is gone, the exit status is all that is left to say it with.
-                Diagnostics::new(compilation).write(&mut anstream::stderr(), errors).ok();
-            }
-            fail(&Mask::default().apply(&format!("error: {error:#}")))
+            report(&error, Mask::default());
+            ExitCode::from(Status::Failed as u8)
         }
     }
+}
+
+/// Shows an error, after the faults of the policy if it is about those.
+fn report(error: &anyhow::Error, mask: Mask) {
+    if let Some(Error::Invalid(compilation)) = error.downcast_ref() {
+        let errors = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error());
+        // If stderr is gone, the exit status is all that is left to say it with.
+        Diagnostics::new(compilation).write(&mut anstream::stderr(), errors).ok();
+    }
+    fail(&mask.apply(&format!("error: {error:#}")));
 }
 
 fn fail(message: &str) -> ExitCode {
