@@ -30,6 +30,17 @@ pub enum Line {
     },
 }
 
+impl Line {
+    /// Reads one event that is already in memory. It may span lines.
+    pub fn parse(json: &[u8]) -> Self {
+        let json = without_padding(json).trim_ascii_end();
+        if json.len() > limits::EVENT_BYTES {
+            return past_limit(serde_json::from_slice(json), Refusal::EventSize);
+        }
+        parse(json)
+    }
+}
+
 /// An iterator over the lines of a stream that are not blank.
 #[derive(Debug)]
 pub struct EventLines<R> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use ravelin_engine::{Action, Finding};
+use ravelin_engine::{Action, Finding, Verdict};
 use ravelin_runtime::{EventLines, Guard, Line};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -37,6 +37,26 @@ pub(super) struct Rejection {
     findings: [Finding; 0],
 }
 
+impl Rejection {
+    pub(super) fn new(id: Option<Value>, mut error: String) -> Self {
+        error.truncate(error.floor_char_boundary(LONGEST_ERROR));
+        Self { id, action: Action::Block, error, findings: [] }
+    }
+
+    /// Says which of several inputs it is about.
+    pub(super) fn at(self, unit: &str, number: usize) -> Self {
+        Self::new(self.id, format!("{unit} {number}: {}", self.error))
+    }
+}
+
+pub(super) fn answer(guard: &Guard, line: Line) -> Result<Verdict, Rejection> {
+    match line {
+        Line::Event(event) => Ok(guard.judge(&event)),
+        Line::Refused { id, refusal } => Ok(guard.policy().refuse(id, refusal)),
+        Line::Invalid { id, problem } => Err(Rejection::new(id, guard.mask().apply(&problem))),
+    }
+}
+
 impl Eval {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = options.guard()?.replaying();
@@ -48,16 +68,8 @@ impl Eval {
         let mut out = BufWriter::new(io::stdout().lock());
         let mut status = Status::Proceed;
         while let Some(line) = lines.next() {
-            let verdict =
-                match line.with_context(|| format!("cannot read {}", input::describe(&self.file)))? {
-                    Line::Event(event) => Ok(guard.judge(&event)),
-                    Line::Refused { id, refusal } => Ok(guard.policy().refuse(id, refusal)),
-                    Line::Invalid { id, problem } => {
-                        let mut error = format!("line {}: {}", lines.number(), guard.mask().apply(&problem));
-                        error.truncate(error.floor_char_boundary(LONGEST_ERROR));
-                        Err(Rejection { id, action: Action::Block, error, findings: [] })
-                    }
-                };
+            let line = line.with_context(|| format!("cannot read {}", input::describe(&self.file)))?;
+            let verdict = answer(guard, line).map_err(|rejection| rejection.at("line", lines.number()));
             match &verdict {
                 Ok(verdict) => render::json_line(&mut out, verdict)?,
                 Err(rejection) => render::json_line(&mut out, rejection)?,

@@ -22,6 +22,7 @@ mod rules;
 mod sanitize;
 mod scan;
 mod schema;
+mod serve;
 mod session;
 mod setup;
 mod spend;
@@ -51,6 +52,8 @@ pub(crate) enum Command {
     Mcp(mcp::Mcp),
     /// Print text that hardens a system prompt
     Prompt,
+    /// Judge events over HTTP, for programs and LiteLLM, with a playground for rules
+    Serve(serve::Serve),
     /// Check, count and report model calls against the limits
     #[command(subcommand)]
     Spend(spend::Spend),
@@ -119,6 +122,7 @@ impl Command {
             Self::Sanitize(sanitize) => sanitize.run(options),
             Self::Gate(gate) => gate.run(options),
             Self::Mcp(mcp) => mcp.run(options),
+            Self::Serve(serve) => serve.run(options),
             Self::Spend(spend) => spend.run(options),
             Self::Session(session) => session.run(options),
             Self::Scan(scan) => scan.run(options),

@@ -1,0 +1,148 @@
+//! LiteLLM's generic guardrail API.
+
+use std::collections::HashMap;
+
+use hyper::StatusCode;
+use ravelin_engine::Hook;
+use ravelin_runtime::{Action, Body, Event, Guard, Origin, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::check::check_count;
+use super::metrics::Metrics;
+use super::reply::{self, Refusal, Reply};
+
+/// `additional_provider_specific_params` is left unread, because LiteLLM's own callers can set it.
+#[derive(Deserialize)]
+#[serde(expecting = "a JSON object with an `input_type`")]
+struct Request {
+    input_type: Direction,
+    texts: Option<Vec<String>>,
+    structured_messages: Option<Vec<Message>>,
+    tool_calls: Option<Vec<ToolCall>>,
+    litellm_trace_id: Option<String>,
+    request_data: Option<Caller>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Direction {
+    Request,
+    Response,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    role: Option<String>,
+    #[serde(default)]
+    content: Value,
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    function: Option<Function>,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: Option<String>,
+    arguments: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Caller {
+    user_api_key_end_user_id: Option<String>,
+    user_api_key_user_id: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "action", rename_all = "SCREAMING_SNAKE_CASE")]
+enum Answer {
+    None,
+    Blocked { blocked_reason: String },
+    GuardrailIntervened { texts: Vec<String> },
+}
+
+pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<Reply, Refusal> {
+    let request: Request = serde_json::from_slice(body).map_err(|error| {
+        let error = guard.mask().apply(&format!("this is no guardrail request: {error}"));
+        Refusal::new(StatusCode::BAD_REQUEST, error)
+    })?;
+    check_count(
+        request.texts.as_ref().map_or(0, Vec::len) + request.tool_calls.as_ref().map_or(0, Vec::len),
+    )?;
+    let answer = request.answer(|event| {
+        let verdict = guard.judge(event);
+        metrics.count(&verdict);
+        verdict
+    });
+    Ok(reply::json(
+        StatusCode::OK,
+        &answer.unwrap_or_else(|blocked_reason| Answer::Blocked { blocked_reason }),
+    ))
+}
+
+impl Request {
+    /// An error is the reason to block.
+    fn answer(self, judge: impl Fn(&Event) -> Verdict) -> Result<Answer, String> {
+        let sender = (self.request_data)
+            .and_then(|caller| caller.user_api_key_end_user_id.or(caller.user_api_key_user_id));
+        let pass = |mut event: Event, hook| {
+            (event.hook, event.session, event.sender) =
+                (Some(hook), self.litellm_trace_id.clone(), sender.clone());
+            changed_text(judge(&event))
+        };
+        let origins = origins(self.structured_messages.as_deref().unwrap_or_default());
+        let (mut texts, mut is_changed) = (self.texts.unwrap_or_default(), false);
+        for text in &mut texts {
+            let changed = match (self.input_type, origins.get(text.as_str()).copied().unwrap_or_default()) {
+                (Direction::Response, _) => pass(Event::outbound(&*text), Hook::MessageSending),
+                (_, Origin::Tool) => pass(Event::inbound(Origin::Tool, &*text), Hook::AfterToolCall),
+                (_, origin) => pass(Event::inbound(origin, &*text), Hook::BeforePromptBuild),
+            };
+            if let Some(changed) = changed? {
+                (*text, is_changed) = (changed, true);
+            }
+        }
+        // The calls in a request are history: they were judged when the model made them.
+        for call in self.tool_calls.filter(|_| self.input_type == Direction::Response).into_iter().flatten() {
+            let unreadable = "Ravelin cannot judge a tool call without a name and a JSON object of arguments";
+            pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall)?;
+        }
+        Ok(if is_changed { Answer::GuardrailIntervened { texts } } else { Answer::None })
+    }
+}
+
+impl ToolCall {
+    fn event(self) -> Option<Event> {
+        let Function { name, arguments } = self.function?;
+        let arguments = arguments.filter(|arguments| !arguments.trim().is_empty());
+        let args = arguments.map_or(Ok(Map::new()), |arguments| serde_json::from_str(&arguments)).ok()?;
+        Some(Body::ToolCall { tool: name?, args, cwd: None }.into())
+    }
+}
+
+/// Where each text came from. `texts` has no roles, and does not line up with the messages.
+fn origins(messages: &[Message]) -> HashMap<&str, Origin> {
+    let mut origins = HashMap::new();
+    for Message { role, content } in messages {
+        let is_tool = |role: &str| ["tool", "function"].iter().any(|tool| role.eq_ignore_ascii_case(tool));
+        let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
+        for text in parts.chain([content]).filter_map(Value::as_str) {
+            let origin = origins.entry(text).or_insert(Origin::User);
+            if role.as_deref().is_none_or(is_tool) {
+                *origin = Origin::Tool;
+            }
+        }
+    }
+    origins
+}
+
+fn changed_text(verdict: Verdict) -> Result<Option<String>, String> {
+    let reason = verdict.reason.unwrap_or_default();
+    match verdict.action {
+        Action::Block => Err(format!("Blocked by Ravelin: {reason}")),
+        Action::Ask => Err(format!("Blocked by Ravelin, as LiteLLM cannot ask a person to agree: {reason}")),
+        Action::Allow | Action::Warn | Action::Redact => Ok(verdict.text),
+    }
+}
