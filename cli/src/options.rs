@@ -26,7 +26,7 @@ pub(crate) struct Options {
     /// Where counts and labels are kept: a folder, or a redis:// URL [default: $RAVELIN_STATE, else ravelin in the state folder]
     #[arg(long, global = true, value_name = "DIR|URL")]
     state: Option<OsString>,
-    /// The settings of the judge, the audit log and notices [default: ravelin/config.toml in the config folder]
+    /// The settings of the judge, the audit log, notices and telemetry [default: ravelin/config.toml in the config folder]
     #[arg(long, global = true, value_name = "FILE", env = "RAVELIN_CONFIG")]
     config: Option<PathBuf>,
     /// The mildest verdict that exits 1

@@ -1,4 +1,4 @@
-//! The end of telemetry, for the commands that export it.
+//! Starts and ends telemetry, for the commands that export it.
 
 use std::io::{self, Write};
 

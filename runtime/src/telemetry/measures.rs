@@ -88,7 +88,9 @@ impl Telemetry {
             recorder.metrics.skills_monitored.record(skills.len() as u64, &[]);
             recorder.metrics.skills_flagged.record(flagged as u64, &[]);
         }
-        let outcome = Outcome::of(cycle.errors.len() > earlier_errors, flagged > 0);
+        let mut findings = cycle.skills.iter().flatten().flat_map(|skill| &skill.findings);
+        let has_failed = cycle.errors.len() > earlier_errors || findings.any(|it| is_outage(&it.rule));
+        let outcome = Outcome::of(has_failed, flagged > 0);
         span.end(outcome, of_scan(policy, outcome.word()).collect());
     }
 
