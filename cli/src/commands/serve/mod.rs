@@ -11,6 +11,7 @@ mod reply;
 mod routes;
 mod signals;
 mod socket;
+mod threads;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 
 use self::access::Access;
 use self::bodies::Bodies;
@@ -28,14 +30,10 @@ use self::metrics::Metrics;
 use self::playground::Playground;
 use self::routes::Service;
 use self::signals::Signals;
+use self::threads::Threads;
 use crate::Status;
 use crate::live::Live;
 use crate::options::Options;
-
-/// Judging may wait for a store or a judge, so it has threads of its own, and more of them than there are cores.
-const JUDGING_THREADS: usize = 32;
-/// As much as the main thread has, on which `eval` judges.
-const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -70,18 +68,15 @@ impl Serve {
         if self.playground_worker {
             return playground::work(timeout);
         }
+        let (threads, [runtime, quick]) = Threads::start()?;
         let service = Arc::new(Service {
             access: Access::new(self.listen.ip(), self.token_file.as_deref(), self.allow_host)?,
             live: Live::start(options)?,
             bodies: Bodies::new(timeout),
             metrics: Metrics::new(),
             playground: Playground::new(timeout),
+            threads,
         });
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .max_blocking_threads(JUDGING_THREADS)
-            .thread_stack_size(STACK_BYTES)
-            .enable_all()
-            .build()?;
         let served = runtime.block_on(async {
             // Whoever reads the address may send a signal at once.
             let signals = Signals::new()?;
@@ -93,7 +88,7 @@ impl Serve {
             super::print(news + "\n")?;
             connections::serve(listener, &service, self.max_connections.into(), timeout, signals).await
         });
-        runtime.shutdown_background();
+        [runtime, quick].into_iter().for_each(Runtime::shutdown_background);
         service.live.finish();
         served.map(|()| Status::Proceed)
     }

@@ -14,6 +14,7 @@ use super::bodies::{Bodies, without_padding};
 use super::metrics::Metrics;
 use super::playground::{self, Playground};
 use super::reply::{self, Refusal, Reply};
+use super::threads::Threads;
 use super::{check, litellm};
 use crate::live::Live;
 
@@ -26,6 +27,7 @@ pub(super) struct Service {
     pub bodies: Bodies,
     pub metrics: Metrics,
     pub playground: Playground,
+    pub threads: Threads,
 }
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -105,9 +107,9 @@ impl Service {
         respond: fn(&[u8], &Guard, &Metrics) -> Result<Reply, Refusal>,
     ) -> Result<Reply, Refusal> {
         let body = self.bodies.read(body, BODY_BYTES).await?;
-        let (service, start) = (self.clone(), Instant::now());
-        let judged = tokio::task::spawn_blocking(move || {
-            let reply = respond(without_padding(&body.bytes), &service.live.guard(), &service.metrics)?;
+        let (service, guard, start) = (self.clone(), self.live.guard(), Instant::now());
+        let judged = self.threads.choose(&guard, &body.bytes).spawn_blocking(move || {
+            let reply = respond(without_padding(&body.bytes), &guard, &service.metrics)?;
             service.metrics.duration.observe(start.elapsed().as_secs_f64());
             Ok(body.answer(reply))
         });
