@@ -57,7 +57,7 @@ def test_openclaw_loads_the_plugin_and_asks_the_gate(empty):
     (empty.bin / "ravelin").unlink()
     shutil.copy(RAVELIN, empty.bin / "ravelin")
     empty.env |= {"OPENCLAW_NO_AUTO_UPDATE": "1", "OPENCLAW_NO_RESPAWN": "1", "DO_NOT_TRACK": "1"}
-    empty.env["TMPDIR"] = str(empty.home)
+    empty.env |= {"OPENCLAW_DISABLE_BUNDLED_PLUGINS": "1", "TMPDIR": str(empty.home)}
     config = empty.home / ".openclaw/openclaw.json"
     config.parent.mkdir()
     original = "{\n  // mine\n  update: { checkOnStart: false },\n  plugins: { allow: ['telegram'] },\n}\n"
@@ -86,7 +86,7 @@ def test_openclaw_loads_the_plugin_and_asks_the_gate(empty):
 def test_the_wizard(empty, consent):
     down, enter = "j", "\r"
     dialogue = [
-        ("PostToolUse", down * 3 + " " + enter),
+        ("PostToolUse", down * 2 + " " + enter),
         ("locked", down * 2 + enter),
         ("Judge", "http://127.0.0.1:1/v1" + enter),
         ("Its model", "small" + enter),

@@ -85,7 +85,9 @@ fn what_keeps_a_host_from_its_hook_is_named() {
         ("claude-code", CLAUDE, "hooks", "other", "not set up"),
         ("claude-code", CLAUDE, "{", "{{", "not valid JSON"),
         ("gemini", gemini, "{", "{\"hooksConfig\": {\"enabled\": false},", "`hooksConfig.enabled`"),
-        ("codex", HOSTS[1].1, "{", "{ // mine", "comments"),
+        ("gemini", gemini, "{", "{\"a\": [1,],", "Trailing commas"),
+        ("claude-code", CLAUDE, "{", "{ // mine", "Comments are not allowed on line 1"),
+        ("codex", HOSTS[1].1, "{", "\u{feff}{", "byte-order mark"),
         ("openclaw", OPENCLAW, "\"load\"", "\"allow\": [\"other\"], \"load\"", "`plugins.allow`"),
         ("openclaw", OPENCLAW, "Access\": true", "Access\": false", "allowConversationAccess"),
         ("openclaw", ".local/share/ravelin/openclaw/src/index.ts", "export", "// export", "plugin's files"),
@@ -94,6 +96,14 @@ fn what_keeps_a_host_from_its_hook_is_named() {
         scratch.agree(&format!("setup {host}"));
         scratch.substitute(file, old, new);
         assert_problem(&scratch, host, problem);
+    }
+}
+
+#[test]
+fn setup_warns_of_a_file_that_its_host_cannot_read() {
+    for ((host, file), is_warned) in [(HOSTS[0], true), (HOSTS[2], false)] {
+        let output = Scratch::new().write(file, "// mine\n{}").agree(&format!("setup {host}"));
+        assert_eq!(output.stdout.contains("runs no hook"), is_warned, "{output:?}");
     }
 }
 

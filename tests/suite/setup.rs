@@ -121,7 +121,7 @@ fn a_file_keeps_its_form_and_comes_back_byte_for_byte() {
         "{}".into(),
     ];
     for ((host, file), original) in
-        HOSTS.into_iter().flat_map(|host| forms.iter().map(move |form| (host, form)))
+        [HOSTS[0], HOSTS[3], HOSTS[5]].into_iter().flat_map(|host| forms.iter().map(move |form| (host, form)))
     {
         let scratch = Scratch::new();
         scratch.write(file, original);

@@ -66,6 +66,24 @@ impl fmt::Display for Document {
     }
 }
 
+/// Why `host` cannot read a `text` that parses here, and so runs none of its hooks.
+pub(super) fn unreadable(text: &str, host: Host) -> Option<String> {
+    let (takes_mark, allow_comments) = match host {
+        Host::ClaudeCode => (true, false),
+        Host::Codex => (false, false),
+        Host::Gemini => (false, true),
+        Host::Cursor | Host::Copilot | Host::Openclaw => return None,
+    };
+    let (mark, text) = split_mark(text);
+    let options = ParseOptions { allow_comments, allow_trailing_commas: false, ..ParseOptions::default() };
+    let fault = match jsonc_parser::parse_to_value(text, &options) {
+        Err(error) => error.to_string(),
+        Ok(_) if takes_mark || mark.is_empty() => return None,
+        Ok(_) => "It starts with a byte-order mark".to_owned(),
+    };
+    Some(format!("{host} cannot read its file, and runs no hook until you mend this: {fault}."))
+}
+
 /// The byte-order mark, if there is one, and the rest.
 pub(super) fn split_mark(text: &str) -> (&'static str, &str) {
     text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest))

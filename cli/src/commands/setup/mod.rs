@@ -94,6 +94,7 @@ impl Setup {
                 "`security.installPolicy` is another's, and was kept: Ravelin will not vet installs.".into(),
             );
         }
+        summary.next.extend(document::unreadable(&settings.to_string(), host));
         summary.next.push(host.last_step().to_owned());
         let scope = if self.project { " --project" } else { "" };
         summary.next.push(format!("`ravelin doctor {host}{scope}` checks that the guard is live."));

@@ -110,12 +110,12 @@ impl Report {
         for invocation in entries.iter().map(|entry| &entry.invocation).chain([&choices.invocation]) {
             let program = Path::new(&invocation.program);
             let is_there = program.is_relative() || program.is_file();
-            ensure!(is_there, "{} is gone; run `ravelin setup {host}` again", program.display());
+            ensure!(is_there, "{} is gone; set it up again", program.display());
         }
         let event = host.shell_event();
         ensure!(
             choices.events.contains(&event),
-            "commands are not judged; run `ravelin setup {host} --hooks all`"
+            "commands are not judged; set it up again with `--hooks all`"
         );
         self.proof = Some(match entries.iter().find(|entry| entry.event == event) {
             Some(entry) => probe::hook(host, entry)?,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use toml_edit::Item;
 
-use crate::commands::setup::document::Document;
+use crate::commands::setup::document::{self, Document};
 use crate::commands::setup::entries::Entry;
 use crate::commands::setup::host::Host;
 use crate::commands::setup::plugin::{self, ID};
@@ -14,16 +14,13 @@ use crate::commands::setup::receipt::digest;
 use crate::commands::setup::{plan, services};
 
 pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[Entry]) -> Result<Vec<String>> {
-    let mut problems = Vec::new();
+    let mut problems = Vec::from_iter(document::unreadable(text, host));
     for Entry { event, is_narrowed, handler, .. } in entries {
         problems.extend(is_narrowed.then(|| format!("a matcher keeps the {event} hook from some calls")));
         let is_async = handler.to_serde_value().is_some_and(|handler| handler["async"] == true);
         problems.extend(is_async.then(|| format!("the {event} hook is `async`, so it can stop nothing")));
     }
     if host == Host::Codex {
-        let is_strict = serde_json::from_str::<Value>(text).is_ok();
-        let complaint = "Codex skips a file with comments, trailing commas or a byte-order mark";
-        problems.extend((!is_strict).then(|| complaint.to_owned()));
         for switch in host.switches()? {
             problems.extend(in_codex(&switch, file, entries).with_context(|| switch.display().to_string())?);
         }
