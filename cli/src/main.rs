@@ -6,6 +6,7 @@ mod files;
 mod input;
 mod live;
 mod options;
+mod prose;
 mod render;
 mod revision;
 mod scores;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::{OVERRIDE, Output, Scratch, github_token};
 
 const RULES: &str = r#"
-    rule marker on tool_call { when text contains "forbidden"  block high "Not this" }
+    rule marker on tool_call { when text contains "forbidden"  block high "Not this"  fix "Do that" }
     rule doubt on tool_call { when text contains "doubtful"  ask high "Maybe not" }
     rule heron on inbound { when text matches /sea\s+eagle/  redact high "A codename" }
     rule poison on inbound { when text contains "poison"  block high "Poisoned" }
@@ -85,7 +85,8 @@ fn what_no_rule_changes_passes_byte_for_byte() {
 fn a_stopped_call_is_answered_with_the_reason_and_never_sent() {
     let calls = [call(7, "note", json!({"a": ["forbidden"]})), call(8, "note", json!({"a": "doubtful"}))];
     let answers = converse(&own_rules(), &calls);
-    let content = [json!({"type": "text", "text": "Ravelin blocked this call: Not this (t.marker)."})];
+    let content =
+        [json!({"type": "text", "text": "Ravelin blocked this call: Not this (t.marker). Do that."})];
     let result = json!({"resultType": "complete", "isError": true, "content": content});
     assert_eq!(answers[0], json!({"jsonrpc": "2.0", "id": 7, "result": result}));
     assert!(text_of(&answers[1]).contains("Maybe not (t.doubt). It needs a person's approval"));
@@ -157,6 +158,9 @@ fn every_part_of_a_result_is_judged() {
     let resource = |resource| reply(json!({"content": [{"type": "resource", "resource": resource}]}));
     let replies = [
         said("poison"),
+        reply(json!({"content": [{"type": "text", "text": "", "data": "some poison"}]})),
+        reply(json!({"content": [{"type": "image", "blob": {"note": "poison"}}]})),
+        reply(json!({"content": [{"type": "some poison"}]})),
         resource(json!({"uri": "a:b", "text": "poison"})),
         resource(json!({"uri": "a:b", "mimeType": "text/plain", "blob": "dGhpcyBpcyBwb2lzb24gaW5kZWVk"})),
         reply(json!({"content": [{"type": "resource_link", "uri": "a:b", "description": "poison"}]})),

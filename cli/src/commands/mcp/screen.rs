@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::strings::Strings;
 use crate::render::escape;
+use crate::render::verdict::cause;
 
 /// The `to` of the event that a result with a secret in it is, for exceptions to name.
 const RECIPIENT: &str = "mcp-client";
@@ -74,7 +75,7 @@ impl Screen<'_> {
         let verdict = self.judge(what, &event(&joined.text))?;
         if verdict.text.is_some() {
             let spans = redactions(&verdict, &joined.text, |_| true);
-            strings.redact(&joined, &spans).then_some(()).ok_or_else(|| reason(&verdict))?;
+            strings.redact(&joined, &spans).then_some(()).ok_or_else(|| cause(&verdict))?;
             strings
                 .rewrite(|text| proceeding(self.guard.preview(&event(text))).map(|verdict| verdict.text))?;
         }
@@ -90,13 +91,13 @@ impl Screen<'_> {
         let body = Body::Outbound { text: joined.text.clone(), to: Some(RECIPIENT.to_owned()) };
         let verdict = self.judge("a result", &self.event(Hook::AfterToolCall, body.into()))?;
         let spans = redactions(&verdict, &joined.text, |finding| self.is_tagged(finding, "secret"));
-        strings.redact(&joined, &spans).then_some(()).ok_or_else(|| reason(&verdict))
+        strings.redact(&joined, &spans).then_some(()).ok_or_else(|| cause(&verdict))
     }
 
     fn judge(&self, what: &str, event: &Event) -> Result<Verdict, Stop> {
         let verdict = self.guard.judge(event);
         if verdict.action > Action::Allow {
-            self.log(&format!("{} on {what}: {}", verdict.action, reason(&verdict)));
+            self.log(&format!("{} on {what}: {}", verdict.action, cause(&verdict)));
         }
         proceeding(verdict)
     }
@@ -116,9 +117,9 @@ impl Screen<'_> {
 
 fn proceeding(verdict: Verdict) -> Result<Verdict, Stop> {
     match verdict.action {
-        Action::Block => Err(reason(&verdict)),
+        Action::Block => Err(cause(&verdict)),
         Action::Ask => {
-            Err(reason(&verdict) + ". It needs a person's approval, which cannot be asked for here")
+            Err(cause(&verdict) + " It needs a person's approval, which cannot be asked for here.")
         }
         _ => Ok(verdict),
     }
@@ -134,12 +135,6 @@ fn redactions(verdict: &Verdict, text: &str, is_wanted: impl Fn(&Finding) -> boo
         .collect()
 }
 
-fn reason(verdict: &Verdict) -> String {
-    let is_decisive =
-        |finding: &&Finding| finding.flags() && Some(&finding.message) == verdict.reason.as_ref();
-    verdict.findings.iter().find(is_decisive).map(describe).unwrap_or_default()
-}
-
 fn describe(finding: &Finding) -> String {
-    format!("{} ({})", finding.message, finding.rule)
+    format!("{} ({}).", finding.message, finding.rule)
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::prose::{is_base64, is_word};
+
 #[derive(Default)]
 pub(super) struct Strings<'v> {
     /// Each with the key that it stands under.
@@ -45,8 +47,8 @@ impl<'v> Strings<'v> {
                 for (key, value) in object {
                     match key.as_str() {
                         key if is_data => drop(self.keys.insert(key)),
-                        "type" => continue,
-                        "data" | "blob" if !is_text => continue,
+                        "type" if value.as_str().is_some_and(is_word) => continue,
+                        "data" | "blob" if !is_text && value.as_str().is_some_and(is_base64) => continue,
                         _ => {}
                     }
                     self.gather(key, value, is_data);
