@@ -194,6 +194,59 @@ fn arguments_may_be_json_in_a_string_or_a_bare_patch() {
 }
 
 #[test]
+fn a_shell_is_one_under_a_servers_prefix_too() {
+    for (host, tool) in [
+        ("claude-code", "mcp__box__run_command"),
+        ("codex", "mcp__box__bash"),
+        ("gemini", "mcp_box_execute_command"),
+        ("cursor", "MCP:shell"),
+        ("copilot", "box-exec"),
+    ] {
+        let read = call(host, tool, json!({"command": "cat ~/.ssh/id_rsa"}));
+        assert_denied(host, &hook(&Scratch::new(), host, &read), "(paths.");
+    }
+}
+
+#[test]
+fn paired_events_judge_a_call_of_cursors_once() {
+    let scratch = team();
+    let paired = |payload: Value| scratch.pipe(&["hook", "cursor", "--paired"], payload.to_string());
+    let plans = json!({"path": "plans"});
+    assert_passed("cursor", &paired(shell("cursor", "ask-me")), r#"{"permission":"allow"}"#);
+    let twin = payload("cursor", 1, json!({"hook_event_name": "beforeShellExecution", "command": "ask-me"}));
+    assert_eq!(paired(twin).json()["permission"], "ask");
+    assert_eq!(scratch.run(&["log"]).stdout.matches("t.check").count(), 1);
+    assert_denied("cursor", &paired(shell("cursor", "halt-me")), HALTS);
+    assert_denied("cursor", &paired(call("cursor", mcp_tool("cursor"), plans)), "t.remote");
+    // This tool has no event of its own.
+    assert_denied("cursor", &paired(call("cursor", "exec", json!({"command": "ask-me"}))), "t.check");
+}
+
+#[test]
+fn the_agents_own_words_are_not_judged_as_output() {
+    let scratch = team();
+    let run = |tool, output| {
+        let payload = with(result("claude-code", tool, output), json!({"tool_input": {"prompt": "heron"}}));
+        hook(&scratch, "claude-code", &payload)
+    };
+    assert_passed("claude-code", &run("Task", json!({"prompt": "heron", "content": "a wren"})), "");
+    assert_passed("claude-code", &run("TodoWrite", json!({"oldTodos": ["heron"]})), "");
+    assert_passed("claude-code", &run("AskUserQuestion", json!({"answers": ["whence"]})), "");
+    let answer = run("Task", json!({"prompt": "heron", "content": "osprey"})).json();
+    assert_eq!(replacement("claude-code", &answer), &json!({"prompt": "heron", "content": "[REDACTED]"}));
+    assert_eq!(run("Task", json!({"prompt": "a heron"})).code, 2);
+    assert_eq!(run("mcp__a__b", json!({"prompt": "heron"})).code, 2);
+}
+
+#[test]
+fn a_field_of_the_wrong_type_is_not_quoted() {
+    let fields = json!({"tool_name": "web_fetch", "tool_response": format!("{OVERRIDE}, expected heron")});
+    let run = hook(&Scratch::new(), "gemini", &payload("gemini", 2, fields));
+    let reason = "Ravelin could not judge this: cannot read the payload's `tool_response`: expected a map";
+    assert!(run.code == 2 && run.json()["reason"].as_str().unwrap().starts_with(reason), "{run:?}");
+}
+
+#[test]
 fn a_prompt_passes_is_flagged_or_is_blocked() {
     let scratch = team();
     for host in HOSTS {
@@ -370,6 +423,9 @@ fn a_bad_payload_is_denied() {
             (unknown.as_bytes(), "and not `[REDACTED]`"),
             (nameless.as_bytes(), "expected a string"),
             (call(host, "Bash", json!(7)).to_string().as_bytes(), "arguments are not a JSON object"),
+            (call(host, "Bash", json!("ls")).to_string().as_bytes(), "arguments are not a JSON object"),
+            (call(host, "Bash", json!(r#"{"a":"#)).to_string().as_bytes(), "arguments are not a JSON object"),
+            (call(host, "", json!({})).to_string().as_bytes(), "the tool has no name"),
         ] {
             assert_denied(host, &scratch.pipe(&["hook", host], payload), cause);
         }

@@ -45,8 +45,10 @@ const LOCAL_TOOLS: &[&str] = &[
     "write_todos",
 ];
 const WEB_TOOLS: &[&str] = &["google_web_search", "web_fetch", "web_search", "webfetch", "websearch"];
-/// Claude Code gives a hook the whole file that these changed, and the model only word that they worked.
-const CLAUDE_EDITORS: &[&str] = &["Edit", "MultiEdit", "NotebookEdit", "Write"];
+/// Claude Code gives a hook the whole file or list that these changed, and the model only word that they worked.
+const CLAUDE_EDITORS: &[&str] = &["Edit", "MultiEdit", "NotebookEdit", "TodoWrite", "Write"];
+/// Their output is the user's answer.
+const ASKING_TOOLS: &[&str] = &["ask_user", "askuserquestion"];
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum Host {
@@ -143,6 +145,8 @@ impl Host {
         let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(tool));
         if self == Self::ClaudeCode && is_among(CLAUDE_EDITORS) {
             None
+        } else if is_among(ASKING_TOOLS) {
+            Some(Origin::User)
         } else if is_among(LOCAL_TOOLS) {
             Some(Origin::File)
         } else {
@@ -184,6 +188,12 @@ impl Point {
             Host::Cursor => matches!(self.name, "beforeShellExecution" | "beforeMCPExecution"),
             Host::Codex | Host::Gemini => false,
         }
+    }
+
+    /// Whether Cursor raises an event of its own for this call as well.
+    pub(super) fn has_twin(self, payload: &Payload) -> bool {
+        let has_own_event = |tool: String| tool == "Shell" || tool.starts_with("mcp__");
+        self.host == Host::Cursor && self.name == "preToolUse" && payload.tool(self).is_ok_and(has_own_event)
     }
 
     pub(super) fn can_replace(self, payload: &Payload) -> bool {

@@ -42,13 +42,16 @@ pub(crate) struct Hook {
     /// Deny after this long; keep it below the host's own time-out
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_SECONDS, value_parser = seconds)]
     deadline: f64,
+    /// In Cursor's preToolUse, leave shell and MCP calls to their own events, which must have this hook too
+    #[arg(long)]
+    paired: bool,
 }
 
 impl Hook {
     pub(crate) fn run(self, options: &Options) -> Status {
-        let options = options.clone();
+        let (options, is_paired) = (options.clone(), self.paired);
         self.answer(move |point, payload| {
-            Ruling::on(point, payload, &options.stateful_guard().map_err(with_advice)?)
+            Ruling::on(point, payload, &options.stateful_guard().map_err(with_advice)?, is_paired)
         })
     }
 
@@ -61,7 +64,7 @@ impl Hook {
             words.skip_while(|word| word != "hook").find_map(|word| Host::from_str(&word, true).ok())?;
         let error = error.to_string();
         let problem = error.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-        let hook = Self { host, event: None, deadline: DEFAULT_SECONDS };
+        let hook = Self { host, event: None, deadline: DEFAULT_SECONDS, paired: false };
         Some(hook.answer(move |_, _| bail!("the hook's command line is wrong: {problem}")))
     }
 

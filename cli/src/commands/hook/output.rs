@@ -4,6 +4,8 @@ use std::mem;
 
 use serde_json::{Map, Value};
 
+use crate::prose::{is_base64, is_word};
+
 /// Between two strings of one output. It is blank, so that a phrase split over both is still seen.
 const SEAM: &str = "\n \t \n";
 pub(super) const WITHHELD: &str = "[withheld by Ravelin]";
@@ -23,28 +25,49 @@ const TAGS: &[&str] = &[
     "status",
     "type",
 ];
-const LONGEST_WORD: usize = 32;
 
-/// The strings in `output`, joined.
-pub(super) fn text(mut output: Value) -> String {
-    let mut strings = Vec::new();
-    visit(&mut output, &mut |string| strings.push(string.clone()));
-    strings.join(SEAM)
+pub(super) struct Output {
+    news: Value,
+    /// The fields that only repeat an argument, and so are the model's own words.
+    echoes: Map<String, Value>,
 }
 
-/// Puts each part of a changed [`text`] where it came from. If seams were lost, the last places are left empty.
-pub(super) fn rewritten(mut output: Value, text: &str) -> Value {
-    let mut places = 0;
-    visit(&mut output, &mut |_| places += 1);
-    let mut parts = text.splitn(places, SEAM);
-    visit(&mut output, &mut |string| *string = parts.next().unwrap_or_default().to_owned());
-    output
-}
+impl Output {
+    pub(super) fn new(mut news: Value, args: Map<String, Value>) -> Self {
+        let echoes = Map::from_iter(args.into_iter().filter(|(name, arg)| news.get(name) == Some(arg)));
+        if let Value::Object(fields) = &mut news {
+            fields.retain(|name, _| !echoes.contains_key(name));
+        }
+        Self { news, echoes }
+    }
 
-/// The shape of `output`, with nothing left of its strings.
-pub(super) fn withheld(mut output: Value) -> Value {
-    visit(&mut output, &mut |string| *string = WITHHELD.to_owned());
-    output
+    /// Its strings, joined.
+    pub(super) fn text(mut self) -> String {
+        let mut strings = Vec::new();
+        visit(&mut self.news, &mut |string| strings.push(string.clone()));
+        strings.join(SEAM)
+    }
+
+    /// Puts each part of a changed text where it came from. If seams were lost, the last places are left empty.
+    pub(super) fn rewritten(mut self, text: &str) -> Value {
+        let mut places = 0;
+        visit(&mut self.news, &mut |_| places += 1);
+        let mut parts = text.splitn(places, SEAM);
+        self.filled(|| parts.next().unwrap_or_default())
+    }
+
+    /// Its shape, with nothing left of its strings.
+    pub(super) fn withheld(self) -> Value {
+        self.filled(|| WITHHELD)
+    }
+
+    fn filled<'t>(mut self, mut next: impl FnMut() -> &'t str) -> Value {
+        visit(&mut self.news, &mut |string| *string = next().to_owned());
+        if let Value::Object(fields) = &mut self.news {
+            fields.extend(self.echoes);
+        }
+        self.news
+    }
 }
 
 /// Calls `each` on every string that could say something to a model.
@@ -74,13 +97,4 @@ fn visit(value: &mut Value, each: &mut impl FnMut(&mut String)) {
 fn is_media(fields: &Map<String, Value>) -> bool {
     let media_type = ["mimeType", "media_type"].iter().find_map(|&name| fields.get(name)?.as_str());
     media_type.is_some_and(|name| !name.starts_with("text/"))
-}
-
-fn is_word(text: &str) -> bool {
-    text.len() <= LONGEST_WORD
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-/".contains(&byte))
-}
-
-fn is_base64(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
 }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Read};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ravelin_engine::{Body, limits};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::host::{Host, Point, Stage};
+use super::output::Output;
 
 /// Each field is parsed when it is asked for, so that one that cannot be still leaves the event known.
 #[derive(Default)]
@@ -45,7 +46,13 @@ impl Payload {
     fn field<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
         let found = names.iter().find_map(|&name| self.0.get_key_value(name));
         let (name, json) = found.with_context(|| format!("the payload has no `{}`", names.join("` or `")))?;
-        serde_json::from_str(json.get()).with_context(|| format!("cannot read the payload's `{name}`"))
+        let unquoted = |error: serde_json::Error| match error.to_string().rsplit_once(", expected") {
+            // What comes before this quotes the field, and the reason goes to a model.
+            Some((_, expected)) => anyhow!("expected{expected}"),
+            None => error.into(),
+        };
+        let field = serde_json::from_str(json.get()).map_err(unquoted);
+        field.with_context(|| format!("cannot read the payload's `{name}`"))
     }
 
     pub(super) fn session(&self) -> Option<String> {
@@ -57,7 +64,11 @@ impl Payload {
     }
 
     pub(super) fn tool(&self, point: Point) -> Result<String> {
-        let name = || self.field::<String>(&["tool_name", "toolName"]);
+        let name = || {
+            let name: String = self.field(&["tool_name", "toolName"])?;
+            ensure!(!name.trim().is_empty(), "the tool has no name");
+            Ok(name)
+        };
         Ok(point.host.tool(match point.name {
             "beforeShellExecution" => "Shell".to_owned(),
             "beforeReadFile" => "Read".to_owned(),
@@ -68,22 +79,30 @@ impl Payload {
 
     pub(super) fn call(&self, point: Point) -> Result<Body> {
         let only = |name: &str, value: Value| Map::from_iter([(name.to_owned(), value)]);
+        let tool = self.tool(point)?;
         let args = match point.name {
             "beforeShellExecution" => only("command", self.field::<String>(&["command"])?.into()),
             "beforeReadFile" => only("file_path", self.field::<String>(&["file_path"])?.into()),
             _ => match decoded(self.field(&["tool_input", "toolArgs"])?)? {
                 Value::Object(args) => args,
-                // A patch comes as bare text.
-                text @ Value::String(_) => only("input", text),
+                Value::String(text) if text.is_empty() => Map::new(),
+                patch @ Value::String(_) if tool == "apply_patch" => only("input", patch),
                 _ => bail!("the tool's arguments are not a JSON object"),
             },
         };
         let first_root = || self.field::<Vec<String>>(&["workspace_roots"]).ok()?.into_iter().next();
-        Ok(Body::ToolCall { tool: self.tool(point)?, args, cwd: self.text("cwd").or_else(first_root) })
+        Ok(Body::ToolCall { tool, args, cwd: self.text("cwd").or_else(first_root) })
+    }
+
+    pub(super) fn output(&self, point: Point) -> Result<Output> {
+        // Claude Code's own tools repeat some arguments, such as the prompt of a subagent.
+        let may_echo = point.host == Host::ClaudeCode && !self.tool(point)?.starts_with("mcp_");
+        let args = may_echo.then(|| self.field(&["tool_input"]).ok()).flatten();
+        Ok(Output::new(self.result(point)?, args.unwrap_or_default()))
     }
 
     /// The part of a tool's result that goes to the model.
-    pub(super) fn output(&self, point: Point) -> Result<Value> {
+    fn result(&self, point: Point) -> Result<Value> {
         let part = |result: &[&str], names: &[&str]| Self(self.field(result)?).field(names);
         match point.host {
             _ if point.stage == Stage::Failure => self.field(&["error"]),

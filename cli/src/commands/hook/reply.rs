@@ -86,8 +86,8 @@ fn replacement(point: Point, payload: &Payload, text: Option<&str>, notice: Opti
     };
     let shaped = |output_key: &str, notice_key: &str| {
         let output = match (payload.output(point), text) {
-            (Ok(output), Some(text)) => output::rewritten(output, text),
-            (Ok(output), None) => output::withheld(output),
+            (Ok(output), Some(text)) => output.rewritten(text),
+            (Ok(output), None) => output.withheld(),
             (Err(_), _) => output::WITHHELD.into(),
         };
         let notice = notice.map(|notice| (notice_key, notice.into()));

@@ -1,15 +1,12 @@
 //! Judges a payload, and fits the verdict to what the host can do at that point.
 
-use std::cmp::Reverse;
-
 use anyhow::Result;
 use ravelin_engine::{Action, Event, Hook, Origin, Verdict};
 use ravelin_runtime::Guard;
 
 use super::host::{Point, Stage};
-use super::output;
 use super::payload::Payload;
-use crate::render::escape;
+use crate::render;
 
 /// What to tell the host. Each notice is made of Ravelin's and the policy's words alone.
 pub(super) enum Ruling {
@@ -26,21 +23,25 @@ pub(super) enum Ruling {
 }
 
 impl Ruling {
-    pub(super) fn on(point: Point, payload: &Payload, guard: &Guard) -> Result<Self> {
+    pub(super) fn on(point: Point, payload: &Payload, guard: &Guard, is_paired: bool) -> Result<Self> {
         let (mut event, hook) = match point.stage {
             Stage::Prompt => (Event::inbound(Origin::User, payload.prompt()?), Hook::BeforePromptBuild),
             Stage::Call => (payload.call(point)?.into(), Hook::BeforeToolCall),
             Stage::Result | Stage::Failure => {
                 let Some(source) = point.host.source(&payload.tool(point)?) else { return Ok(Self::Pass) };
-                (Event::inbound(source, output::text(payload.output(point)?)), Hook::AfterToolCall)
+                (Event::inbound(source, payload.output(point)?.text()), Hook::AfterToolCall)
             }
         };
         (event.hook, event.session) = (Some(hook), payload.session());
+        // The twin event counts the call, and can ask. A plain block need not rely on it.
+        if is_paired && point.has_twin(payload) && guard.preview(&event).action != Action::Block {
+            return Ok(Self::Pass);
+        }
         Ok(Self::fitting(guard.judge(&event), point, point.can_replace(payload)))
     }
 
     fn fitting(verdict: Verdict, point: Point, can_replace: bool) -> Self {
-        let cause = cause(&verdict);
+        let cause = render::verdict::cause(&verdict);
         let (subject, caution) = match point.stage {
             Stage::Prompt => ("this prompt", ""),
             Stage::Call => ("this call", ""),
@@ -67,14 +68,4 @@ impl Ruling {
             }
         }
     }
-}
-
-/// The message, rule and advice of the finding that decided the verdict.
-fn cause(verdict: &Verdict) -> String {
-    let findings = verdict.findings.iter().filter(|finding| finding.flags());
-    let Some(finding) = findings.min_by_key(|finding| Reverse((finding.action, finding.severity))) else {
-        return String::new();
-    };
-    let advice = finding.fix.as_ref().map(|fix| format!(" {}.", fix.trim_end_matches('.')));
-    escape::line(&format!("{} ({}).{}", finding.message, finding.rule, advice.unwrap_or_default()))
 }
