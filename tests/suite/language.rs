@@ -248,3 +248,14 @@ fn a_policy_is_shared_between_threads_and_survives_its_image() {
         }
     });
 }
+
+#[test]
+fn a_string_is_found_in_whatever_form_it_was_typed() {
+    let guard = guard(
+        "rule r on outbound { when text contains [\"cafe\u{301}\", \"a\u{a0}b\", \"是，否\"] warn low \"m\" }",
+    );
+    for text in ["cafe\u{301}", "caf\u{e9}", "a\u{a0}b", "a b", "是，否", "是,否"] {
+        assert_eq!(guard.judge(&Event::outbound(text)).action, Action::Warn, "{text}");
+    }
+    assert_eq!(guard.judge(&Event::outbound("cafe")).action, Action::Allow);
+}

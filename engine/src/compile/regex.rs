@@ -2,6 +2,7 @@
 
 use regex_syntax::ast::{self, Ast, ClassSet, ClassSetItem, GroupKind};
 use regex_syntax::hir::{self, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::syntax::ast::Regex;
 use crate::{Code, Diagnostic, Span, limits};
@@ -221,12 +222,17 @@ pub(super) fn literals<'i>(
         class.case_fold_simple();
         Hir::class(Class::Unicode(class))
     };
-    let literal = |item: &String| {
+    let spelling = |item: &String| {
         if ignore_case {
             Hir::concat(item.chars().map(letter).collect())
         } else {
             Hir::literal(item.as_bytes())
         }
+    };
+    // Most searches see normalised text, in which an item of another form could never be found.
+    let literal = |item: &String| match String::from_iter(item.nfkc()) {
+        normalised if normalised == *item => spelling(item),
+        normalised => Hir::alternation(vec![spelling(item), spelling(&normalised)]),
     };
     let marked = |(item, span): (&String, Span)| match marks {
         Some(marks) => Hir::capture(hir::Capture {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Deserialize;
-use unicode_normalization::UnicodeNormalization;
 
 use super::Importer;
 use super::config::{HIDDEN, Table};
@@ -97,8 +96,7 @@ impl Importer<'_> {
     }
 
     fn keywords(&mut self, options: &mut Table) -> Result<Option<String>> {
-        // Text is searched once it is normalised, so a word in another form would never be found.
-        let words = options.texts("banned_keywords")?.into_iter().map(|word| String::from_iter(word.nfkc()));
+        let words = options.texts("banned_keywords")?.into_iter();
         let (secrets, words): (Vec<_>, _) = words.partition(|word| word.contains(HIDDEN));
         if !secrets.is_empty() {
             self.leave_out(
