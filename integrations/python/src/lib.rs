@@ -8,7 +8,7 @@ use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use ravelin_engine::Lines;
-use ravelin_runtime::{Error, Event, EventLines, Guard, Intent, Line, Mask, Settings, State, Usage, Verdict};
+use ravelin_runtime::{Error, Event, Guard, Intent, Line, Mask, Settings, State, Usage, Verdict};
 use serde_json::json;
 
 create_exception!(
@@ -102,13 +102,12 @@ impl Native {
         judge: impl Fn(&Event) -> Result<Verdict, Error> + Sync,
     ) -> PyResult<String> {
         py.detach(|| {
-            let verdict = match EventLines::new(event.as_bytes()).next().transpose()? {
-                Some(Line::Event(event)) => judge(&event).map_err(failure)?,
-                Some(Line::Refused { id, refusal }) => self.0.policy().refuse(id, refusal),
-                Some(Line::Invalid { problem, .. }) => {
+            let verdict = match Line::parse(event.as_bytes()) {
+                Line::Event(event) => judge(&event).map_err(failure)?,
+                Line::Refused { id, refusal } => self.0.policy().refuse(id, refusal),
+                Line::Invalid { problem, .. } => {
                     return Err(PyValueError::new_err(self.0.mask().apply(&problem)));
                 }
-                None => return Err(PyValueError::new_err("there is no event")),
             };
             Ok(json!(verdict).to_string())
         })

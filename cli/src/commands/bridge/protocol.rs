@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ravelin_engine::limits::{self, Refusal};
-use ravelin_runtime::{Event, EventLines, Line};
+use ravelin_runtime::{Event, Line};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -53,12 +53,11 @@ impl Request {
     }
 
     pub(super) fn event(&self) -> Result<Event, Refused> {
-        let json = self.event.as_deref().map_or("", RawValue::get);
-        match EventLines::new(json.as_bytes()).next() {
-            Some(Ok(Line::Event(event))) => Ok(*event),
-            Some(Ok(Line::Refused { refusal, .. })) => Err(Refused(refusal.to_string())),
-            Some(Ok(Line::Invalid { problem, .. })) => Err(Refused(problem)),
-            Some(Err(_)) | None => Err(Refused::missing("event")),
+        let json = self.event.as_deref().ok_or_else(|| Refused::missing("event"))?;
+        match Line::parse(json.get().as_bytes()) {
+            Line::Event(event) => Ok(*event),
+            Line::Refused { refusal, .. } => Err(Refused(refusal.to_string())),
+            Line::Invalid { problem, .. } => Err(Refused(problem)),
         }
     }
 

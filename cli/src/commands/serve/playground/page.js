@@ -1,5 +1,4 @@
 // Rules and text reach the page only as text nodes, never as markup.
-/* global document, fetch, setTimeout, clearTimeout, TextEncoder */
 
 const PAUSE_MS = 200;
 const MOST_SHOWN = 500;
