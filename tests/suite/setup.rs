@@ -363,3 +363,14 @@ fn openclaw_keeps_its_other_plugins_and_another_install_policy() {
     assert_eq!(scratch.settings_in(OPENCLAW), before);
     assert!(scratch.text_of(OPENCLAW).contains("port: 0x1") && !scratch.path(PLUGIN).exists());
 }
+
+#[test]
+fn cursors_general_hook_is_paired_only_beside_its_twins() {
+    let scratch = Scratch::new();
+    for (hooks, is_paired) in [("", true), (" --hooks preToolUse,beforeShellExecution", false)] {
+        scratch.agree(&format!("setup cursor{hooks}"));
+        let hooks = &scratch.settings_in(".cursor/hooks.json")["hooks"];
+        assert_eq!(hooks["preToolUse"].to_string().contains("--paired"), is_paired, "{hooks}");
+        assert_eq!(hooks.to_string().matches("--paired").count(), usize::from(is_paired), "{hooks}");
+    }
+}

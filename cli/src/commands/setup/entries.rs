@@ -61,7 +61,7 @@ pub(super) fn install(
     }
     let (hooks, mut old) = (settings.object(&["hooks"])?, find(settings, host));
     for event in events {
-        let (list, handler) = (document::list(&hooks, event)?, handler(host, event, invocation));
+        let (list, handler) = (document::list(&hooks, event)?, handler(host, event, events, invocation));
         // An entry stays where it is, since Codex keeps its trust in hooks by their places.
         match old.iter().position(|entry| entry.event == *event && !entry.is_narrowed) {
             Some(index) => {
@@ -96,10 +96,12 @@ fn remove_entries(settings: &Document, host: Host, entries: Vec<Entry>) {
     }
 }
 
-fn handler(host: Host, event: &str, invocation: &Invocation) -> Value {
+fn handler(host: Host, event: &str, events: &[&str], invocation: &Invocation) -> Value {
     let mut invocation = invocation.clone();
     // Copilot's payload does not name its event.
     invocation.options.extend((host == Host::Copilot).then(|| ("event".to_owned(), Some(event.to_owned()))));
+    let has_twins = ["beforeShellExecution", "beforeMCPExecution"].iter().all(|twin| events.contains(twin));
+    invocation.options.extend((event == "preToolUse" && has_twins).then(|| ("paired".to_owned(), None)));
     let command = invocation.command(&["hook", &host.to_string()]);
     match host {
         Host::ClaudeCode => {

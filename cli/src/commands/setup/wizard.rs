@@ -28,7 +28,7 @@ impl Choices {
         let entries = entries::find(settings, host);
         let mut events: Vec<_> = entries.iter().map(|entry| entry.event).collect();
         events.dedup();
-        let invocation = entries.first()?.invocation.keeping(|name| name != "event");
+        let invocation = entries.first()?.invocation.keeping(|name| !matches!(name, "event" | "paired"));
         Some(Self { invocation, events, has_tools: None })
     }
 }
