@@ -152,9 +152,18 @@ fn describe(error: &serde_json::Error) -> String {
     }
 }
 
-struct RestOfLine<'r, R> {
+/// Reads up to the next line end and no further, so that a line too long to hold can still be searched.
+#[derive(Debug)]
+pub struct RestOfLine<'r, R> {
     reader: &'r mut R,
     is_done: bool,
+}
+
+impl<'r, R> RestOfLine<'r, R> {
+    /// Starts where `reader` is.
+    pub fn new(reader: &'r mut R) -> Self {
+        Self { reader, is_done: false }
+    }
 }
 
 impl<R: BufRead> Read for RestOfLine<'_, R> {

@@ -42,7 +42,7 @@ pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Sev
 pub use self::alerts::{Alert, AlertSource, Alerts};
 pub use self::audit::{AuditLog, Record};
 pub use self::error::Error;
-pub use self::event_lines::{EventLines, Line};
+pub use self::event_lines::{EventLines, Line, RestOfLine};
 pub use self::guard::{Guard, check_profile};
 pub use self::lock::Lock;
 pub use self::mask::Mask;

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use ravelin_engine::limits;
+use ravelin_runtime::RestOfLine;
 
 use super::message::{self, Envelope, Fault, Message};
 
@@ -24,7 +25,7 @@ pub(super) fn read(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
         }
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if bytes.len() > limits::EVENT_BYTES && !bytes.ends_with(b"\n") {
-            let mut rest = RestOfLine { reader, is_done: false };
+            let mut rest = RestOfLine::new(reader);
             let envelope = Envelope::read(BufReader::new(json.chain(&mut rest).take(LONGEST_SEARCH)));
             io::copy(&mut rest, &mut io::sink())?;
             return Ok(Some(Line::Unreadable(Fault::Oversize, envelope)));
@@ -37,22 +38,5 @@ pub(super) fn read(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
                 return Ok(Some(parsed.map_or_else(|line| line, |message| Line::Message(message, bytes))));
             }
         }
-    }
-}
-
-struct RestOfLine<'r, R> {
-    reader: &'r mut R,
-    is_done: bool,
-}
-
-impl<R: BufRead> Read for RestOfLine<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.is_done {
-            return Ok(0);
-        }
-        let mut part = Vec::new();
-        self.reader.take(buffer.len() as u64).read_until(b'\n', &mut part)?;
-        self.is_done = part.ends_with(b"\n");
-        part.as_slice().read(buffer)
     }
 }
