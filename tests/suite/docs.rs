@@ -13,6 +13,7 @@ use crate::support::{Output, Scratch, repository};
 #[test]
 fn every_example_does_what_its_page_says() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
     let fence = Regex::new(r"(?ms)^```(rvl|console)\n(.*?)^```").unwrap();
     let mut examples = 0;
     for page in pages.chain([repository().join("README.md")]) {
