@@ -259,3 +259,17 @@ fn a_string_is_found_in_whatever_form_it_was_typed() {
     }
     assert_eq!(guard.judge(&Event::outbound("cafe")).action, Action::Allow);
 }
+
+#[test]
+fn a_comment_in_a_regex_ends_at_any_line_end() {
+    let policies = ["\n", "\r\n", "\r"].map(|end| {
+        guard(&format!(
+            "rule r on inbound {{ when text matches /SEC- # the prefix{end} 12/x warn low \"m\" }}"
+        ))
+    });
+    for policy in &policies {
+        assert_eq!(policy.judge(&web("SEC-12")).action, Action::Warn);
+        assert_eq!(policy.judge(&web("SEC-x")).action, Action::Allow);
+        assert_eq!(policy.policy().digest(), policies[0].policy().digest());
+    }
+}

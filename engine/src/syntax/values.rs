@@ -76,8 +76,10 @@ pub(super) fn regex(node: &Node) -> Parsed<Regex> {
     }
     let pieces = Grammar::parse(Rule::regex_body, body).map_err(|_| node.malformed())?;
     let splices = Node::root(pieces, span)?.all(Rule::splice);
+    // A lone carriage return ends a line of a rule file, but to the regex parser a comment would run on past it.
+    let lines: Vec<String> = body.split("\r\n").map(|line| line.replace('\r', "\n")).collect();
     Ok(Regex {
-        body: Spanned { value: body.to_owned(), span },
+        body: Spanned { value: lines.join("\r\n"), span },
         flags: "ismxu".chars().filter(|&flag| flags.contains(flag)).collect(),
         splices: splices
             .map(|node| node.spanned(node.source().trim_matches(['{', '}']).to_owned()))
