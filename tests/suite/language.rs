@@ -1,6 +1,6 @@
 //! What each form of the language means.
 
-use ravelin_engine::{Action, Effect, Event, Policy, Source, Timestamp};
+use ravelin_engine::{Action, Code, Effect, Event, Policy, Source, Timestamp};
 use ravelin_runtime::Guard;
 use serde_json::json;
 
@@ -271,5 +271,22 @@ fn a_comment_in_a_regex_ends_at_any_line_end() {
         assert_eq!(policy.judge(&web("SEC-12")).action, Action::Warn);
         assert_eq!(policy.judge(&web("SEC-x")).action, Action::Allow);
         assert_eq!(policy.policy().digest(), policies[0].policy().digest());
+    }
+}
+
+#[test]
+fn a_regex_that_was_pasted_in_a_form_that_text_never_has_gets_a_warning() {
+    for (regex, is_warned) in [
+        ("/sea\u{a0}eagle/", true),
+        ("/cafe\u{301}/", true),
+        ("/sea eagle|caf\u{e9}/", false),
+        ("/sea\u{a0}eagle/x", false),
+        (r"/sea\u{a0}eagle/", false),
+    ] {
+        let compilation =
+            compile(&format!("rule r on inbound {{ when text matches {regex} warn low \"m\" }}"));
+        let codes: Vec<_> = compilation.diagnostics.iter().map(|diagnostic| diagnostic.code).collect();
+        assert!(compilation.policy.is_some(), "{regex}: {codes:?}");
+        assert_eq!(codes.contains(&Code::InvisibleCharacter), is_warned, "{regex}: {codes:?}");
     }
 }

@@ -224,6 +224,14 @@ impl<'a> Compiler<'a> {
                 "add the flag `u`, or name the letters in a class",
             );
         }
+        if regex::has_unnormalised_text(regex) {
+            self.report.add(
+                Code::InvisibleCharacter,
+                regex.body.span,
+                "this regex holds a no-break space or a letter that is not in NFC, and `text` never does",
+                "type it again; to search `raw` for it, write an escape such as `\\u{a0}`",
+            );
+        }
         let holes = regex::holes(&template.hir);
         let parts = super::every(holes.iter().map(|&(hole, ignore_case)| {
             self.expand_id(ids.get(hole)?.clone()?, regex.splices[hole].span, ignore_case)

@@ -83,6 +83,12 @@ pub(super) fn translate(
     Ok(Template { hir, depth })
 }
 
+/// Whether it holds what looks like plain text and is never in normalised text: a no-break space, or a split letter.
+pub(super) fn has_unnormalised_text(regex: &Regex) -> bool {
+    let body = regex.body.value.as_str();
+    (!regex.flags.contains('x') && body.contains('\u{a0}')) || !unicode_normalization::is_nfc(body)
+}
+
 struct Adjuster<'m> {
     /// The offset of each splice.
     holes: Vec<usize>,
