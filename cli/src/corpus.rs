@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use ravelin_engine::{Action, Context, Event, Policy, Verdict, limits};
+use ravelin_runtime::Line;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -106,6 +107,9 @@ pub(crate) fn read(path: &Path, agent: Option<&String>) -> Result<Vec<Row>> {
         }
         ensure!(bytes.len() <= ROW_BYTES, "{}: the row is over the limit of 48 MiB", place());
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        if let Some(problem) = Line::wrong_form(json) {
+            bail!("{}: {problem}", place());
+        }
         if !json.is_empty() {
             let mut row: Row =
                 serde_json::from_slice(json).map_err(|error| anyhow!("{}: {}", place(), problem(&error)))?;

@@ -39,6 +39,15 @@ impl Line {
         }
         parse(json)
     }
+
+    /// What to say of a trimmed line that shows its file to be UTF-16, an array or indented JSON.
+    pub fn wrong_form(line: &[u8]) -> Option<&'static str> {
+        match line {
+            [0 | 0xfe | 0xff, ..] => Some("it is not UTF-8 text; save it as UTF-8"),
+            [b'[', ..] | [b'{'] => Some("expected JSON Lines: one whole object on each line, and no array"),
+            _ => None,
+        }
+    }
 }
 
 /// An iterator over the lines of a stream that are not blank.
@@ -90,8 +99,12 @@ impl<R: Read> EventLines<R> {
                 io::copy(&mut rest, &mut io::sink())?;
                 return Ok(Some(past_limit(envelope, Refusal::EventSize)));
             }
+            let json = json.trim_ascii_end();
+            if let Some(problem) = Line::wrong_form(json) {
+                return Ok(Some(Line::Invalid { id: None, problem: problem.to_owned() }));
+            }
             if !json.is_empty() {
-                return Ok(Some(parse(json.trim_ascii_end())));
+                return Ok(Some(parse(json)));
             }
         }
     }

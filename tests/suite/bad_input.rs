@@ -65,6 +65,30 @@ fn a_bad_line_is_blocked_and_the_run_goes_on() {
 }
 
 #[test]
+fn a_file_that_is_not_json_lines_is_told_why() {
+    let scratch = Scratch::new();
+    scratch.policy("p.rvl", HERON);
+    let row = json!({"event": {"kind": "inbound", "text": "hi"}});
+    let units: Vec<u16> = format!("\u{feff}{row}\r\n").encode_utf16().collect();
+    let files: [(Vec<u8>, &str); 5] = [
+        (units.iter().flat_map(|unit| unit.to_le_bytes()).collect(), "save it as UTF-8"),
+        (units.iter().flat_map(|unit| unit.to_be_bytes()).collect(), "save it as UTF-8"),
+        (format!("[{row}]").into_bytes(), "one whole object on each line"),
+        (format!("[\r\n{row}\r\n]").into_bytes(), "one whole object on each line"),
+        (format!("{row:#}").into_bytes(), "one whole object on each line"),
+    ];
+    for (content, cause) in files {
+        scratch.write("rows", content);
+        let run = scratch.run(&["test", "p.rvl", "--corpus", "rows"]);
+        assert!(run.code == 2 && run.stderr.contains("rows:1: ") && run.stderr.contains(cause), "{run:?}");
+        let run = scratch.run(&["eval", "--policy", "p.rvl", "rows"]);
+        let verdicts = run.json_lines();
+        assert!(run.code == 2 && verdicts.iter().all(|verdict| verdict["action"] == "block"), "{run:?}");
+        assert!(verdicts[0]["error"].as_str().unwrap().contains(cause), "{run:?}");
+    }
+}
+
+#[test]
 fn an_event_past_a_limit_gets_a_verdict_that_names_it() {
     let nested = |depth: usize| {
         format!(
