@@ -1,4 +1,7 @@
-"""The workflow that `ravelin init` writes, and the Action: both go through every pull request here."""
+"""The workflow that `ravelin init` writes, and the Action: both go through every pull request here.
+
+Also the project's own release workflow.
+"""
 
 import os
 import shutil
@@ -13,6 +16,7 @@ from support import CORPUS, PROJECT, RAVELIN, RULES, SNAPSHOT, Repository, tool
 
 ACTION = PROJECT / "integrations/github-action"
 WORKFLOW = ".github/workflows/ravelin.yml"
+RELEASE = PROJECT / ".github/workflows/release.yml"
 LABEL = "loosening-approved"
 DIFF = "Compare with the base"
 
@@ -64,6 +68,39 @@ def loosen(repository):
 def test_actionlint_accepts_the_workflow(empty):
     empty.must("ravelin", "init", ".")
     empty.must(tool("actionlint"), "-shellcheck", tool("shellcheck"), WORKFLOW)
+
+
+def test_actionlint_accepts_the_release_workflow(empty):
+    empty.must(tool("actionlint"), "-shellcheck", tool("shellcheck"), RELEASE)
+    for job in load(RELEASE)["jobs"].values():
+        assert not any("${{" in step.get("run", "") for step in job["steps"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        ("", None),
+        ('[ "$1" = check ] || { echo ravelin 0.0.0; exit; }', "not the version"),
+        ('[ "$1" = check ] && exit 0', "not flagged"),
+        ('[ "$1" = check ] && exit 2', "not flagged"),
+        ('case "$*" in *invoice*) exit 1; esac', "did not pass"),
+    ],
+)
+def test_a_release_is_packed_and_only_a_sound_binary_passes_its_smoke_test(empty, fault, error):
+    job = load(RELEASE)["jobs"]["build"]
+    matrix, tag = job["strategy"]["matrix"]["include"][0], "v" + empty.must("ravelin", "--version").split()[1]
+    binary = f"target/{matrix['target']}/release/ravelin"
+    empty.write(binary, f'#!/bin/sh\n{fault}\nexec ravelin "$@"\n')
+    (empty.path / binary).chmod(0o755)
+    shutil.copy(PROJECT / "LICENSE", empty.path)
+
+    steps = [step for step in job["steps"] if step.get("name") in ("Pack", "Smoke test")]
+    run = run_steps(empty, steps, {"github": {"ref_name": tag}, "matrix": matrix}, job["env"])
+    assert run.failed == (["Smoke test"] if error else []), run.log
+    assert error is None or error in run.log
+    name = f"ravelin-{tag}-{matrix['target']}"
+    packed = empty.must("tar", "-tzf", f"dist/{name}.tar.gz").split()
+    assert sorted(packed) == [f"{name}/", f"{name}/LICENSE", f"{name}/ravelin"]
 
 
 def test_actionlint_accepts_a_use_of_the_action(empty):
