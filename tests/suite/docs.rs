@@ -1,4 +1,4 @@
-//! Runs the examples in the README and the manual.
+//! Runs the examples in the manual and in the pages at the root.
 //!
 //! An `rvl` block must lint and pass its tests; one that starts with `# NAME.rvl` is saved under that name.
 //! In a `console` block, each `$ ` line must print the lines after it, where `...` stands for anything.
@@ -14,9 +14,10 @@ use crate::support::{Output, Scratch, repository};
 fn every_example_does_what_its_page_says() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
+    let at_root = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "SECURITY.md"];
     let fence = Regex::new(r"(?ms)^```(rvl|console)\n(.*?)^```").unwrap();
     let mut examples = 0;
-    for page in pages.chain([repository().join("README.md")]) {
+    for page in pages.chain(at_root.map(|name| repository().join(name))) {
         let (scratch, text) = (Scratch::new(), fs::read_to_string(&page).unwrap());
         for (_, [language, block]) in fence.captures_iter(&text).map(|captures| captures.extract()) {
             if language == "rvl" {
@@ -55,8 +56,7 @@ fn check_commands(scratch: &Scratch, block: &str) {
     };
     for example in format!("\n{block}").split("\n$ ").skip(1) {
         let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
-        let script = command.replace("cargo run --release --", "ravelin");
-        let run = Output::of(scratch.program("/bin/sh").env("PATH", &path).args(["-c", &script]));
+        let run = Output::of(scratch.program("/bin/sh").env("PATH", &path).args(["-c", command]));
         let shown = lines(&format!("{}\n{}", run.stdout, run.stderr)).concat();
         let pattern = |line: &String| {
             if line.trim() == "..." {
