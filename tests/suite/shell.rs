@@ -151,6 +151,17 @@ fn sees_through_wrappers_and_interpreters() {
 }
 
 #[test]
+fn a_bundle_of_flags_may_want_more_values_than_follow_it() {
+    let guard = guard(
+        r#"program "wrap" { flags 1  wraps "-e"  read "-f" }
+        rule boom on tool_call { when any command (program == "boom") block high "Boom" }"#,
+    );
+    for line in ["tar f=x", "tar ff=x a", "wrap ee", "wrap fe", "wrap ef=x"] {
+        assert_eq!(rules(&guard.judge(&exec(&format!("{line}; boom")))), ["t.boom"], "{line}");
+    }
+}
+
+#[test]
 fn a_finding_points_at_its_own_command() {
     let line = "echo é; echo \"$(boom -rf x)\" | wc";
     assert_eq!(marked(&boom_guard().judge(&exec(line)), line), ["boom -rf x"]);

@@ -123,12 +123,8 @@ impl<'p> Invocation<'p> {
                 let flag = format!("-{letter}");
                 let is_declared = self.declared_options().any(|(known, _)| known == flag);
                 if is_declared && word.text.starts_with('-') {
-                    return self.value(
-                        flag,
-                        Some(&letters[offset + 1..]).filter(|rest| !rest.is_empty()),
-                        words,
-                        at,
-                    );
+                    let rest = Some(&letters[offset + 1..]).filter(|rest| !rest.is_empty());
+                    return self.value(flag, rest.map(|text| word.with_text(text)), words, at);
                 } else if is_declared {
                     self.value(flag, None, words, at);
                 } else if !self.has(&flag) {
@@ -140,30 +136,34 @@ impl<'p> Invocation<'p> {
             }
         }
         // Some programs have long options with one dash, so the whole word is a flag too.
-        self.value(name.to_owned(), value, words, at)
+        self.value(name.to_owned(), value.map(|text| word.with_text(text)), words, at)
     }
 
     fn value(
         &mut self,
         name: String,
-        attached: Option<&str>,
+        attached: Option<Word>,
         words: &[Word],
         at: &mut usize,
     ) -> Option<String> {
         self.flags.push(name.clone());
         let meaning = self.declared_options().find(|(known, _)| *known == name).map(|(_, meaning)| meaning);
         let value = match (attached, meaning) {
-            (Some(text), _) => words[*at - 1].with_text(text),
+            (Some(attached), _) => attached,
             (None, None) => return Some(name),
             (None, Some(Meaning::Wraps)) => {
                 let is_end = |&end: &usize| {
                     words[end].text == ";" || (words[end].text == "+" && words[end - 1].text == "{}")
                 };
                 let end = (*at..words.len()).find(is_end).unwrap_or(words.len());
-                self.wrapped.push(std::mem::replace(at, end + 1)..end);
+                self.wrapped.push(std::mem::replace(at, words.len().min(end + 1))..end);
                 return None;
             }
-            (None, Some(_)) => words.get(std::mem::replace(at, *at + 1))?.clone(),
+            (None, Some(_)) => {
+                let next = words.get(*at)?.clone();
+                *at += 1;
+                next
+            }
         };
         self.args.push(value.text.clone());
         self.options.push(OptionValue { name, value, operand: None });
