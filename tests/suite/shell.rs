@@ -170,6 +170,7 @@ fn a_finding_points_at_its_own_command() {
 #[test]
 fn what_cannot_be_read_asks() {
     let deep = |open: &str, close: &str| format!("{}true{}", open.repeat(10_000), close.repeat(10_000));
+    let copying = |first: &str, each: &str| format!("{first}{}; {}", "z".repeat(50_000), each.repeat(1000));
     let cases = [
         ("echo 'a".to_owned(), "commands.unparsable"),
         ("for v in a; do".to_owned(), "commands.unparsable"),
@@ -183,6 +184,12 @@ fn what_cannot_be_read_asks() {
         (deep("eval ", ""), "commands.too_complex"),
         ("true;".repeat(20_000), "commands.too_complex"),
         (format!("a=xxxxxxxx; {}", "a=$a$a; ".repeat(40)), "commands.too_complex"),
+        (copying("a=", "a=b true; "), "commands.too_complex"),
+        (copying("a=", ": && a=b; "), "commands.too_complex"),
+        (copying("a=", ": ${a:+b}; "), "commands.too_complex"),
+        (copying("f() { :; }; set -- ", "f; "), "commands.too_complex"),
+        (copying("cd /", "cd; cd -; "), "commands.too_complex"),
+        (format!("git {}status", "-C a ".repeat(10_000)), "commands.too_complex"),
     ];
     for (line, rule) in cases {
         let verdict = standard().judge(&exec(&line));

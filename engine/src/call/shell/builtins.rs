@@ -50,7 +50,7 @@ impl Shell<'_, '_> {
                     }
                 };
                 let previous = self.folder();
-                self.change_folder(&target);
+                self.change_folder(&target)?;
                 self.variables.set_word("OLDPWD", previous);
             }
             "set" if words.iter().any(|word| word.text == "--") || call.flags.is_empty() => {
@@ -60,7 +60,6 @@ impl Shell<'_, '_> {
                 let count = operands.first().and_then(|count| count.text.parse().ok()).unwrap_or(1);
                 let rest =
                     self.variables.get(POSITIONAL).map(|all| all.get(count..).unwrap_or_default().to_vec());
-                self.spend(rest.iter().flatten().map(Word::weight).sum())?;
                 self.variables.set(POSITIONAL, rest.into_iter().collect());
             }
             "unset" => operands.iter().for_each(|name| self.variables.set_word(&name.text, Word::default())),
@@ -83,11 +82,13 @@ impl Shell<'_, '_> {
         Ok(Some(Word::default()))
     }
 
-    pub(super) fn change_folder(&mut self, target: &Word) {
+    pub(super) fn change_folder(&mut self, target: &Word) -> Step<()> {
         let text = self.absolute(target);
+        self.spend(target.weight())?;
         let folder =
             Word { has_unknown: text.contains("${"), text, is_glob: target.is_glob, sources: Vec::new() };
         self.variables.set_word(FOLDER, folder);
+        Ok(())
     }
 
     /// What `printf` prints, with each value as given. It repeats the format while values are left.

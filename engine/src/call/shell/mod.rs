@@ -148,8 +148,9 @@ impl Shell<'_, '_> {
         Err(Halt::Limit)
     }
 
-    /// Counts bytes made or read against the call's allowance.
+    /// Counts bytes made or read against the call's allowance, with those of the variables since last time.
     fn spend(&mut self, bytes: usize) -> Step<()> {
+        let bytes = bytes + self.variables.take_work();
         self.reader.allowance = self.reader.allowance.checked_sub(bytes).ok_or(Halt::Limit)?;
         Ok(())
     }

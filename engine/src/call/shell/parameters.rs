@@ -33,7 +33,6 @@ impl Shell<'_, '_> {
         self.word(&written[name.len()..start], Quoting::Heredoc, &anchor.part(name.len()..start), frame)?;
         let anchor = anchor.part(start..written.len());
         let mut value = if adds { self.variables.get(name).cloned().unwrap_or_default() } else { Vec::new() };
-        self.spend(value.iter().map(Word::weight).sum())?;
         if let Some(items) = text.strip_prefix('(').and_then(|items| items.strip_suffix(')')) {
             for token in lexer::outline(items).tokens {
                 value.extend(self.words(&items[token.span], &anchor.derived(), frame)?);

@@ -15,15 +15,17 @@ use crate::policy::item::{Unclear, Via};
 impl Shell<'_, '_> {
     pub(super) fn run(&mut self, launch: Launch, frame: &Frame) -> Output {
         let program = launch.words.first().map_or(String::new(), |name| base_name(&name.text));
+        let is_temporary = !launch.words.is_empty() && !builtins::declares(&program);
         let mut outer_values = Vec::new();
         for (name, value) in &launch.assignments {
-            outer_values.push((name, self.variables.set(name, vec![value.clone()]).to_vec()));
+            let outer = self.variables.set(name, vec![value.clone()]);
+            if is_temporary {
+                outer_values.push((name, outer.to_vec()));
+            }
         }
         let output = self.run_program(&program, &launch, frame)?;
-        if !launch.words.is_empty() && !builtins::declares(&program) {
-            for (name, values) in outer_values.into_iter().rev() {
-                self.variables.set(name, values);
-            }
+        for (name, values) in outer_values.into_iter().rev() {
+            self.variables.set(name, values);
         }
         Ok(output)
     }
@@ -58,7 +60,7 @@ impl Shell<'_, '_> {
 
         let mark = self.variables.mark();
         let previous = effects.of(Meaning::Folder).next().map(|_| self.folder());
-        effects.of(Meaning::Folder).for_each(|folder| self.change_folder(folder));
+        effects.of(Meaning::Folder).try_for_each(|folder| self.change_folder(folder))?;
         self.add_targets(number, launch, &effects, &input)?;
         let nested = self.run_nested(number, launch, &call, &effects, frame)?;
         if previous.is_some() {

@@ -18,6 +18,8 @@ pub(super) struct Variables {
     journal: Vec<(String, Vec<Value>)>,
     /// The value being tried for each variable that has several.
     choices: Vec<Choice>,
+    /// Roughly the bytes read or assigned since [`Self::take_work`].
+    work: usize,
 }
 
 struct Choice {
@@ -35,17 +37,25 @@ impl Variables {
         if values.len() > 1 && chosen.is_none() {
             self.choices.push(Choice { name: name.to_owned(), index, count: values.len() });
         }
-        values.get(index)
+        let value = values.get(index)?;
+        self.work += self.choices.len() + value.iter().map(Word::weight).sum::<usize>();
+        Some(value)
     }
 
     /// Returns what it replaces. No values make the variable unknown.
     pub(super) fn set(&mut self, name: &str, values: Vec<Value>) -> &[Value] {
+        self.work += weight(&values);
         let old = self.values.insert(name.to_owned(), values).unwrap_or_default();
         &self.journal.push_mut((name.to_owned(), old)).1
     }
 
     pub(super) fn set_word(&mut self, name: &str, word: Word) {
         self.set(name, vec![vec![word]]);
+    }
+
+    /// A short word can copy a long value, so each use counts against the call's allowance.
+    pub(super) fn take_work(&mut self) -> usize {
+        std::mem::take(&mut self.work)
     }
 
     pub(super) fn mark(&self) -> usize {
@@ -66,6 +76,7 @@ impl Variables {
     pub(super) fn doubt(&mut self, mark: usize) {
         for (name, new) in self.undo(mark) {
             let mut values = self.values.get(&name).cloned().unwrap_or_default();
+            self.work += weight(&values);
             if !values.is_empty() && values.len() + new.len() > MOST_AFTER_BRANCH {
                 values.truncate(MOST_AFTER_BRANCH.saturating_sub(new.len()).max(1));
                 values.push(vec![Word::unknown(&name)]);
@@ -90,4 +101,8 @@ impl Variables {
         }
         false
     }
+}
+
+fn weight(values: &[Value]) -> usize {
+    values.iter().flatten().map(Word::weight).sum()
 }
