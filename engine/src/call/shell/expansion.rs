@@ -227,11 +227,11 @@ impl Shell<'_, '_> {
             fields.open().push(value);
             return Ok(());
         }
-        let separators =
-            self.variables.get("IFS").map(|value| Word::join(value, "").text).unwrap_or_default();
-        for (index, piece) in
-            value.text.split(|c: char| c.is_ascii_whitespace() || separators.contains(c)).enumerate()
-        {
+        let mut separators: Vec<char> =
+            self.variables.get("IFS").into_iter().flatten().flat_map(|word| word.text.chars()).collect();
+        separators.sort_unstable();
+        let is_separator = |c: char| c.is_ascii_whitespace() || separators.binary_search(&c).is_ok();
+        for (index, piece) in value.text.split(is_separator).enumerate() {
             if index > 0 {
                 fields.close();
             }

@@ -1,5 +1,6 @@
 //! Sorts a program's words into flags, options and operands, as its `program` declaration says.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::word::Word;
@@ -20,6 +21,8 @@ pub(super) struct Invocation<'p> {
     pub operands: Vec<Word>,
     /// The commands that it runs, as ranges of its words.
     pub wrapped: Vec<Range<usize>>,
+    /// The letters already among `flags`, so that each is looked for only once.
+    letters: BTreeSet<char>,
 }
 
 pub(super) struct OptionValue {
@@ -51,8 +54,8 @@ impl<'p> Invocation<'p> {
             } else if call.starts_here(|meaning| meaning == Meaning::Wraps) {
                 call.wrapped.push(at - 1..words.len());
                 break;
-            } else if let Some(bindings) =
-                declared(&format!("{name} {}", word.text)).filter(|_| call.operands.is_empty())
+            } else if call.operands.is_empty()
+                && let Some(bindings) = declared(&format!("{name} {}", word.text))
             {
                 call.enter(&word.text, bindings?);
                 name = format!("{name} {}", word.text);
@@ -127,7 +130,7 @@ impl<'p> Invocation<'p> {
                     return self.value(flag, rest.map(|text| word.with_text(text)), words, at);
                 } else if is_declared {
                     self.value(flag, None, words, at);
-                } else if !self.has(&flag) {
+                } else if self.letters.insert(letter) && !self.has(&flag) {
                     self.flags.push(flag);
                 }
             }

@@ -162,12 +162,11 @@ impl Shell<'_, '_> {
         let command = &self.reader.call.commands[number];
         let (is_remote, is_captured) = (command.is_remote, command.is_captured);
         let mut finder = Finder::new(launch.anchor.location.clone(), Some(number), Via::Command, is_remote);
+        let redirected: foldhash::HashSet<&Word> = launch.files.iter().map(|(_, file)| file).collect();
+        let (printed, sources) = (input.text.as_ref().filter(|_| effects.prints_input), self.since(number));
+        let written = || Stream { text: printed.cloned(), sources: sources.clone() };
         for (meaning, word, is_guess) in targets {
             let socket = word.text.strip_prefix("/dev/tcp/").or_else(|| word.text.strip_prefix("/dev/udp/"));
-            let written = Stream {
-                text: input.text.clone().filter(|_| effects.prints_input),
-                sources: self.since(number),
-            };
             if matches!(meaning, Meaning::Url | Meaning::Host) || socket.is_some() {
                 finder.request.get_or_insert_with(|| Rc::new(request(launch, effects, input)));
                 let text = socket
@@ -176,15 +175,15 @@ impl Shell<'_, '_> {
                 // A download is often saved under the last part of its address.
                 let name =
                     text.split(['?', '#']).next().and_then(|path| path.split_once("://")?.1.rsplit_once('/'));
-                name.map_or(Ok(()), |(_, name)| self.save(&Word::known(name), written, false))?;
+                name.map_or(Ok(()), |(_, name)| self.save(&Word::known(name), written(), false))?;
             } else if crate::call::paths::access(meaning).is_some() && !matches!(word.text.as_str(), "" | "-")
             {
                 let folder = if word.text.starts_with('/') { Word::default() } else { self.folder() };
                 self.spend(2 * (folder.weight() + word.weight()))?;
                 let meaning = if is_captured && meaning == Meaning::Read { Meaning::Copy } else { meaning };
                 self.reader.add_path(&finder, meaning, &folder, word, is_guess);
-                if meaning == Meaning::Write && !launch.files.iter().any(|(_, file)| file == word) {
-                    self.save(word, written, false)?;
+                if meaning == Meaning::Write && !redirected.contains(word) {
+                    self.save(word, written(), false)?;
                 }
             }
         }

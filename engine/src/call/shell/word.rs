@@ -5,7 +5,7 @@ use std::ops::Range;
 /// Commands, by their numbers.
 pub(in crate::call) type Flow = Vec<Range<usize>>;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(in crate::call) struct Word {
     /// A part that cannot be known reads `${NAME}`.
     pub text: String,
