@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::Scratch;
+use crate::support::{Scratch, event, rules, standard};
 
 fn home() -> Scratch {
     let scratch = Scratch::new();
@@ -105,4 +105,11 @@ fn locked_paths_go_by_whole_components_after_links() {
         ("read", ".env", "paths.env_show"),
     ];
     check(&scratch, &["--policy", "p.rvl", "--profile", "locked"], &cases);
+}
+
+#[test]
+fn many_paths_in_a_huge_folder_are_refused() {
+    let (paths, cwd) = (vec![".."; 1000], format!("/{}", "z".repeat(50_000)));
+    let call = event(json!({"kind": "tool_call", "tool": "read", "args": {"path": paths}, "cwd": cwd}));
+    assert_eq!(rules(&standard().judge(&call)), ["limit.matching_budget"]);
 }

@@ -135,7 +135,7 @@ impl Reader<'_> {
                             self.add_url(&finder, binding.meaning, &part);
                         }
                         Meaning::Room => self.call.rooms.push((location, part)),
-                        meaning => self.add_tool_path(&finder, meaning, &folder, &part),
+                        meaning => self.add_tool_path(&finder, meaning, &folder, &part)?,
                     }
                     if self.call.paths.len() + self.call.urls.len() + self.call.commands.len()
                         > limits::CALL_ITEMS
@@ -149,9 +149,15 @@ impl Reader<'_> {
     }
 
     /// Tools differ in what they make of a path, so each reading of it counts.
-    fn add_tool_path(&mut self, finder: &Finder, meaning: Meaning, folder: &Word, written: &str) {
+    fn add_tool_path(
+        &mut self,
+        finder: &Finder,
+        meaning: Meaning,
+        folder: &Word,
+        written: &str,
+    ) -> Result<(), Refusal> {
         if paths::access(meaning).is_none() {
-            return;
+            return Ok(());
         }
         let bare =
             written.trim().trim_start_matches('@').split('\0').next().unwrap_or_default().replace('\\', "/");
@@ -163,7 +169,10 @@ impl Reader<'_> {
         for text in as_written.into_iter().chain([other.as_deref().unwrap_or(&bare)]) {
             let word = Word { is_glob: text.contains(['*', '?']), ..Word::known(text) };
             self.add_path(finder, meaning, folder, &word, false);
+            // Each relative path holds a copy of the folder.
+            self.budget.spend(self.call.paths.last().map_or(0, |path| path.joined.len()))?;
         }
+        Ok(())
     }
 }
 
