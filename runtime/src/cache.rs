@@ -11,6 +11,8 @@ use etcetera::BaseStrategy;
 use ravelin_engine::{Policy, Source};
 use sha2::{Digest, Sha256};
 
+use crate::digest::hex;
+
 const EXTENSION: &str = "policy";
 const ENTRIES_KEPT: usize = 16;
 
@@ -26,7 +28,7 @@ impl Entry {
             hasher.update((part.len() as u64).to_le_bytes());
             hasher.update(part.as_bytes());
         }
-        let name: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let name = hex(&hasher.finalize());
         let folder = etcetera::choose_base_strategy().ok()?.cache_dir().join("ravelin");
         folder.is_absolute().then(|| Self { path: folder.join(name).with_extension(EXTENSION), folder })
     }

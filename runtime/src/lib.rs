@@ -14,6 +14,7 @@
 mod alerts;
 mod audit;
 mod cache;
+mod digest;
 mod error;
 mod event_lines;
 mod guard;

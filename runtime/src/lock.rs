@@ -8,7 +8,7 @@ use ravelin_engine::Source;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, policy_files};
+use crate::{Error, digest, policy_files};
 
 pub(crate) const FOLDER: &str = "std.lock";
 /// Where the old copy is while a new one takes its place.
@@ -128,7 +128,7 @@ fn packs(sources: &[Source]) -> BTreeMap<String, Pack> {
     }
     let pack = |((name, version), mut files): ((&str, &str), Vec<_>)| {
         files.sort();
-        let sha256 = Sha256::digest(files.concat()).iter().map(|byte| format!("{byte:02x}")).collect();
+        let sha256 = digest::sha256(files.concat());
         (name.to_owned(), Pack { version: version.to_owned(), sha256 })
     };
     hashes.into_iter().map(pack).collect()

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::digest::hex;
 use crate::{Edit, State, StateError};
 
 const FORMAT: u32 = 1;
@@ -89,11 +90,6 @@ impl<'s> Shelf<'s> {
 /// The key of what is kept about a path, which may not be text.
 pub(crate) fn key_of(path: &Path) -> String {
     hex(Sha256::digest(path.as_os_str().as_encoded_bytes()).iter().take(16))
-}
-
-pub(crate) fn hex<'b>(bytes: impl IntoIterator<Item = &'b u8>) -> String {
-    let digits = bytes.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 fn encode(value: &impl Serialize) -> String {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest, Sha256};
-
-use crate::records::{Shelf, hex};
+use crate::digest::sha256;
+use crate::records::Shelf;
 use crate::{State, StateError};
 
 /// Of one server. Later ones are not remembered, so that a flood of names cannot push out a known one.
@@ -14,11 +13,11 @@ impl State {
     /// Remembers each tool's definition, and gives the names of those that had another. Only hashes are stored.
     pub fn pin_tools(&self, server: &str, tools: &[(&str, String)]) -> Result<Vec<String>, StateError> {
         Shelf::new(self, "mcp_tools").update(
-            &digest(server),
+            &sha256(server),
             |pins: &mut Option<BTreeMap<String, String>>| {
                 let (pins, mut changed) = (pins.get_or_insert_default(), Vec::new());
                 for (name, definition) in tools {
-                    let (key, pin) = (digest(name), digest(definition));
+                    let (key, pin) = (sha256(name), sha256(definition));
                     let has_room = pins.len() < MOST_TOOLS || pins.contains_key(&key);
                     if has_room && pins.insert(key, pin.clone()).is_some_and(|last| last != pin) {
                         changed.push((*name).to_owned());
@@ -28,8 +27,4 @@ impl State {
             },
         )
     }
-}
-
-fn digest(text: &str) -> String {
-    hex(Sha256::digest(text).iter())
 }

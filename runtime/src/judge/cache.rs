@@ -1,9 +1,9 @@
 //! A judge's answers, kept in the store by the hash of the request.
 
 use ravelin_engine::Timestamp;
-use sha2::{Digest, Sha256};
 
 use super::http::Request;
+use crate::digest::sha256;
 use crate::{Edit, Store};
 
 const SHELF: &str = "judge";
@@ -19,11 +19,7 @@ pub(super) struct Cache<'s> {
 
 /// Covers the back end, the model, the prompt, the question and the masked text, and not the key.
 pub(super) fn hash(url: &str, request: &Request) -> String {
-    hex_digest(&serde_json::json!([url, request.header, request.body]).to_string())
-}
-
-pub(super) fn hex_digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(serde_json::json!([url, request.header, request.body]).to_string())
 }
 
 impl<'s> Cache<'s> {

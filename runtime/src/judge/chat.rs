@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::cache::hex_digest;
 use super::http::{Header, Request};
 use super::{Answer, JudgeSettings, NoVerdict};
+use crate::digest::sha256;
 
 /// It describes the schema too, which some servers use only to constrain sampling.
 const PROMPT: &str = include_str!("prompt.txt");
@@ -15,7 +15,7 @@ pub(super) fn credential(key: &str) -> Header {
 
 pub(super) fn request(settings: &JudgeSettings, description: &str, text: &str) -> Request {
     // A text cannot hold its own hash, so it cannot even imitate its closing delimiter.
-    let delimiter = format!("text-{:.16}", hex_digest(text));
+    let delimiter = format!("text-{:.16}", sha256(text));
     // A local server reads `<|im_end|>` or `[/INST]` inside a message as the end of the turn.
     let inert = text.replace('<', "&lt;").replace("[/", "&#91;/");
     let orders = PROMPT.replace("{delimiter}", &delimiter).replace("{description}", description);

@@ -13,7 +13,8 @@ use super::folders::{base_of, expand};
 use super::reading::{self, Content, Obstacle, READ_BYTES};
 use super::{real, unreadable};
 use crate::alerts::{Alert, AlertSource, enumerate};
-use crate::records::{Shelf, hex, key_of};
+use crate::digest::hex;
+use crate::records::{Shelf, key_of};
 use crate::{Error, Guard, links};
 
 /// How a watched file stands to its baseline.

@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::reading::{self, Content, Obstacle, READ_BYTES};
+use crate::digest::hex;
 use crate::links::{self, Links};
-use crate::records::hex;
 
 const MOST_ENTRIES: usize = 10_000;
 const DEEPEST: usize = 32;
