@@ -94,16 +94,11 @@ impl Guard {
         self
     }
 
-    /// Cuts inbound text at about this many tokens, whatever the profile says.
-    pub fn with_max_tokens(mut self, tokens: usize) -> Self {
-        self.context.max_tokens = Some(tokens);
-        self
-    }
-
     /// Cuts inbound text as `ravelin sanitize` does: at `tokens`, else at the profile's limit, else at 8,000.
-    pub fn with_token_limit(self, tokens: Option<usize>) -> Self {
+    pub fn with_token_limit(mut self, tokens: Option<usize>) -> Self {
         let tokens = tokens.or_else(|| self.ask(&Event::inbound(Origin::Web, ""), Policy::max_tokens));
-        self.with_max_tokens(tokens.unwrap_or(DEFAULT_TOKENS))
+        self.context.max_tokens = Some(tokens.unwrap_or(DEFAULT_TOKENS));
+        self
     }
 
     /// Looks up the host names in tool calls, and judges their addresses too. Without this, only the names are judged.

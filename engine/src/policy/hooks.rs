@@ -122,12 +122,6 @@ impl Policy {
         self.program.hooks.is_some()
     }
 
-    /// The hooks that are not `off`, and yet have no rules chosen for them.
-    pub fn skipped_hooks(&self) -> impl Iterator<Item = Hook> {
-        let hooks = self.program.hooks.as_ref();
-        Hook::all().filter(move |&hook| hooks.is_some_and(|hooks| hooks.skips(hook) && !hooks.is_off(hook)))
-    }
-
     /// A rule that only a judge can set off, and that is in force under `profile` or, without one, for some event.
     pub fn judge_only_rule(&self, profile: Option<&str>) -> Option<&Rule> {
         let mut rules = self.rules().iter().enumerate().filter(|(_, rule)| rule.is_judge_only()).peekable();

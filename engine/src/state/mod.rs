@@ -19,7 +19,7 @@ pub const IDLE_LIFETIME: u64 = 30 * 24 * 3_600_000;
 /// How long a reservation can be settled for.
 pub const RESERVATION_LIFETIME: u64 = 24 * 3_600_000;
 /// No one charge is larger, so that totals stay exact in a double.
-pub const LARGEST_AMOUNT: u64 = 1 << 50;
+pub(crate) const LARGEST_AMOUNT: u64 = 1 << 50;
 
 /// Changes that a store makes all together, or not at all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -132,7 +132,7 @@ impl Charge {
     }
 
     /// How far `total` is past the ceiling.
-    pub fn excess(&self, total: u64) -> u64 {
+    fn excess(&self, total: u64) -> u64 {
         total.saturating_sub(self.ceiling.unwrap_or(u64::MAX))
     }
 
