@@ -15,6 +15,12 @@ use crate::limits::Refusal;
 #[serde(bound = "")]
 pub(crate) struct Slot<T: ?Sized>(Range<usize>, PhantomData<T>);
 
+impl<T: ?Sized> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ArchiveWriter(Vec<u8>);
 

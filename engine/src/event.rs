@@ -248,6 +248,13 @@ impl Event {
     }
 }
 
+impl Kind {
+    /// Only text for a model has reason to use leetspeak and its kin.
+    pub(crate) fn can_be_disguised(self) -> bool {
+        matches!(self, Self::Inbound | Self::File)
+    }
+}
+
 fn null_as_default<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Origin, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

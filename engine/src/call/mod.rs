@@ -16,7 +16,7 @@ pub(crate) use self::tool::read;
 use self::urls::Url;
 use crate::Policy;
 use crate::limits::Refusal;
-use crate::matcher::Budget;
+use crate::matcher::{Budget, Searcher};
 use crate::policy::binding::{Binding, Meaning};
 use crate::policy::item::{Access, Unclear, Via};
 
@@ -133,7 +133,7 @@ impl Call {
 /// Builds a [`Call`].
 struct Reader<'p> {
     policy: &'p Policy,
-    budget: &'p Budget,
+    searcher: &'p Searcher<'p>,
     folders: &'p Folders,
     /// The bytes that expanding commands may still make or read.
     allowance: usize,
@@ -160,9 +160,8 @@ impl Reader<'_> {
     fn parts(&self, binding: &Binding, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
         let Some(pattern) = binding.pattern else { return Ok(std::iter::once(0..text.len()).collect()) };
         Ok(self
-            .policy
-            .matcher
-            .find_all(pattern, text, self.budget)?
+            .searcher
+            .find_all(self.policy.matcher.first_twin(pattern), text)?
             .into_iter()
             .map(|found| found.focus)
             .collect())

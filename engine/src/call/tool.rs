@@ -9,7 +9,7 @@ use super::shell::{self, Anchor, Frame, Word};
 use super::{Call, Command, Finder, Location, Reader, Request};
 use crate::Policy;
 use crate::limits::{self, Refusal};
-use crate::matcher::Budget;
+use crate::matcher::{Budget, Searcher};
 use crate::passages::{self, Passage};
 use crate::policy::binding::{Binding, Meaning, Position};
 use crate::policy::item::Via;
@@ -49,11 +49,11 @@ pub(crate) fn read(
     if let Some(bound) = policy.program.tools.named(FALLBACK).filter(|_| given.is_empty()) {
         gather(bound.bindings.get(&policy.archive)?, args, &mut given);
     }
-    let budget = Budget::for_input(size);
+    let searcher = Searcher::new(&policy.matcher, crate::Kind::ToolCall, Budget::for_input(size));
     let call = Call { meanings, ..Call::default() };
     let mut reader = Reader {
         policy,
-        budget: &budget,
+        searcher: &searcher,
         folders: &folders,
         allowance: limits::SHELL_BYTES + limits::SHELL_BYTES_PER_BYTE * size,
         call,
@@ -62,7 +62,7 @@ pub(crate) fn read(
     let mut call = reader.call;
     call.paths.sort_by_key(|path| path.command);
     call.urls.sort_by_key(|url| url.command);
-    call.mark_sent(&budget)?;
+    call.mark_sent(&searcher.budget)?;
     Ok((Call { folders, ..call }, wrapped(&given)))
 }
 
@@ -170,7 +170,7 @@ impl Reader<'_> {
             let word = Word { is_glob: text.contains(['*', '?']), ..Word::known(text) };
             self.add_path(finder, meaning, folder, &word, false);
             // Each relative path holds a copy of the folder.
-            self.budget.spend(self.call.paths.last().map_or(0, |path| path.joined.len()))?;
+            self.searcher.budget.spend(self.call.paths.last().map_or(0, |path| path.joined.len()))?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::fields::Scope;
 use super::{Compiler, every};
-use crate::policy::field::{EventField, Field, Type};
+use crate::policy::field::{Field, Type};
 use crate::policy::item::{ItemField, ItemKind};
 use crate::policy::program::{Condition, Finds, Operand, Search};
 use crate::syntax::ast::{self, Name, Needle, Operator, Selector, Spanned, Test, Trigger};
@@ -147,9 +147,8 @@ impl<'a> Compiler<'a> {
         needle: &'a Spanned<Needle>,
     ) -> Option<Search> {
         let (pattern, field) = (self.pattern(scope.unit, needle)?, field?);
-        // Other fields are short, and need no literal pass. An exception runs only after a finding.
-        let reads_whole_text = field.is_prose() || field == Field::Event(EventField::Raw);
-        if reads_whole_text && !self.patterns.sift(pattern) && scope.rule.is_some() {
+        // An exception runs only after a finding.
+        if field.is_sifted() && self.patterns.lacks_literal(pattern) && scope.rule.is_some() {
             let help = "give each alternative three or more fixed characters in a row";
             self.report.add(
                 Code::NoLiteral,

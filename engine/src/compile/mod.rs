@@ -4,6 +4,7 @@ mod bindings;
 mod blueprint;
 mod characters;
 mod conditions;
+mod demands;
 mod document;
 mod examples;
 mod fields;
@@ -144,7 +145,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             profiles,
             hooks,
         };
-        let tables = Tables::build(patterns.finish(), &mut archive);
+        let tables = Tables::build(&patterns.finish(), demands::of(&program), &mut archive);
         Policy::new(program, tables, archive.finish())
     });
     Compilation { sources, diagnostics, policy, document, trials, own_files, rule_names }

@@ -66,11 +66,8 @@ impl Patterns<'_> {
         self.entries.into_iter().map(|entry| entry.analysed).collect()
     }
 
-    /// Puts `pattern` in the literal pass, and returns whether it has a literal to be found by.
-    pub(super) fn sift(&mut self, pattern: PatternId) -> bool {
-        let analysed = &mut self.entries[pattern].analysed;
-        analysed.is_sifted = true;
-        !analysed.lacks_literal()
+    pub(super) fn lacks_literal(&self, pattern: PatternId) -> bool {
+        self.entries[pattern].analysed.lacks_literal()
     }
 }
 
@@ -108,10 +105,7 @@ impl<'a> Compiler<'a> {
         self.patterns.additions = additions.clone();
         let stand_in = |number: PatternId| {
             let Entry { unit, needle, .. } = self.patterns.entries[number];
-            let stand_in = self.add_pattern(unit, needle)?;
-            self.patterns.entries[stand_in].analysed.is_sifted =
-                self.patterns.entries[number].analysed.is_sifted;
-            Some((number, stand_in))
+            Some((number, self.add_pattern(unit, needle)?))
         };
         let stand_ins = affected.into_iter().filter_map(stand_in).collect();
         (self.patterns.expansions, self.patterns.additions) = (shared, Additions::new());

@@ -119,7 +119,7 @@ impl<'a> Case<'a> {
     /// Explains what [`judge`](Self::judge) gives for the same facts. It has no rules for an event that was
     /// refused, as that verdict's one finding says why.
     pub fn explain(&self, facts: &Facts) -> Explanation {
-        let all = self.each(facts, |judgement, _| judgement.explain()).unwrap_or_default();
+        let all = self.each_judgement(facts, |judgement| judgement.explain()).unwrap_or_default();
         let joined = |mut all: Explanation, inner: Explanation| {
             all.rules.extend(inner.rules);
             all
@@ -129,6 +129,14 @@ impl<'a> Case<'a> {
             let profiles = profile.map(|profile| profile.chain.clone()).unwrap_or_default();
             Explanation { profiles, chain: self.policy.chain(self.event, self.context), ..<_>::default() }
         })
+    }
+
+    pub(super) fn each_judgement<T>(
+        &self,
+        facts: &Facts,
+        ask: impl Fn(&Judgement) -> Result<T, Refusal>,
+    ) -> Result<Vec<T>, Box<Finding>> {
+        self.each(facts, |judgement, _| ask(judgement))
     }
 
     fn each<T>(

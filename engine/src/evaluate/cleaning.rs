@@ -126,11 +126,7 @@ impl<'a> Evaluation<'a> {
                     + view.rewrite(lookalikes::fold_mixed_scripts)?,
             ),
             Cleaning::Remove { pattern, stat } => {
-                let matches = self.scanner.matcher.find_all(
-                    self.pattern(*pattern),
-                    &view.text,
-                    &self.scanner.budget,
-                )?;
+                let matches = self.searcher.find_all(self.pattern(*pattern), &view.text)?;
                 let characters =
                     matches.iter().map(|each| view.text[each.focus.clone()].chars().count()).sum();
                 view.rewrite(|rewriter| {

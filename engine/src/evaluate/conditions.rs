@@ -5,22 +5,21 @@ use std::rc::Rc;
 
 use super::cleaning::Stats;
 use super::items::Items;
-use super::target::{self, Found, Place, Scanner, Target};
+use super::target::{self, Found, Place, Target};
 use super::trace::Trace;
 use super::values::{self, Value};
 use super::{item_fields, match_fields, membership};
 use crate::call::resolved::Resolved;
 use crate::limits::Refusal;
-use crate::matcher::{Budget, PatternId};
-use crate::passages::Passage;
+use crate::matcher::{Budget, Searcher};
 use crate::policy::field::{EventField, Field};
 use crate::policy::item::ItemField;
 use crate::policy::list::List;
 use crate::policy::prices::Price;
-use crate::policy::program::{Condition, Finds, ListId, Operand, Profile, RuleId, Search, Trigger};
+use crate::policy::program::{Condition, ListId, Operand, Profile, RuleId, Search, Trigger};
 use crate::state::units::DOLLAR;
 use crate::syntax::ast::Operator;
-use crate::{Event, Kind, Policy};
+use crate::{Event, Policy};
 
 pub(super) struct Evaluation<'a> {
     pub policy: &'a Policy,
@@ -28,7 +27,7 @@ pub(super) struct Evaluation<'a> {
     pub profile: Option<&'a Profile>,
     /// Empty unless the event is a tool call.
     pub call: &'a Resolved<'a>,
-    pub scanner: Scanner<'a>,
+    pub searcher: Searcher<'a>,
     pub text: Rc<Target>,
     /// Empty until the text has been cleaned.
     pub stats: OnceCell<Stats<'a>>,
@@ -37,7 +36,7 @@ pub(super) struct Evaluation<'a> {
     /// Only while coverage is measured.
     pub trace: RefCell<Option<Box<Trace>>>,
     open: OnceCell<Vec<RuleId>>,
-    other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
+    pub other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,13 +60,12 @@ impl<'a> Evaluation<'a> {
         call: &'a Resolved<'a>,
         budget: Budget,
     ) -> Self {
-        let disguises = matches!(event.kind(), Kind::Inbound | Kind::File);
         Self {
             call,
             policy,
             event,
             profile,
-            scanner: Scanner { matcher: &policy.matcher, budget, disguises },
+            searcher: Searcher::new(&policy.matcher, event.kind(), budget),
             text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
             stats: OnceCell::new(),
             flagged: OnceCell::new(),
@@ -111,7 +109,11 @@ impl<'a> Evaluation<'a> {
         self.holds(when, Scope { finding: Some(finding), ..self.scope() }, &mut Vec::new())
     }
 
-    fn evidence_in(&self, text: &Rc<Target>, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+    pub(super) fn evidence_in(
+        &self,
+        text: &Rc<Target>,
+        rule: RuleId,
+    ) -> Result<Option<Rc<[Place]>>, Refusal> {
         if let Some(known) = text.fired.borrow().get(&rule) {
             return Ok(known.clone());
         }
@@ -143,10 +145,9 @@ impl<'a> Evaluation<'a> {
             Condition::AtLeast(needed, parts) => self.at_least(*needed, parts, scope, places)?,
             Condition::Not(inner) => !self.holds(inner, scope, &mut Vec::new())?,
             Condition::Matches(Search { field: field @ Field::Item(_), pattern }) => {
-                let Scanner { matcher, budget, .. } = &self.scanner;
                 let texts = self.read(field, scope).into_texts();
                 let mut results =
-                    texts.iter().map(|text| matcher.is_match(self.pattern(*pattern), text, budget));
+                    texts.iter().map(|text| self.searcher.is_match(self.pattern(*pattern), text));
                 results.find(|result| *result != Ok(false)).transpose()?.is_some()
             }
             Condition::AnyItem(kind, test) => self.any_item(*kind, test, scope, places)?,
@@ -223,7 +224,7 @@ impl<'a> Evaluation<'a> {
         Ok(match operand {
             Operand::Field(field) => {
                 let value = self.read(field, scope);
-                self.scanner.budget.spend(value.work())?;
+                self.searcher.budget.spend(value.work())?;
                 value
             }
             Operand::Text(text) => text.as_str().into(),
@@ -239,7 +240,7 @@ impl<'a> Evaluation<'a> {
     /// A command's field as it is stored, if that is as words. Most tests are of these, so they copy nothing.
     fn words(&self, field: ItemField, scope: Scope) -> Result<Option<&'a [String]>, Refusal> {
         let words = item_fields::words(self.call.call, scope.items, field);
-        self.scanner.budget.spend(words.map_or(0, <[_]>::len)).map(|()| words)
+        self.searcher.budget.spend(words.map_or(0, <[_]>::len)).map(|()| words)
     }
 
     pub(super) fn read<'v>(&'v self, field: &Field, scope: Scope<'v>) -> Value<'v> {
@@ -271,129 +272,8 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Returns how many separate stretches match.
-    fn add_matches(
-        &self,
-        search: &'a Search,
-        scope: Scope,
-        places: &mut Vec<Place>,
-    ) -> Result<usize, Refusal> {
-        let Some(found) = self.search(search, scope)? else { return Ok(0) };
-        Ok(add_merged(found.iter().map(|found| found.place.clone()).collect(), places))
-    }
-
-    /// Returns how many separate stretches the rules match, if any of them fires.
-    fn add_finds(
-        &self,
-        finds: &'a Finds,
-        scope: Scope,
-        places: &mut Vec<Place>,
-    ) -> Result<Option<usize>, Refusal> {
-        let target = self.target(&finds.field, scope);
-        let mut all: Option<Vec<Place>> = None;
-        for &rule in &finds.rules {
-            if let Some(evidence) = self.evidence_in(&target, rule)? {
-                self.scanner.budget.spend(evidence.len())?;
-                all.get_or_insert_default().extend_from_slice(&evidence);
-            }
-        }
-        Ok(all.map(|all| add_merged(all, places)))
-    }
-
-    pub(super) fn search(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
-        let (pattern, target) = (self.pattern(search.pattern), self.target(&search.field, scope));
-        let found = match &search.field {
-            field if field.is_prose() => target.find(pattern, &self.scanner)?,
-            Field::Event(EventField::Raw) => target.find_raw(pattern, &self.scanner)?,
-            _ => {
-                let each = target
-                    .passages
-                    .iter()
-                    .map(|passage| self.find_in(pattern, passage, 0..passage.text.len()));
-                Some(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-            }
-        };
-        // A condition inside `any match` runs once for each match, so even known results have a cost.
-        self.scanner.budget.spend(found.as_ref().map_or(0, |found| found.len()))?;
-        Ok(found)
-    }
-
-    /// The matches that `any match` tests. An exception sees only those inside the finding it may excuse.
-    fn items(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
-        let Some(finding) = scope.finding.filter(|_| !matches!(search.field, Field::Item(_))) else {
-            return self.search(search, scope);
-        };
-        let target = self.target(&search.field, scope);
-        let mut named = target
-            .passages
-            .iter()
-            .filter(|passage| finding.is_some_and(|place| place.field == passage.field));
-        self.scanner.budget.spend(target.passages.len())?;
-        match (finding, named.next(), named.next()) {
-            (Some(place), Some(passage), None) => self
-                .find_in(self.pattern(search.pattern), passage, place.span.clone())
-                .map(|found| Some(found.into())),
-            _ => Ok(None),
-        }
-    }
-
-    /// Searches `part` of a short text as given, as if it were the whole.
-    fn find_in(
-        &self,
-        pattern: PatternId,
-        passage: &Passage,
-        part: std::ops::Range<usize>,
-    ) -> Result<Vec<Found>, Refusal> {
-        let text = passage.text.get(part.clone()).unwrap_or_default();
-        let matches = self.scanner.matcher.find_all(pattern, text, &self.scanner.budget)?;
-        let spans =
-            matches.into_iter().map(|each| part.start + each.focus.start..part.start + each.focus.end);
-        Ok(spans
-            .map(|span| Found {
-                place: Place::new(passage.field.clone(), span.clone()),
-                text: passage.text.clone(),
-                span,
-            })
-            .collect())
-    }
-
-    fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
-        match field {
-            Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
-            Field::Match(_)
-            | Field::Item(_)
-            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => {
-                let texts = self.read(field, scope).into_texts().into_iter().enumerate();
-                // Places in different texts must not be merged.
-                let passages = texts
-                    .map(|(number, text)| Passage { field: number.to_string().into(), text: text.into() });
-                Rc::new(Target::new(passages.collect()))
-            }
-            _ => {
-                let mut known = self.other_fields.borrow_mut();
-                if let Some((_, target)) = known.iter().find(|(other, _)| *other == field) {
-                    return target.clone();
-                }
-                let target = Rc::new(Target::new(values::passages(self.event, field)));
-                known.push((field, target.clone()));
-                target
-            }
-        }
-    }
-
-    pub(super) fn pattern(&self, pattern: PatternId) -> PatternId {
-        self.profile.map_or(pattern, |profile| profile.pattern(pattern))
-    }
-
     fn list(&self, list: ListId) -> Result<&List, Refusal> {
         let list = self.profile.map_or(list, |profile| profile.list(list));
         self.policy.list(list)
     }
-}
-
-fn add_merged(mut new: Vec<Place>, places: &mut Vec<Place>) -> usize {
-    target::merge(&mut new);
-    let count = new.len();
-    places.append(&mut new);
-    count
 }

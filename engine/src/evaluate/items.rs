@@ -38,7 +38,7 @@ impl<'a> Evaluation<'a> {
     ) -> Result<bool, Refusal> {
         let (call, command, before) = (self.call.call, scope.items.command, places.len());
         let mut try_item = |item: Item| {
-            self.scanner.budget.spend(Budget::PER_ITEM)?;
+            self.searcher.budget.spend(Budget::PER_ITEM)?;
             let is_related = matches!(kind, ItemKind::Source | ItemKind::Author);
             if !is_related
                 && scope
@@ -62,7 +62,7 @@ impl<'a> Evaluation<'a> {
         match (kind, command.map(|number| &call.commands[number])) {
             (ItemKind::Source | ItemKind::Author, Some(present)) => {
                 let flow = if kind == ItemKind::Source { &present.sources } else { &present.authors };
-                call.upstream(flow, &self.scanner.budget)?
+                call.upstream(flow, &self.searcher.budget)?
                     .into_iter()
                     .map(Item::Command)
                     .try_for_each(&mut try_item)

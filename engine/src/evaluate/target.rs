@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::items::Item;
 use crate::limits::Refusal;
-use crate::matcher::{Budget, Matcher, PatternId};
+use crate::matcher::{PatternId, Searcher};
 use crate::passages::Passage;
 use crate::policy::program::RuleId;
 use crate::views::{self, View, disguises};
@@ -71,14 +71,6 @@ pub(super) fn merge(places: &mut Vec<Place>) {
     });
 }
 
-/// The matcher, and the work that one event may ask of it.
-pub(super) struct Scanner<'p> {
-    pub matcher: &'p Matcher,
-    pub budget: Budget,
-    /// Whether to read through leetspeak and its kin, which only text for a model has reason to use.
-    pub disguises: bool,
-}
-
 type Lazy = RefCell<Option<Rc<Views>>>;
 
 #[derive(Default)]
@@ -105,15 +97,19 @@ impl Target {
     }
 
     /// The matches in the normalised text and in what decodes from it.
-    pub(super) fn find(&self, pattern: PatternId, scanner: &Scanner) -> Result<Option<Rc<[Found]>>, Refusal> {
-        self.unfolded(scanner)?.find(pattern, scanner)
+    pub(super) fn find(
+        &self,
+        pattern: PatternId,
+        searcher: &Searcher,
+    ) -> Result<Option<Rc<[Found]>>, Refusal> {
+        self.unfolded(searcher)?.find(pattern, searcher)
     }
 
     /// The matches in the text as given.
     pub(super) fn find_raw(
         &self,
         pattern: PatternId,
-        scanner: &Scanner,
+        searcher: &Searcher,
     ) -> Result<Option<Rc<[Found]>>, Refusal> {
         let build = || {
             if let Some(unfolded) = self.unfolded.borrow().clone().filter(|views| !views.differs) {
@@ -121,14 +117,14 @@ impl Target {
             }
             let mut views = Views::default();
             for passage in &self.passages {
-                views.add(passage, &View::new(passage.text.clone()), scanner)?;
+                views.add(passage, &View::new(passage.text.clone()), searcher)?;
             }
             Ok(views.finish())
         };
-        force(&self.raw, build)?.find(pattern, scanner)
+        force(&self.raw, build)?.find(pattern, searcher)
     }
 
-    fn unfolded(&self, scanner: &Scanner) -> Result<Rc<Views>, Refusal> {
+    pub(super) fn unfolded(&self, searcher: &Searcher) -> Result<Rc<Views>, Refusal> {
         force(&self.unfolded, || {
             let mut views = Views::default();
             let originals = self.passages.iter().map(|passage| (passage, View::new(passage.text.clone())));
@@ -136,12 +132,16 @@ impl Target {
                 let mut is_first = true;
                 views::unfold(view, &mut |view| {
                     views.differs |= std::mem::take(&mut is_first) && !view.is_original();
-                    let hidden = views.add(passage, view, scanner)?;
-                    let respelled = if scanner.disguises { disguises::respelled(view)? } else { Vec::new() };
+                    let hidden = views.add(passage, view, searcher)?;
+                    let respelled = if searcher.kind().can_be_disguised() {
+                        disguises::respelled(view)?
+                    } else {
+                        Vec::new()
+                    };
                     hidden
                         .iter()
                         .chain(&respelled)
-                        .try_for_each(|view| views.add(passage, view, scanner).map(drop))
+                        .try_for_each(|view| views.add(passage, view, searcher).map(drop))
                 })?;
             }
             Ok(views.finish())
@@ -151,7 +151,7 @@ impl Target {
 
 /// The views of a text in which some pattern could match.
 #[derive(Default)]
-struct Views {
+pub(super) struct Views {
     views: Vec<(Rc<str>, View)>,
     /// A pattern, a view and a window in it.
     windows: Vec<(PatternId, usize, Range<usize>)>,
@@ -162,9 +162,9 @@ struct Views {
 
 impl Views {
     /// Sifts `view`, and returns its rotated or reversed parts, turned the right way.
-    fn add(&mut self, passage: &Passage, view: &View, scanner: &Scanner) -> Result<Vec<View>, Refusal> {
-        scanner.budget.spend(WORK_PER_VIEW + view.text.len())?;
-        let sifted = scanner.matcher.sift(&view.text)?;
+    fn add(&mut self, passage: &Passage, view: &View, searcher: &Searcher) -> Result<Vec<View>, Refusal> {
+        searcher.budget.spend(WORK_PER_VIEW + view.text.len())?;
+        let sifted = searcher.sift(&view.text)?;
         if !sifted.windows.is_empty() {
             self.windows.extend(
                 sifted.windows.into_iter().map(|(pattern, window)| (pattern, self.views.len(), window)),
@@ -174,7 +174,7 @@ impl Views {
         }
         let rotated = sifted.rotated.into_iter().map(|part| disguises::rotated(view, part));
         let reversed = sifted.reversed.into_iter().map(|part| disguises::reversed(view, part));
-        Ok(if scanner.disguises { rotated.chain(reversed).collect() } else { Vec::new() })
+        Ok(rotated.chain(reversed).collect())
     }
 
     fn finish(mut self) -> Rc<Self> {
@@ -182,18 +182,20 @@ impl Views {
         Rc::new(self)
     }
 
-    fn find(&self, pattern: PatternId, scanner: &Scanner) -> Result<Option<Rc<[Found]>>, Refusal> {
+    fn find(&self, pattern: PatternId, searcher: &Searcher) -> Result<Option<Rc<[Found]>>, Refusal> {
         let windows = &self.windows[self.windows.partition_point(|(other, ..)| *other < pattern)..];
         if windows.first().is_none_or(|(other, ..)| *other != pattern) {
-            return Ok(None);
+            return searcher.expect_sifted(pattern).map(|()| None);
         }
         if let Some(known) = self.found.borrow().get(&pattern) {
             return Ok(Some(known.clone()));
         }
         let mut found = Vec::new();
-        for (_, view, window) in windows.iter().take_while(|(other, ..)| *other == pattern) {
-            let (field, view) = &self.views[*view];
-            let matches = scanner.matcher.find(pattern, &view.text, window.clone(), &scanner.budget)?;
+        let windows = &windows[..windows.partition_point(|(other, ..)| *other == pattern)];
+        for windows in windows.chunk_by(|(_, view, _), (_, next, _)| view == next) {
+            let (field, view) = &self.views[windows[0].1];
+            let matches =
+                searcher.find(pattern, &view.text, windows.iter().map(|(.., window)| window.clone()))?;
             found.extend(matches.into_iter().filter(|each| view.reveals(each.whole.clone())).map(|each| {
                 Found {
                     place: Place {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::fold::Folded;
 use super::reach::Reach;
-use super::required::{LONG_WORDS, Need};
+use super::required::{LONG_RUNS, Need, is_in_token};
 
 /// The words at which each set of literals was seen, as the literal pass finds them.
 pub(super) struct Sightings {
@@ -20,7 +20,7 @@ pub(super) struct Sightings {
 impl Sightings {
     pub(super) fn new(text: &Folded, sets: usize) -> Self {
         Self {
-            all: Vec::with_capacity(text.units.len().min(1 << 16)),
+            all: Vec::with_capacity(text.units.len().min(1 << 13)),
             tallies: vec![(0, u32::MAX); sets],
             saturation: 64 + text.last_word() / 64,
         }
@@ -42,7 +42,8 @@ pub(super) struct Hits<'f> {
     /// For each set, where its part of `words` starts and ends.
     parts: Vec<(u32, u32)>,
     words: Vec<u32>,
-    long_words: [Vec<u32>; LONG_WORDS.len()],
+    long_words: [Vec<u32>; LONG_RUNS.len()],
+    long_tokens: [Vec<u32>; LONG_RUNS.len()],
     longest_word: usize,
     symbols: [OnceCell<bool>; 128],
     saturation: u32,
@@ -50,6 +51,7 @@ pub(super) struct Hits<'f> {
 
 impl<'f> Hits<'f> {
     pub(super) fn new(
+        original: &str,
         text: &'f Folded,
         Sightings { all, tallies: mut parts, saturation }: Sightings,
     ) -> Self {
@@ -64,18 +66,29 @@ impl<'f> Hits<'f> {
             words[*end as usize] = word;
             *end += 1;
         }
-        let width = |word| text.bytes(word, word).len();
-        let long: Vec<_> = (0..=text.last_word()).filter(|&word| width(word) >= LONG_WORDS[0]).collect();
+        let bytes = |word| original.as_bytes().get(text.bytes(word, word)).unwrap_or_default();
+        let longest_token = |word| bytes(word).split(|&byte| !is_in_token(byte)).map(<[u8]>::len).max();
+        let long = (0..=text.last_word()).filter(|&word| text.bytes(word, word).len() >= LONG_RUNS[0]);
+        let long: Vec<_> =
+            long.map(|word| (word, [bytes(word).len(), longest_token(word).unwrap_or(0)])).collect();
+        let [long_words, long_tokens] = [0, 1].map(|measure| {
+            let at_least = |least| long.iter().filter(move |(_, widths)| widths[measure] >= least);
+            LONG_RUNS.map(|least| at_least(least).map(|&(word, _)| word).collect())
+        });
         Self {
             text,
             parts,
             words,
-            long_words: LONG_WORDS
-                .map(|bytes| long.iter().copied().filter(|&word| width(word) >= bytes).collect()),
-            longest_word: long.iter().map(|&word| width(word)).max().unwrap_or(LONG_WORDS[0]),
+            long_words,
+            long_tokens,
+            longest_word: long.iter().map(|&(_, [width, _])| width).max().unwrap_or(LONG_RUNS[0]),
             symbols: std::array::from_fn(|_| OnceCell::new()),
             saturation,
         }
+    }
+
+    pub(super) fn has(&self, set: u32) -> bool {
+        self.parts.get(set as usize).is_none_or(|(start, end)| start < end)
     }
 
     /// The stretches of the original text that hold every match of a pattern, in order and apart.
@@ -85,7 +98,7 @@ impl<'f> Hits<'f> {
         }
         let whole = || vec![self.text.bytes(0, self.text.last_word())];
         let mut lists = Vec::new();
-        if (reach.words.is_none() && reach.lines.is_none()) || self.anchors(need, &mut lists).is_none() {
+        if reach.is_endless() || self.anchors(need, &mut lists).is_none() {
             return whole();
         }
         let mut anchors = lists.concat();
@@ -137,6 +150,7 @@ impl<'f> Hits<'f> {
                 self.words.get(start as usize..end as usize).filter(|_| end - start < self.saturation)
             }
             Need::LongWord(size) => self.long_words.get(*size).map(Vec::as_slice),
+            Need::LongToken(size) => self.long_tokens.get(*size).map(Vec::as_slice),
             Need::Blocks(blocks) if self.text.blocks & blocks == 0 => Some(&[]),
             Need::Symbol(unit) if !self.has_symbol(*unit) => Some(&[]),
             _ => None,

@@ -3,7 +3,7 @@
 //! Each literal is filed under a key: the rarest stretch of it, of the widest size that fits. The tables are flat bytes that are read in place,
 //! so a process that judges one event pays for the few pages it touches and decodes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +18,7 @@ pub(super) const PADDING: usize = LONGEST;
 /// Wide keys are rare in text, and each width costs a probe at every position.
 const KEY_WIDTHS: [usize; 4] = [8, 5, 4, SHORTEST];
 const FILTER_WORDS: usize = 1 << 13;
-const BUCKETS: usize = 1 << 16;
-/// A literal, its length, the offset of its key, how many sets hold it, and where those are listed.
+/// A literal, its length, the offset of its key, how many sets hold it, and the only one or where they are listed.
 const RECORD: usize = LONGEST + 1 + 1 + 4 + 4;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,16 +46,16 @@ impl Key {
         Self::at(std::array::from_fn(|at| units.get(at).copied().unwrap_or(0)), units.len())
     }
 
-    fn bucket(self) -> usize {
-        (self.0 >> 16) as usize
+    fn bucket(self, buckets: usize) -> usize {
+        ((u64::from(self.0) * buckets as u64) >> 32) as usize
     }
 
     fn filter_word(self) -> usize {
-        self.bucket() % FILTER_WORDS
+        self.bucket(FILTER_WORDS)
     }
 
     fn filter_bits(self) -> u64 {
-        1 << (self.0 >> 10 & 63) | 1 << (self.0 >> 4 & 63)
+        1 << (self.0 >> 13 & 63) | 1 << (self.0 >> 7 & 63)
     }
 }
 
@@ -65,13 +64,13 @@ fn key_width(literal: &[u8]) -> usize {
 }
 
 impl Index {
-    pub(super) fn build(sets: &[Literals], archive: &mut ArchiveWriter) -> Self {
+    pub(super) fn build(sets: &[&Literals], archive: &mut ArchiveWriter) -> Self {
         let mut literals: BTreeMap<&[u8], Vec<u32>> = BTreeMap::new();
         for (number, set) in (0..).zip(sets) {
             set.iter().for_each(|literal| literals.entry(literal).or_default().push(number));
         }
         // A key that many of the policy's literals share is common in text too.
-        let mut uses: HashMap<Key, u32> = HashMap::new();
+        let mut uses = foldhash::HashMap::<Key, u32>::default();
         for units in literals.keys().flat_map(|literal| literal.windows(key_width(literal))) {
             *uses.entry(Key::of(units)).or_default() += 1;
         }
@@ -93,11 +92,16 @@ impl Index {
             records.extend(literal.iter().chain(&[0; LONGEST]).take(LONGEST));
             records.extend([literal.len() as u8, offset as u8]);
             records.extend((sets.len() as u32).to_le_bytes());
-            records.extend((owners.len() as u32 / 4).to_le_bytes());
-            owners.extend(sets.iter().flat_map(|set| set.to_le_bytes()));
+            if let [only] = sets.as_slice() {
+                records.extend(only.to_le_bytes());
+            } else {
+                records.extend((owners.len() as u32 / 4).to_le_bytes());
+                owners.extend(sets.iter().flat_map(|set| set.to_le_bytes()));
+            }
         }
-        let start = |bucket| filed.partition_point(|record| record.0.bucket() < bucket) as u32;
-        let buckets: Vec<u8> = (0..=BUCKETS).flat_map(|bucket| start(bucket).to_le_bytes()).collect();
+        let count = 1 + 2 * filed.len();
+        let start = |bucket| filed.partition_point(|record| record.0.bucket(count) < bucket) as u32;
+        let buckets: Vec<u8> = (0..=count).flat_map(|bucket| start(bucket).to_le_bytes()).collect();
         Self {
             filter: archive.put_bytes(&filter.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>()),
             buckets: archive.put_bytes(&buckets),
@@ -113,7 +117,7 @@ impl Index {
         units: &[u8],
         mut found: impl FnMut(u32, u32),
     ) -> Result<(), Refusal> {
-        const BATCH: usize = 64;
+        const BATCH: usize = 256;
         const PROBES: usize = BATCH * KEY_WIDTHS.len();
         let filter: &[[u8; 8]; FILTER_WORDS] =
             archive.bytes(&self.filter)?.as_chunks().0.try_into().or(Err(Refusal::DamagedPolicy))?;
@@ -123,7 +127,7 @@ impl Index {
             owners: archive.bytes(&self.owners)?.as_chunks().0,
         };
         let positions = units.len().saturating_sub(PADDING + SHORTEST - 1);
-        let mut word = 0;
+        let (mut word, mut work) = (0, Default::default());
         // Passing the filter is a coin toss, so survivors are gathered without a branch and checked after.
         let mut survivors = [(0u32, 0u32, Key::default()); PROBES];
         for start in (0..positions).step_by(BATCH) {
@@ -138,11 +142,9 @@ impl Index {
                         usize::from(!u64::from_le_bytes(filter[key.filter_word()]) & key.filter_bits() == 0);
                 }
             }
-            for &(at, word, key) in &survivors[..count] {
-                tables
-                    .confirm(units, at as usize, key, |set| found(set, word))
-                    .ok_or(Refusal::DamagedPolicy)?;
-            }
+            tables
+                .confirm(units, &survivors[..count], &mut work, &mut found)
+                .ok_or(Refusal::DamagedPolicy)?;
         }
         Ok(())
     }
@@ -154,20 +156,48 @@ struct Tables<'a> {
     owners: &'a [[u8; 4]],
 }
 
+/// A record to compare, with the position and the word of its key.
+type Candidate = (u32, u32, u32);
+
 impl Tables<'_> {
-    /// Reports the sets of each literal whose key is at `at`. `None` means that the tables are damaged.
-    fn confirm(&self, units: &[u8], at: usize, key: Key, mut found: impl FnMut(u32)) -> Option<()> {
-        let number = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes) as usize;
-        let [first, end] = self.buckets.get(key.bucket()..)?.first_chunk()?;
-        for record in self.records.get(number(first)..number(end))? {
-            let (literal, rest) = record.split_first_chunk::<LONGEST>()?;
-            let (&[length, offset], sets) = rest.split_first_chunk()?;
-            let Some(start) = at.checked_sub(offset.into()) else { continue };
-            let difference =
-                u128::from_le_bytes(*literal) ^ u128::from_le_bytes(*units.get(start..)?.first_chunk()?);
-            if difference.trailing_zeros() >= 8 * u32::from(length) {
-                let (count, first) = (number(sets.first_chunk()?), number(sets.last_chunk()?));
-                self.owners.get(first..first + count)?.iter().for_each(|set| found(u32::from_le_bytes(*set)));
+    /// Reports the sets of each literal whose key is one of the `survivors`. `None` means that the tables are damaged.
+    ///
+    /// Most reads here miss the processor's cache. Each step is a loop of its own, so that their waits overlap.
+    fn confirm(
+        &self,
+        units: &[u8],
+        survivors: &[(u32, u32, Key)],
+        (spans, candidates): &mut (Vec<[[u8; 4]; 2]>, Vec<Candidate>),
+        found: &mut impl FnMut(u32, u32),
+    ) -> Option<()> {
+        let number = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes);
+        spans.clear();
+        for (_, _, key) in survivors {
+            spans.push(*self.buckets.get(key.bucket(self.buckets.len().checked_sub(1)?)..)?.first_chunk()?);
+        }
+        candidates.clear();
+        for (&(at, word, _), [first, end]) in survivors.iter().zip(spans.iter()) {
+            candidates.extend((number(first)..number(end)).map(|record| (record, at, word)));
+        }
+        let mut confirmed = 0;
+        for next in 0..candidates.len() {
+            let (record, at, _) = candidates[next];
+            let (literal, rest) = self.records.get(record as usize)?.split_first_chunk::<LONGEST>()?;
+            let &[length, offset] = rest.first_chunk()?;
+            let text = units.get(at.saturating_sub(offset.into()) as usize..)?.first_chunk()?;
+            let difference = u128::from_le_bytes(*literal) ^ u128::from_le_bytes(*text);
+            candidates[confirmed] = candidates[next];
+            confirmed +=
+                usize::from((at >= offset.into()) & (difference.trailing_zeros() >= 8 * u32::from(length)));
+        }
+        for &(record, _, word) in &candidates[..confirmed] {
+            let sets = self.records.get(record as usize)?.last_chunk::<8>()?;
+            match (number(sets.first_chunk()?) as usize, number(sets.last_chunk()?)) {
+                (1, only) => found(only, word),
+                (count, first) => {
+                    let owners = self.owners.get(first as usize..)?.get(..count)?;
+                    owners.iter().for_each(|set| found(number(set), word))
+                }
             }
         }
         Some(())

@@ -31,6 +31,10 @@ impl Locator {
         })
     }
 
+    pub(super) fn nfa(&self) -> &NFA {
+        self.for_long.get_nfa()
+    }
+
     /// The first match in `range`.
     pub(super) fn first(&self, text: &str, range: Range<usize>) -> Option<Match> {
         let mut groups = self.for_long.create_captures();

@@ -3,9 +3,9 @@
 //! regex-automata's own compiler wants the syntax trees of all patterns at once, and those take several
 //! times the memory of the automaton.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
+use foldhash::HashMap;
 use regex_automata::nfa::thompson::{BuildError, Builder, NFA, Transition};
 use regex_automata::util::look::{Look, LookSet};
 use regex_automata::util::primitives::StateID;
@@ -30,7 +30,7 @@ pub(super) fn build(
     purpose: Purpose,
 ) -> Result<NFA, Refusal> {
     let mut builder =
-        NfaBuilder { purpose, builder: Builder::new(), starts: Vec::new(), known: HashMap::new() };
+        NfaBuilder { purpose, builder: Builder::new(), starts: Vec::new(), known: HashMap::default() };
     for pattern in patterns {
         // Sizes were checked when the policy was compiled.
         builder.add(&prefixes::share(pattern?)).or(Err(Refusal::DamagedPolicy))?;

@@ -59,6 +59,10 @@ impl Reach {
         Self { words: gaps(hir, &SPACES), lines: gaps(hir, &[('\n', '\n')]), length: Length::of(hir) }
     }
 
+    pub(super) fn is_endless(self) -> bool {
+        self.words.is_none() && self.lines.is_none()
+    }
+
     /// An offset at or before the start of any match that ends where `text` does.
     pub(super) fn earliest_start(self, text: &str) -> usize {
         let mut rest = text;

@@ -18,11 +18,13 @@ struct Kept<T> {
     engine: Arc<T>,
 }
 
-impl<T> Recent<T> {
-    pub(super) fn new() -> Self {
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<T> Recent<T> {
     /// `build` gives an engine and its number of states. It runs outside the lock.
     pub(super) fn get(
         &self,

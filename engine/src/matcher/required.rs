@@ -10,8 +10,8 @@ use super::stored::ranges;
 
 pub(super) const SHORTEST: usize = 3;
 pub(super) const LONGEST: usize = 16;
-/// Words of so many bytes are rare enough to stand in for a literal, as tokens have no other.
-pub(super) const LONG_WORDS: [usize; 2] = [16, 24];
+/// Runs of so many bytes are rare enough to stand in for a literal, as tokens have no other.
+pub(super) const LONG_RUNS: [usize; 2] = [16, 24];
 
 /// Folded strings, of which a match holds at least one.
 pub(super) type Literals = BTreeSet<Vec<u8>>;
@@ -21,8 +21,10 @@ pub(super) type Literals = BTreeSet<Vec<u8>>;
 pub(super) enum Need<Set> {
     Nothing,
     OneOf(Set),
-    /// A word as long as this one of the [`LONG_WORDS`].
+    /// A word as long as this one of the [`LONG_RUNS`].
     LongWord(usize),
+    /// Likewise, of bytes that [`is_in_token`] allows. Paths, links and code have far fewer of these.
+    LongToken(usize),
     /// A character from one of these Unicode blocks.
     Blocks(u64),
     /// One rare symbol, where no longer literal can be had.
@@ -32,15 +34,16 @@ pub(super) enum Need<Set> {
 }
 
 impl<Set> Need<Set> {
-    pub(super) fn map<New>(self, convert: &mut impl FnMut(Set) -> New) -> Need<New> {
+    pub(super) fn map<'n, New>(&'n self, convert: &mut impl FnMut(&'n Set) -> New) -> Need<New> {
         match self {
             Self::Nothing => Need::Nothing,
             Self::OneOf(set) => Need::OneOf(convert(set)),
-            Self::LongWord(size) => Need::LongWord(size),
-            Self::Blocks(blocks) => Need::Blocks(blocks),
-            Self::Symbol(unit) => Need::Symbol(unit),
-            Self::All(parts) => Need::All(parts.into_iter().map(|part| part.map(convert)).collect()),
-            Self::Any(parts) => Need::Any(parts.into_iter().map(|part| part.map(convert)).collect()),
+            Self::LongWord(size) => Need::LongWord(*size),
+            Self::LongToken(size) => Need::LongToken(*size),
+            Self::Blocks(blocks) => Need::Blocks(*blocks),
+            Self::Symbol(unit) => Need::Symbol(*unit),
+            Self::All(parts) => Need::All(parts.iter().map(|part| part.map(convert)).collect()),
+            Self::Any(parts) => Need::Any(parts.iter().map(|part| part.map(convert)).collect()),
         }
     }
 }
@@ -129,10 +132,11 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Sh
             Shape::Exactly(strings)
         }
         _ if min == 0 => Shape::unknown(Need::Nothing),
-        _ if let Some(size) = LONG_WORDS.iter().rposition(|&bytes| bytes <= min as usize)
+        _ if let Some(size) = LONG_RUNS.iter().rposition(|&bytes| bytes <= min as usize)
             && is_unbroken(sub) =>
         {
-            Shape::unknown(all(vec![Need::LongWord(size), body.into_need()]))
+            let long = if is_token(sub) { Need::LongToken(size) } else { Need::LongWord(size) };
+            Shape::unknown(all(vec![long, body.into_need()]))
         }
         Shape::Exactly(strings) => {
             let copies = min.min(4);
@@ -144,6 +148,17 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Sh
         }
         open => open,
     }
+}
+
+/// Letters outside ASCII count, since case folding adds some to `[a-z]`.
+pub(super) fn is_in_token(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=' | b'_' | b'-' | 0x80..)
+}
+
+fn is_token(hir: &Hir) -> bool {
+    let HirKind::Class(class) = hir.kind() else { return false };
+    let ascii = ranges(class).into_iter().flat_map(|(first, last)| first..=last.min('\x7f'));
+    ascii.map(|c| c as u8).all(is_in_token)
 }
 
 fn is_unbroken(hir: &Hir) -> bool {
@@ -275,13 +290,24 @@ fn any(parts: Vec<Need<Literals>>) -> Need<Literals> {
     Need::Any(others)
 }
 
+/// Sets such that every match holds a literal of one, if there are such.
+pub(super) fn rarest_sets(need: &Need<Literals>) -> Option<Vec<&Literals>> {
+    match need {
+        Need::OneOf(set) => Some(vec![set]),
+        // The parts are in order of their chance.
+        Need::All(parts) => parts.iter().find_map(rarest_sets),
+        Need::Any(parts) => parts.iter().map(rarest_sets).collect::<Option<Vec<_>>>().map(|all| all.concat()),
+        _ => None,
+    }
+}
+
 /// A rough chance that ordinary text satisfies `need` at one position.
 fn chance(need: &Need<Literals>) -> f64 {
     let of_literal = |units: &Vec<u8>| 0.5f64.powi(units.iter().map(|&unit| fold::rarity(unit) as i32).sum());
     match need {
         Need::Nothing => 1.0,
         Need::Blocks(_) | Need::Symbol(_) => 1e-2,
-        Need::LongWord(_) => 1e-4,
+        Need::LongWord(_) | Need::LongToken(_) => 1e-4,
         Need::OneOf(strings) => strings.iter().map(of_literal).sum(),
         Need::All(parts) => parts.iter().map(chance).fold(1.0, f64::min),
         Need::Any(parts) => parts.iter().map(chance).sum(),

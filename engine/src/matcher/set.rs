@@ -1,46 +1,76 @@
 //! The multi-pattern lazy DFA that decides whether, and where, a match ends.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::NFA;
-use regex_automata::util::pool::Pool;
 use regex_automata::{Anchored, Input, PatternID};
 
-use super::Budget;
+use super::{Budget, PatternId};
 use crate::limits::Refusal;
 
-/// For each thread. States are built on demand, and dropped all at once when they fill this.
-const CACHE_BYTES: usize = 24 << 20;
-
 pub(super) struct Set {
+    /// In order.
+    patterns: Vec<PatternId>,
     dfa: DFA,
-    caches: Pool<Option<Cache>>,
+    /// The last to be used is the next, so there are only as many as were ever in use at once, and they stay warm.
+    spare_caches: Mutex<Vec<Cache>>,
 }
 
 impl Set {
-    pub(super) fn new(nfa: NFA) -> Result<Self, Refusal> {
+    pub(super) fn new(patterns: Vec<PatternId>, nfa: NFA, cache_bytes: usize) -> Result<Self, Refusal> {
+        // The cache counts its scratch space too, which grows with the NFA and is mostly never touched.
+        let scratch_bytes = 16 * nfa.states().len();
         let config = DFA::config()
             .starts_for_each_pattern(true)
-            .cache_capacity(CACHE_BYTES)
+            .cache_capacity(cache_bytes + scratch_bytes)
             .skip_cache_capacity_check(true);
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa).or(Err(Refusal::DamagedPolicy))?;
-        Ok(Self { dfa, caches: Pool::new(|| None) })
+        Ok(Self { patterns, dfa, spare_caches: Mutex::default() })
     }
 
-    /// Where the first match of pattern `number` in `range` ends. The search is stepped by hand
+    fn spare_caches(&self) -> MutexGuard<'_, Vec<Cache>> {
+        self.spare_caches.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A set, with the use of one of its caches.
+pub(super) struct Lease {
+    set: Arc<Set>,
+    cache: RefCell<Option<Cache>>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.set.spare_caches().extend(self.cache.take());
+    }
+}
+
+impl Lease {
+    pub(super) fn new(set: Arc<Set>) -> Self {
+        let cache = set.spare_caches().pop();
+        Self { set, cache: cache.into() }
+    }
+
+    pub(super) fn has(&self, pattern: PatternId) -> bool {
+        self.set.patterns.binary_search(&pattern).is_ok()
+    }
+
+    /// Where the first match of `pattern` in `range` ends. The search is stepped by hand
     /// because it may read far past that end, and the budget must know how far.
     pub(super) fn first_end(
         &self,
-        number: usize,
+        pattern: PatternId,
         text: &str,
         range: Range<usize>,
         budget: &Budget,
     ) -> Result<Option<usize>, Refusal> {
-        let mut cache = self.caches.get();
-        let cache = cache.get_or_insert_with(|| self.dfa.create_cache());
-        let (dfa, bytes) = (&self.dfa, text.as_bytes());
-        let pattern = PatternID::new(number).or(Err(Refusal::DamagedPolicy))?;
+        let (dfa, bytes, mut cache) = (&self.set.dfa, text.as_bytes(), self.cache.borrow_mut());
+        let cache = cache.get_or_insert_with(|| dfa.create_cache());
+        let number = self.set.patterns.binary_search(&pattern).ok();
+        let pattern = number.and_then(|number| PatternID::new(number).ok()).ok_or(Refusal::DamagedPolicy)?;
         let input = Input::new(text).span(range.clone()).anchored(Anchored::Pattern(pattern));
         let mut state = dfa.start_state_forward(cache, &input).or(Err(Refusal::MatchingBudget))?;
         let (mut end, mut at) = (None, range.start);

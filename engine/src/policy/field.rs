@@ -125,6 +125,11 @@ impl Field {
         matches!(self, Self::Event(EventField::Text | EventField::Prompt) | Self::Argument(_))
     }
 
+    /// Other fields are short, and need no literal pass.
+    pub(crate) fn is_sifted(&self) -> bool {
+        self.is_prose() || *self == Self::Event(EventField::Raw)
+    }
+
     pub(crate) fn value_type(&self) -> Type {
         use {EventField as E, MatchField as M};
         match self {

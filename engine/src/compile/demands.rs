@@ -1,0 +1,87 @@
+//! Which patterns each kind of event can be searched for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use strum::VariantNames;
+
+use crate::Kind;
+use crate::matcher::Demand;
+use crate::policy::program::{Cleaning, Condition, Operand, Program, RuleId, Search, Trigger};
+
+pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demand> {
+    let kinds = Kind::VARIANTS.iter().filter_map(|name| name.parse().ok());
+    kinds.map(|kind| (kind, for_kind(program, kind))).collect()
+}
+
+fn for_kind(program: &Program, kind: Kind) -> Demand {
+    let mut walk = Walk { program, seen: BTreeSet::new(), demand: Demand::default() };
+    for (id, rule) in program.rules.iter().enumerate() {
+        // Masking runs the rules for secrets on outbound text, whatever they are on.
+        if rule.kinds.contains(&kind) || (kind == Kind::Outbound && rule.is_secret()) {
+            walk.rule(id);
+        }
+    }
+    for exception in &program.exceptions {
+        if exception.rules.iter().any(|&rule| program.rules[rule].kinds.contains(&kind)) {
+            walk.condition(&exception.when);
+        }
+    }
+    let mut demand = walk.demand;
+    for &(shared, own) in program.profiles.iter().flat_map(|profile| &profile.patterns) {
+        for patterns in [&mut demand.all, &mut demand.sifted] {
+            patterns.extend(patterns.contains(&shared).then_some(own));
+        }
+    }
+    demand
+}
+
+struct Walk<'p> {
+    program: &'p Program,
+    seen: BTreeSet<RuleId>,
+    demand: Demand,
+}
+
+impl Walk<'_> {
+    fn rule(&mut self, id: RuleId) {
+        match &self.program.rules[id].trigger {
+            Trigger::When(when) if self.seen.insert(id) => {
+                when.built().into_iter().for_each(|when| self.condition(when))
+            }
+            Trigger::Clean(Cleaning::Remove { pattern, .. }) => self.demand.all.extend([pattern]),
+            _ => {}
+        }
+    }
+
+    fn condition(&mut self, condition: &Condition) {
+        match condition {
+            Condition::All(parts) | Condition::AtLeast(_, parts) => {
+                parts.iter().for_each(|part| self.condition(part))
+            }
+            Condition::Not(inner) | Condition::AnyItem(_, inner) => self.condition(inner),
+            Condition::Matches(search) => self.search(search),
+            Condition::AnyMatch(search, test) => {
+                self.search(search);
+                self.condition(test)
+            }
+            Condition::Finds(finds) => finds.rules.iter().for_each(|&rule| self.rule(rule)),
+            Condition::Compare(left, _, right) => {
+                [left, right].into_iter().for_each(|side| self.operand(side))
+            }
+            Condition::In(operand, _) | Condition::Under(operand, _) => self.operand(operand),
+            Condition::HasLabel(..) | Condition::Judge(_) | Condition::Exists(_) => {}
+        }
+    }
+
+    fn operand(&mut self, operand: &Operand) {
+        match operand {
+            Operand::CountMatches(search) => self.search(search),
+            Operand::CountFinds(finds) => finds.rules.iter().for_each(|&rule| self.rule(rule)),
+            Operand::Field(_) | Operand::Text(_) | Operand::Number(_) | Operand::Boolean(_) => {}
+        }
+    }
+
+    fn search(&mut self, Search { field, pattern }: &Search) {
+        self.demand.all.insert(*pattern);
+        self.demand.sifted.extend(field.is_sifted().then_some(pattern));
+    }
+}

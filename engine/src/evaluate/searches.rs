@@ -1,0 +1,135 @@
+//! Runs a condition's patterns, and the rules that it finds, on the field that it names.
+
+use std::rc::Rc;
+
+use super::conditions::{Evaluation, Scope};
+use super::target::{self, Found, Place, Target};
+use super::values;
+use crate::limits::Refusal;
+use crate::matcher::PatternId;
+use crate::passages::Passage;
+use crate::policy::field::{EventField, Field};
+use crate::policy::program::{Finds, Search};
+
+impl<'a> Evaluation<'a> {
+    /// Returns how many separate stretches match.
+    pub(super) fn add_matches(
+        &self,
+        search: &'a Search,
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<usize, Refusal> {
+        let Some(found) = self.search(search, scope)? else { return Ok(0) };
+        Ok(add_merged(found.iter().map(|found| found.place.clone()).collect(), places))
+    }
+
+    /// Returns how many separate stretches the rules match, if any of them fires.
+    pub(super) fn add_finds(
+        &self,
+        finds: &'a Finds,
+        scope: Scope,
+        places: &mut Vec<Place>,
+    ) -> Result<Option<usize>, Refusal> {
+        let target = self.target(&finds.field, scope);
+        let mut all: Option<Vec<Place>> = None;
+        for &rule in &finds.rules {
+            if let Some(evidence) = self.evidence_in(&target, rule)? {
+                self.searcher.budget.spend(evidence.len())?;
+                all.get_or_insert_default().extend_from_slice(&evidence);
+            }
+        }
+        Ok(all.map(|all| add_merged(all, places)))
+    }
+
+    pub(super) fn search(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let (pattern, target) = (self.pattern(search.pattern), self.target(&search.field, scope));
+        let found = match &search.field {
+            field if field.is_prose() => target.find(pattern, &self.searcher)?,
+            Field::Event(EventField::Raw) => target.find_raw(pattern, &self.searcher)?,
+            _ => {
+                let each = target
+                    .passages
+                    .iter()
+                    .map(|passage| self.find_in(pattern, passage, 0..passage.text.len()));
+                Some(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+            }
+        };
+        // A condition inside `any match` runs once for each match, so even known results have a cost.
+        self.searcher.budget.spend(found.as_ref().map_or(0, |found| found.len()))?;
+        Ok(found)
+    }
+
+    /// The matches that `any match` tests. An exception sees only those inside the finding it may excuse.
+    pub(super) fn items(&self, search: &'a Search, scope: Scope) -> Result<Option<Rc<[Found]>>, Refusal> {
+        let Some(finding) = scope.finding.filter(|_| !matches!(search.field, Field::Item(_))) else {
+            return self.search(search, scope);
+        };
+        let target = self.target(&search.field, scope);
+        let mut named = target
+            .passages
+            .iter()
+            .filter(|passage| finding.is_some_and(|place| place.field == passage.field));
+        self.searcher.budget.spend(target.passages.len())?;
+        match (finding, named.next(), named.next()) {
+            (Some(place), Some(passage), None) => self
+                .find_in(self.pattern(search.pattern), passage, place.span.clone())
+                .map(|found| Some(found.into())),
+            _ => Ok(None),
+        }
+    }
+
+    /// Searches `part` of a short text as given, as if it were the whole.
+    fn find_in(
+        &self,
+        pattern: PatternId,
+        passage: &Passage,
+        part: std::ops::Range<usize>,
+    ) -> Result<Vec<Found>, Refusal> {
+        let text = passage.text.get(part.clone()).unwrap_or_default();
+        let matches = self.searcher.find_all(pattern, text)?;
+        let spans =
+            matches.into_iter().map(|each| part.start + each.focus.start..part.start + each.focus.end);
+        Ok(spans
+            .map(|span| Found {
+                place: Place::new(passage.field.clone(), span.clone()),
+                text: passage.text.clone(),
+                span,
+            })
+            .collect())
+    }
+
+    fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
+        match field {
+            Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
+            Field::Match(_)
+            | Field::Item(_)
+            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => {
+                let texts = self.read(field, scope).into_texts().into_iter().enumerate();
+                // Places in different texts must not be merged.
+                let passages = texts
+                    .map(|(number, text)| Passage { field: number.to_string().into(), text: text.into() });
+                Rc::new(Target::new(passages.collect()))
+            }
+            _ => {
+                let mut known = self.other_fields.borrow_mut();
+                if let Some((_, target)) = known.iter().find(|(other, _)| *other == field) {
+                    return target.clone();
+                }
+                let target = Rc::new(Target::new(values::passages(self.event, field)));
+                known.push((field, target.clone()));
+                target
+            }
+        }
+    }
+
+    pub(super) fn pattern(&self, pattern: PatternId) -> PatternId {
+        self.policy.matcher.first_twin(self.profile.map_or(pattern, |profile| profile.pattern(pattern)))
+    }
+}
+
+fn add_merged(mut new: Vec<Place>, places: &mut Vec<Place>) -> usize {
+    target::merge(&mut new);
+    let count = new.len();
+    places.append(&mut new);
+    count
+}

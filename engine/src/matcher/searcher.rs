@@ -1,0 +1,135 @@
+//! The searches of one event.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::set::Lease;
+use super::sieve::{Sieve, Sifted};
+use super::{Budget, Matcher, PatternId, fold};
+use crate::Kind;
+use crate::limits::Refusal;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Match {
+    pub whole: Range<usize>,
+    /// The group named `secret`, or else the whole.
+    pub focus: Range<usize>,
+}
+
+pub(crate) struct Searcher<'m> {
+    matcher: &'m Matcher,
+    kind: Kind,
+    pub budget: Budget,
+    /// Taken at the first search.
+    shared: OnceCell<Result<Option<Lease>, Refusal>>,
+}
+
+impl<'m> Searcher<'m> {
+    pub(crate) fn new(matcher: &'m Matcher, kind: Kind, budget: Budget) -> Self {
+        Self { matcher, kind, budget, shared: OnceCell::new() }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(super) fn sieve(&self) -> Result<&'m Sieve, Refusal> {
+        self.matcher
+            .tables
+            .kinds
+            .get(&self.kind)
+            .ok_or(Refusal::DamagedPolicy)?
+            .sieve
+            .get(&self.matcher.archive)
+    }
+
+    pub(crate) fn sift(&self, text: &str) -> Result<Sifted, Refusal> {
+        self.sieve()?.sift(&self.matcher.archive, text)
+    }
+
+    /// A pattern that [`sift`](Self::sift) does not look for has no windows, and must not pass for absent.
+    pub(crate) fn expect_sifted(&self, pattern: PatternId) -> Result<(), Refusal> {
+        self.sieve()?.patterns.binary_search(&pattern).map(drop).or(Err(Refusal::DamagedPolicy))
+    }
+
+    /// The matches of one pattern in a text, given the windows that [`sift`](Self::sift) found for it.
+    pub(crate) fn find(
+        &self,
+        pattern: PatternId,
+        text: &str,
+        windows: impl Iterator<Item = Range<usize>>,
+    ) -> Result<Vec<Match>, Refusal> {
+        let is_trimmed = self.matcher.entry(pattern)?.is_trimmed;
+        self.with_set(pattern, |set| {
+            let mut matches = Vec::new();
+            for window in windows {
+                if !is_trimmed {
+                    self.add_matches(set, pattern, text, window, &mut matches)?;
+                } else if set.first_end(pattern, text, window, &self.budget)?.is_some() {
+                    self.add_matches(set, pattern, text, 0..text.len(), &mut matches)?;
+                    break;
+                }
+            }
+            Ok(matches)
+        })
+    }
+
+    /// The matches of one pattern in a text that is not worth sifting for all the others.
+    pub(crate) fn find_all(&self, pattern: PatternId, text: &str) -> Result<Vec<Match>, Refusal> {
+        let holds = |blocks: u64| {
+            !text.is_ascii() && text.chars().any(|c| !c.is_ascii() && fold::block_bit(c) & blocks != 0)
+        };
+        if !self.matcher.entry(pattern)?.blocks.is_none_or(holds) {
+            return Ok(Vec::new());
+        }
+        let mut matches = Vec::new();
+        self.with_set(pattern, |set| self.add_matches(set, pattern, text, 0..text.len(), &mut matches))?;
+        Ok(matches)
+    }
+
+    /// Whether a pattern matches anywhere in a short text.
+    pub(crate) fn is_match(&self, pattern: PatternId, text: &str) -> Result<bool, Refusal> {
+        if self.matcher.entry(pattern)?.approximate {
+            return Ok(!self.find_all(pattern, text)?.is_empty());
+        }
+        self.with_set(pattern, |set| Ok(set.first_end(pattern, text, 0..text.len(), &self.budget)?.is_some()))
+    }
+
+    /// The search of `window` still sees the text around it.
+    fn add_matches(
+        &self,
+        set: &Lease,
+        pattern: PatternId,
+        text: &str,
+        window: Range<usize>,
+        matches: &mut Vec<Match>,
+    ) -> Result<(), Refusal> {
+        let entry = self.matcher.entry(pattern)?;
+        let mut from = window.start;
+        while let Some(end) = set.first_end(pattern, text, from..window.end, &self.budget)? {
+            // An approximate end proves only that the window is worth reading.
+            let range = if entry.approximate {
+                from..window.end
+            } else {
+                from + entry.reach.earliest_start(&text[from..end])..end
+            };
+            self.budget.spend(Budget::PER_MATCH + range.len())?;
+            let Some(found) = self.matcher.locator(pattern)?.first(text, range) else { break };
+            from = found.whole.end;
+            matches.push(found);
+        }
+        Ok(())
+    }
+
+    fn with_set<T>(
+        &self,
+        pattern: PatternId,
+        search: impl FnOnce(&Lease) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        match self.shared.get_or_init(|| Ok(self.matcher.shared_set(self.kind)?.map(Lease::new))) {
+            Err(refusal) => Err(*refusal),
+            Ok(Some(shared)) if shared.has(pattern) => search(shared),
+            Ok(_) => search(&Lease::new(self.matcher.single_set(pattern)?)),
+        }
+    }
+}
