@@ -7,19 +7,30 @@ use std::ops::Range;
 
 pub(super) const SPACE: u8 = b' ';
 
-const ASCII_UNITS: [u8; 128] = {
-    let mut units = [0; 128];
-    let mut byte = 0u8;
-    while byte < 128 {
-        units[byte as usize] = match byte {
-            b'0'..=b'9' => b'0',
-            b'\t'..=b'\r' => SPACE,
-            _ => byte.to_ascii_lowercase(),
-        };
-        byte += 1;
-    }
-    units
-};
+/// With no table, so that many bytes are folded at once.
+fn fold_ascii(byte: u8) -> u8 {
+    let unit = if byte.is_ascii_digit() { b'0' } else { byte.to_ascii_lowercase() };
+    if matches!(byte, b'\t'..=b'\r') { SPACE } else { unit }
+}
+
+/// A bit for each unit that is a space.
+fn space_bits(units: &[u8; 64]) -> u64 {
+    /// Multiplying by this gathers the low bit of each byte in the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags = units.map(|unit| u8::from(unit == SPACE));
+    let eights =
+        flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
+    eights.rev().fold(0, |bits, eight| bits << 8 | eight)
+}
+
+/// The positions of the bits that are set, from the lowest.
+pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(position)
+    })
+}
 
 /// Appends the units of `c`: one for an alphabet's letter, and several for wider scripts, whose
 /// words are short.
@@ -31,7 +42,7 @@ pub(super) fn push_char(units: &mut Vec<u8>, c: char) {
         _ => only(c.to_uppercase()).and_then(|upper| upper.to_lowercase().next()).unwrap_or(c),
     };
     match c.len_utf8() {
-        1 => push_unit(units, ASCII_UNITS[c as usize]),
+        1 => push_unit(units, fold_ascii(c as u8)),
         2 => units.push(0x80 | c as u8),
         _ => units.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
     }
@@ -92,38 +103,42 @@ impl Folded {
                 at += c.len_utf8();
             }
         }
+        let mut word = 0;
         for newline in memchr::memchr_iter(b'\n', text.as_bytes()) {
-            folded.lines.push(folded.word_at(newline));
+            word += folded.gaps[word..].iter().take_while(|&&gap| gap as usize <= newline).count();
+            folded.lines.push(word as u32);
         }
         folded.lines.dedup();
-        let width = |&gap: &u32| text.len() - gap as usize - text[gap as usize..].trim_start().len();
-        let is_wide =
-            |&&gap: &&u32| text.as_bytes().get(gap as usize + 1).is_some_and(|byte| !byte.is_ascii_graphic());
-        folded.longest_gap = folded.gaps.iter().filter(is_wide).map(width).max().unwrap_or(1);
+        // Only a gap that is longer than any so far has white space this far in.
+        for gap in folded.gaps.iter().map(|&gap| gap as usize) {
+            if text.as_bytes().get(gap + folded.longest_gap).is_some_and(|byte| !byte.is_ascii_graphic()) {
+                let width = text.len() - gap - text[gap..].trim_start().len();
+                folded.longest_gap = folded.longest_gap.max(width);
+            }
+        }
         folded
     }
 
     /// Folds the ASCII at the start of `bytes`, and returns its length. Spaces fall too irregularly
-    /// for a branch, so every byte is written and only the counters depend on it.
+    /// for a branch, so each batch is folded whole, and a bit for each byte says where they are.
     fn push_ascii(&mut self, bytes: &[u8], offset: usize) -> usize {
         const BATCH: usize = 64;
         let mut done = 0;
         for batch in bytes.chunks(BATCH) {
-            let (mut units, mut gaps) = ([0; BATCH], [0; BATCH]);
-            let (mut unit_count, mut gap_count, mut taken) = (0, 0, 0);
-            let mut in_gap = self.units.last() == Some(&SPACE);
-            for &byte in batch.iter().take_while(|byte| byte.is_ascii()) {
-                let unit = ASCII_UNITS[usize::from(byte)];
-                let space = unit == SPACE;
-                units[unit_count % BATCH] = unit;
-                gaps[gap_count % BATCH] = (offset + done + taken) as u32;
-                unit_count += usize::from(!(space & in_gap));
-                gap_count += usize::from(space & !in_gap);
-                in_gap = space;
-                taken += 1;
+            let taken = match batch.is_ascii() {
+                true => batch.len(),
+                false => batch.iter().take_while(|byte| byte.is_ascii()).count(),
+            };
+            let mut units = [0; BATCH];
+            units[..taken].copy_from_slice(&batch[..taken]);
+            units.iter_mut().for_each(|unit| *unit = fold_ascii(*unit));
+            let spaces = space_bits(&units);
+            let repeated = spaces & (spaces << 1 | u64::from(self.units.last() == Some(&SPACE)));
+            self.gaps.extend(set_bits(spaces & !repeated).map(|at| (offset + done + at) as u32));
+            let kept = !repeated & u64::MAX.unbounded_shr((BATCH - taken) as u32);
+            for (first, last) in set_bits(kept & !(kept << 1)).zip(set_bits(kept & !(kept >> 1))) {
+                self.units.extend_from_slice(&units[first..=last]);
             }
-            self.units.extend_from_slice(&units[..unit_count]);
-            self.gaps.extend_from_slice(&gaps[..gap_count]);
             done += taken;
             if taken < batch.len() {
                 break;

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::fold::Folded;
 use super::reach::Reach;
@@ -67,10 +68,8 @@ impl<'f> Hits<'f> {
             *end += 1;
         }
         let bytes = |word| original.as_bytes().get(text.bytes(word, word)).unwrap_or_default();
-        let longest_token = |word| bytes(word).split(|&byte| !is_in_token(byte)).map(<[u8]>::len).max();
         let long = (0..=text.last_word()).filter(|&word| text.bytes(word, word).len() >= LONG_RUNS[0]);
-        let long: Vec<_> =
-            long.map(|word| (word, [bytes(word).len(), longest_token(word).unwrap_or(0)])).collect();
+        let long: Vec<_> = long.map(|word| (word, [bytes(word).len(), longest_token(bytes(word))])).collect();
         let [long_words, long_tokens] = [0, 1].map(|measure| {
             let at_least = |least| long.iter().filter(move |(_, widths)| widths[measure] >= least);
             LONG_RUNS.map(|least| at_least(least).map(|&(word, _)| word).collect())
@@ -196,4 +195,15 @@ impl<'f> Hits<'f> {
             leaf => self.words(leaf).inspect(|words| lists.push(words)).map(<[u32]>::len),
         }
     }
+}
+
+fn longest_token(word: &[u8]) -> usize {
+    static IS_IN_TOKEN: LazyLock<[u8; 256]> =
+        LazyLock::new(|| std::array::from_fn(|byte| is_in_token(byte as u8).into()));
+    let (table, mut run) = (&*IS_IN_TOKEN, 0);
+    let runs = word.iter().map(|&byte| {
+        run = (run + 1) * usize::from(table[usize::from(byte)]);
+        run
+    });
+    runs.max().unwrap_or(0)
 }

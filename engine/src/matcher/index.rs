@@ -12,8 +12,12 @@ use super::required::{LONGEST, Literals, SHORTEST};
 use crate::archive::{Archive, ArchiveWriter, Slot};
 use crate::limits::Refusal;
 
-/// Zeros to follow a text, so that any position can be read as a whole literal.
-pub(super) const PADDING: usize = LONGEST;
+/// Zeros to follow a text, so that any position of its last block can be read as a whole literal.
+pub(super) const PADDING: usize = BLOCK + LONGEST;
+/// As many positions as have a bit for each probe in one word.
+const BLOCK: usize = 64 / KEY_WIDTHS.len();
+/// The keys that are looked up together.
+const BATCH: usize = 128;
 
 /// Wide keys are rare in text, and each width costs a probe at every position.
 const KEY_WIDTHS: [usize; 4] = [8, 5, 4, SHORTEST];
@@ -36,10 +40,10 @@ pub(super) struct Index {
 struct Key(u32);
 
 impl Key {
-    /// Of the first `width` units in `window`.
+    /// Of the first `width` units in `window`. The low bytes of a product depend on no others, so one serves all widths.
     fn at(window: [u8; 8], width: usize) -> Self {
-        let units = u64::from_le_bytes(window) << (64 - 8 * width) >> (64 - 8 * width);
-        Self((units.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32)
+        let product = u64::from_le_bytes(window).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        Self((product << (64 - 8 * width) >> 32) as u32)
     }
 
     fn of(units: &[u8]) -> Self {
@@ -54,8 +58,9 @@ impl Key {
         self.bucket(FILTER_WORDS)
     }
 
-    fn filter_bits(self) -> u64 {
-        1 << (self.0 >> 13 & 63) | 1 << (self.0 >> 7 & 63)
+    /// Its two bits in that word.
+    fn filter_bits(self) -> [u32; 2] {
+        [self.0 >> 13 & 63, self.0 >> 7 & 63]
     }
 }
 
@@ -88,7 +93,7 @@ impl Index {
         let mut filter = vec![0u64; FILTER_WORDS];
         let (mut records, mut owners) = (Vec::new(), Vec::new());
         for &(key, offset, literal, sets) in &filed {
-            filter[key.filter_word()] |= key.filter_bits();
+            key.filter_bits().into_iter().for_each(|bit| filter[key.filter_word()] |= 1 << bit);
             records.extend(literal.iter().chain(&[0; LONGEST]).take(LONGEST));
             records.extend([literal.len() as u8, offset as u8]);
             records.extend((sets.len() as u32).to_le_bytes());
@@ -117,8 +122,6 @@ impl Index {
         units: &[u8],
         mut found: impl FnMut(u32, u32),
     ) -> Result<(), Refusal> {
-        const BATCH: usize = 256;
-        const PROBES: usize = BATCH * KEY_WIDTHS.len();
         let filter: &[[u8; 8]; FILTER_WORDS] =
             archive.bytes(&self.filter)?.as_chunks().0.try_into().or(Err(Refusal::DamagedPolicy))?;
         let tables = Tables {
@@ -127,24 +130,35 @@ impl Index {
             owners: archive.bytes(&self.owners)?.as_chunks().0,
         };
         let positions = units.len().saturating_sub(PADDING + SHORTEST - 1);
-        let (mut word, mut work) = (0, Default::default());
-        // Passing the filter is a coin toss, so survivors are gathered without a branch and checked after.
-        let mut survivors = [(0u32, 0u32, Key::default()); PROBES];
-        for start in (0..positions).step_by(BATCH) {
-            let mut count = 0;
-            let batch = &units[start..positions.min(start + BATCH) + 7];
-            for (at, &window) in (start as u32..).zip(batch.array_windows()) {
-                word += u32::from(window[0] == SPACE);
-                for width in KEY_WIDTHS {
-                    let key = Key::at(window, width);
-                    survivors[count % PROBES] = (at, word, key);
-                    count +=
-                        usize::from(!u64::from_le_bytes(filter[key.filter_word()]) & key.filter_bits() == 0);
+        let (mut words_before, mut work) = (0, Default::default());
+        let (mut survivors, mut count) = ([Default::default(); BATCH + 64], 0);
+        for start in (0..positions).step_by(BLOCK) {
+            let block: &[u8; BLOCK + 7] = units[start..].first_chunk().ok_or(Refusal::DamagedPolicy)?;
+            let passes = |key: Key, bit: usize| {
+                u64::from_le_bytes(filter[key.filter_word()]) >> key.filter_bits()[bit] & 1
+            };
+            // Passing is a coin toss, so the probes do not branch, and only those that pass try the second bit.
+            let (mut passed, mut spaces) = (0u64, 0u64);
+            for window in block.array_windows().rev() {
+                spaces = spaces << 1 | u64::from(window[0] == SPACE);
+                for width in KEY_WIDTHS.into_iter().rev() {
+                    passed = passed << 1 | passes(Key::at(*window, width), 0);
                 }
             }
-            tables
-                .confirm(units, &survivors[..count], &mut work, &mut found)
-                .ok_or(Refusal::DamagedPolicy)?;
+            for probe in fold::set_bits(passed) {
+                let (at, width) = (probe / KEY_WIDTHS.len(), KEY_WIDTHS[probe % KEY_WIDTHS.len()]);
+                let key = Key::at(std::array::from_fn(|next| block[at + next]), width);
+                let word = words_before + (spaces << (63 - at)).count_ones();
+                survivors[count] = ((start + at) as u32, word, key);
+                count += passes(key, 1) as usize;
+            }
+            words_before += spaces.count_ones();
+            if count >= BATCH || start + BLOCK >= positions {
+                tables
+                    .confirm(units, &survivors[..count], &mut work, &mut found)
+                    .ok_or(Refusal::DamagedPolicy)?;
+                count = 0;
+            }
         }
         Ok(())
     }
