@@ -238,6 +238,9 @@ impl Event {
 
     /// The bytes of text to be judged, unless the event is past a limit.
     pub(crate) fn measure(&self) -> Result<usize, Refusal> {
+        if self.has_oversize_name() {
+            return Err(Refusal::NameSize);
+        }
         let size = match &self.body {
             Body::ToolCall { args, .. } => object_size(args, 1)?,
             _ if self.tokens().iter().any(|&tokens| tokens > limits::TOKENS) => return Err(Refusal::Tokens),
@@ -245,6 +248,25 @@ impl Event {
             _ => self.text().map_or(0, str::len),
         };
         if size > limits::EVENT_BYTES { Err(Refusal::EventSize) } else { Ok(size) }
+    }
+
+    /// Names have limits of their own, as they are copied for each command, path or label.
+    fn has_oversize_name(&self) -> bool {
+        let length = |name: Option<&str>| name.map_or(0, str::len);
+        let (name, place) = match &self.body {
+            Body::Inbound { .. } => (0, 0),
+            Body::Outbound { to, .. } => (0, length(to.as_deref())),
+            Body::ToolCall { tool, cwd, .. } => (tool.len(), length(cwd.as_deref())),
+            Body::ModelCall { model, caller, run, .. } => {
+                (model.len().max(caller.len()).max(length(run.as_deref())), 0)
+            }
+            Body::File { path, .. } => (0, path.len()),
+        };
+        let id = self.id.as_ref().map_or(0, |id| id.as_str().map_or_else(|| id.to_string().len(), str::len));
+        let shared =
+            [&self.agent, &self.session, &self.room, &self.sender].map(|name| length(name.as_deref()));
+        place > limits::PLACE_BYTES
+            || shared.into_iter().chain([name, id]).any(|size| size > limits::NAME_BYTES)
     }
 }
 

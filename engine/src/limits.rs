@@ -2,6 +2,8 @@
 
 /// Bytes in one event.
 pub const EVENT_BYTES: usize = 16 << 20;
+/// Bytes in an event's `id`, `agent`, `session`, `room`, `sender`, `tool`, `model`, `caller` or `run`.
+pub const NAME_BYTES: usize = 4 << 10;
 /// Bytes in one rule file.
 pub const RULE_FILE_BYTES: usize = 4 << 20;
 /// Levels of nesting in a condition, a regex, a chain of names or an event's JSON.
@@ -11,6 +13,8 @@ pub const HOST_NAMES: usize = 64;
 /// Tokens of one kind in one model call.
 pub const TOKENS: u64 = 1_000_000_000;
 
+/// Bytes in an event's `cwd`, `path` or `to`. The longest path on Windows takes up to 96 KiB as UTF-8.
+pub(crate) const PLACE_BYTES: usize = 128 << 10;
 /// Commands, paths and URLs in one tool call.
 pub(crate) const CALL_ITEMS: usize = 100_000;
 pub(crate) const SHELL_COMMANDS: usize = 10_000;
@@ -32,6 +36,9 @@ pub enum Refusal {
     /// The event is larger than [`EVENT_BYTES`].
     #[error("The event is over the size limit of 16 MiB")]
     EventSize,
+    /// One of the event's names is longer than [`NAME_BYTES`], or a place is longer than any path.
+    #[error("A name in the event is over the size limit of 4 KiB, or 128 KiB for `cwd`, `path` and `to`")]
+    NameSize,
     /// The event's arguments nest deeper than [`NESTING`].
     #[error("The event is nested deeper than the limit of 64 levels")]
     Nesting,

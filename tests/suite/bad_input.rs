@@ -3,12 +3,12 @@
 use std::process::Stdio;
 
 use fastrand::Rng;
-use ravelin_engine::limits::{EVENT_BYTES, RULE_FILE_BYTES};
+use ravelin_engine::limits::{EVENT_BYTES, NAME_BYTES, RULE_FILE_BYTES};
 use ravelin_engine::{Action, Code};
 use serde_json::json;
 
 use crate::commands::HERON;
-use crate::support::{OVERRIDE, Output, Scratch, compile, github_token, guard, rules, web};
+use crate::support::{OVERRIDE, Output, Scratch, compile, event, github_token, guard, rules, web};
 
 #[test]
 fn a_broken_or_missing_policy_judges_nothing() {
@@ -238,4 +238,33 @@ fn a_verdict_that_cannot_be_delivered_is_not_an_allow() {
         Output::of(Scratch::new().ravelin(&["check", "--text", "hi"]).stdout(Stdio::from(writer))).code,
         2
     );
+}
+
+#[test]
+fn a_name_is_refused_one_byte_past_its_limit() {
+    let guard = guard(HERON);
+    let reply = json!({"kind": "outbound", "text": "hi"});
+    let call = json!({"kind": "tool_call", "tool": "t", "args": {}});
+    let usage = json!({"kind": "model_call", "model": "m", "caller": "c", "input_tokens": 1});
+    let file = json!({"kind": "file", "path": "a", "text": "hi", "role": "skill"});
+    let cases = [
+        (&reply, "id agent session room sender", NAME_BYTES),
+        (&call, "tool", NAME_BYTES),
+        (&usage, "model caller run", NAME_BYTES),
+        (&reply, "to", 128 << 10),
+        (&call, "cwd", 128 << 10),
+        (&file, "path", 128 << 10),
+    ];
+    for (plain, fields, limit) in cases {
+        for field in fields.split(' ') {
+            let is_refused = |size: usize| {
+                let mut named = plain.clone();
+                named[field] = json!("n".repeat(size));
+                rules(&guard.judge(&event(named))) == ["limit.name_size"]
+            };
+            assert!(!is_refused(limit) && is_refused(limit + 1), "{field}");
+        }
+    }
+    let listed = event(json!({"id": vec![json!([]); NAME_BYTES], "kind": "outbound", "text": "hi"}));
+    assert_eq!(rules(&guard.judge(&listed)), ["limit.name_size"]);
 }

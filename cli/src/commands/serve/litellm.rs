@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hyper::StatusCode;
-use ravelin_engine::Hook;
+use ravelin_engine::{Hook, limits};
 use ravelin_runtime::{Action, Body, Event, Guard, Origin, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -87,6 +87,10 @@ impl Request {
     fn answer(self, judge: impl Fn(&Event) -> Verdict) -> Result<Answer, String> {
         let sender = (self.request_data)
             .and_then(|caller| caller.user_api_key_end_user_id.or(caller.user_api_key_user_id));
+        // Each text gets a copy of both, even at a hook that the policy does not judge.
+        if self.litellm_trace_id.iter().chain(&sender).any(|name| name.len() > limits::NAME_BYTES) {
+            return Err(format!("Blocked by Ravelin: {}", limits::Refusal::NameSize));
+        }
         let pass = |mut event: Event, hook| {
             (event.hook, event.session, event.sender) =
                 (Some(hook), self.litellm_trace_id.clone(), sender.clone());
