@@ -26,6 +26,7 @@ impl Judgement<'_> {
         let remembers = |rule: &Rule| {
             rule.memory.is_some() && (evaluation.event.session.is_some() || rule.limit().is_some())
         };
+        let mut occasion: Option<String> = None;
         for (id, effect, place) in self.firings(remembers)? {
             let rule = &policy.rules()[id];
             let effect = if self.is_report_only { effect.min(Effect::Warn) } else { effect };
@@ -56,9 +57,10 @@ impl Judgement<'_> {
                         .iter()
                         .flat_map(|session| names.iter().map(move |name| (session, name)));
                     for (session, name) in sessions {
+                        let occasion = occasion.get_or_insert_with(|| evaluation.occasion(&decision.verdict));
                         let label = Label {
                             name: name.clone(),
-                            cause: evaluation.cause(rule, &decision.verdict),
+                            cause: format!("{} on {occasion}", rule.id),
                             lifetime: *lifetime,
                         };
                         decision.marks.push(Mark { session: session_key(session), label });
@@ -135,14 +137,15 @@ impl Evaluation<'_> {
         labels.binary_search_by(|label| label.name.as_str().cmp(name)).ok().map(|at| &labels[at])
     }
 
-    fn cause(&self, rule: &Rule, verdict: &Verdict) -> String {
+    /// The event and the rules that flag it, for a label's cause.
+    fn occasion(&self, verdict: &Verdict) -> String {
         let event = match &self.event.body {
             Body::Inbound { source, .. } => format!("text from {source}"),
             _ => format!("a {}", self.event.kind().to_string().replace('_', " ")),
         };
         let flagged: BTreeSet<_> = flagging(verdict).map(|finding| finding.rule.as_str()).collect();
         let named = Vec::from_iter(flagged.into_iter().take(RULES_NAMED)).join(", ");
-        format!("{} on {event}{}{named}", rule.id, if named.is_empty() { "" } else { " flagged by " })
+        format!("{event}{}{named}", if named.is_empty() { "" } else { " flagged by " })
     }
 
     /// Says what set each label that `rule` reads, for the person who is asked.
