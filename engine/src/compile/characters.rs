@@ -21,12 +21,16 @@ pub(super) fn check(file: usize, text: &str, report: &mut Report) {
         );
     }
     // In a regex, `\b` may touch any word, and a class may join the end of one range to the start of another.
-    let is_regex_syntax = |word: &std::ops::Range<usize>| {
-        let (before, after) = (&text[..word.start], &text[word.end..]);
+    let (last_close, mut scanned, mut is_open) = (text.rfind(']'), 0, false);
+    let mut is_regex_syntax = |word: &std::ops::Range<usize>| {
+        let (before, unread) = (&text[..word.start], &text[scanned..word.start]);
+        if let Some(at) = unread.rfind(['[', ']', '\n', ' ', '"']) {
+            is_open = unread[at..].starts_with('[');
+        }
+        scanned = word.start;
         let is_escape =
             before.ends_with('\\') && !text[word.clone()].bytes().skip(1).any(|byte| byte.is_ascii());
-        let in_class = before.rsplit([']', '\n', ' ', '"']).next().is_some_and(|since| since.contains('['))
-            && after.contains(']');
+        let in_class = is_open && last_close.is_some_and(|close| close >= word.end);
         is_escape || in_class
     };
     for word in lookalikes::mixed_words(text).filter(|word| !is_regex_syntax(word)).take(MOST_PER_FILE) {
