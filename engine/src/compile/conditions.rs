@@ -169,7 +169,7 @@ impl<'a> Compiler<'a> {
         });
         for selector in &finds.without {
             let left_out = self.names.select(scope.unit, selector, &mut self.report);
-            rules.retain(|id| !left_out.contains(id));
+            rules.retain(|id| left_out.binary_search(id).is_err());
         }
         // A group leaves out the rule that asks, and rules on trial, which must change nothing.
         rules.retain(|&id| is_named || (Some(id) != scope.rule && !self.names.rules[id].rule.shadow));

@@ -8,7 +8,7 @@ use super::packs::{Unit, declarations};
 use crate::diagnostic::suggest;
 use crate::policy::field::stat;
 use crate::policy::glob_matches;
-use crate::policy::program::RuleId;
+use crate::policy::program::{ListId, RuleId};
 use crate::syntax::ast::{self, Cleaning, Item, Selector, Spanned, Trigger};
 use crate::{Code, Span};
 
@@ -19,6 +19,10 @@ pub(super) struct Names<'a> {
     pub rules: Vec<DeclaredRule<'a>>,
     pub stats: BTreeSet<&'a str>,
     pub used: BTreeSet<String>,
+    /// The named lists that conditions read, by id.
+    pub list_ids: BTreeMap<String, ListId>,
+    /// The rules of each tag and each pack.
+    groups: BTreeMap<&'a str, Vec<RuleId>>,
     /// Names whose declarations did not parse.
     broken: BTreeSet<&'a str>,
 }
@@ -48,6 +52,8 @@ impl<'a> Names<'a> {
             rules: Vec::new(),
             stats: stat::BUILT_IN.into(),
             used: BTreeSet::new(),
+            list_ids: BTreeMap::new(),
+            groups: BTreeMap::new(),
             broken: units.iter().flat_map(|unit| &unit.tree.broken).map(String::as_str).collect(),
         };
         for (unit, declaration) in declarations(units) {
@@ -75,6 +81,11 @@ impl<'a> Names<'a> {
             }
         }
         names.rules.sort_by(|a, b| a.id.cmp(&b.id));
+        for (id, &DeclaredRule { unit, rule, .. }) in names.rules.iter().enumerate() {
+            for group in rule.tags.iter().map(String::as_str).chain([unit.pack()]) {
+                names.groups.entry(group).or_default().push(id);
+            }
+        }
         for [first, second] in names.rules.array_windows().filter(|[a, b]| a.id == b.id) {
             report.duplicate(&format!("rule `{}`", first.id), second.rule.name.span, first.rule.name.span);
         }
@@ -184,7 +195,11 @@ impl<'a> Names<'a> {
         let picks = |declared: &DeclaredRule| {
             picks(&selector.value, unit, declared.unit, &declared.id, declared.rule)
         };
-        let picked: Vec<_> = (0..self.rules.len()).filter(|&rule| picks(&self.rules[rule])).collect();
+        let picked: Vec<_> = self
+            .candidates(unit, &selector.value)
+            .into_iter()
+            .filter(|&rule| picks(&self.rules[rule]))
+            .collect();
         // A rule that did not parse may be the one that was meant.
         if picked.is_empty() && self.broken.is_empty() {
             let message = format!("`{selector}` selects no rule");
@@ -212,6 +227,22 @@ impl<'a> Names<'a> {
             }
         }
         picked
+    }
+
+    /// Every rule that `selector` picks, and few others.
+    fn candidates(&self, unit: &Unit, selector: &Selector) -> BTreeSet<RuleId> {
+        let (Selector::Tag(name) | Selector::Ids(name)) = selector;
+        let mut candidates: BTreeSet<RuleId> =
+            self.groups.get(name.as_str()).into_iter().flatten().copied().collect();
+        if let Selector::Ids(glob) = selector {
+            let own = format!("{}.{glob}", unit.pack());
+            for prefix in [glob.split(['*', '?']).next().unwrap_or_default(), own.as_str()] {
+                let first = self.rules.partition_point(|declared| declared.id.as_str() < prefix);
+                let count = self.rules[first..].partition_point(|declared| declared.id.starts_with(prefix));
+                candidates.extend(first..first + count);
+            }
+        }
+        candidates
     }
 
     pub(super) fn report_unused(&self, report: &mut Report) {

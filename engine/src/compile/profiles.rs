@@ -67,7 +67,7 @@ impl<'a> Compiler<'a> {
         }
         profile.patterns = self.patterns_with(&additions);
         for (id, added) in additions {
-            if let Some(shared) = self.lists.iter().position(|list| list.id.as_ref() == Some(&id)) {
+            if let Some(&shared) = self.names.list_ids.get(&id) {
                 let items = self.lists[shared].items.iter().cloned().chain(added).collect();
                 profile
                     .lists

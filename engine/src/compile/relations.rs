@@ -180,10 +180,12 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn add_list(&mut self, list: List) -> ListId {
-        self.lists.iter().position(|known| known.id.is_some() && known.id == list.id).unwrap_or_else(|| {
+        let next = self.lists.len();
+        let number = list.id.clone().map_or(next, |id| *self.names.list_ids.entry(id).or_insert(next));
+        if number == next {
             self.lists.push(list);
-            self.lists.len() - 1
-        })
+        }
+        number
     }
 
     /// A field with a closed set of values can never equal a misspelt one.
