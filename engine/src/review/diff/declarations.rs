@@ -1,6 +1,6 @@
 //! Compares what is not a rule's behaviour: wording, the declarations of tools and programs, and versions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -36,6 +36,12 @@ type Parts = (String, Vec<String>, Option<TermId>);
 type Resolved = Vec<Parts>;
 type Table = fn(&Policy) -> &Bindings;
 
+/// The `when` of each rule and limit in a policy's JSON form, by id.
+pub(super) fn conditions(document: &Value) -> BTreeMap<String, Value> {
+    let rules = ["rules", "limits"].into_iter().filter_map(|name| document[name].as_array()).flatten();
+    rules.filter_map(|rule| Some((rule["id"].as_str()?.to_owned(), rule["when"].clone()))).collect()
+}
+
 impl Comparison<'_> {
     pub(super) fn section(&self, side: usize, name: &str) -> &[Value] {
         self.documents[side][name].as_array().map_or(&[], Vec::as_slice)
@@ -44,10 +50,6 @@ impl Comparison<'_> {
     /// The JSON form of each rule and limit.
     pub(super) fn judging(&self, side: usize) -> impl Iterator<Item = &Value> {
         self.section(side, "rules").iter().chain(self.section(side, "limits"))
-    }
-
-    pub(super) fn declared(&self, side: usize, id: &str) -> &Value {
-        self.judging(side).find(|rule| rule["id"] == id).unwrap_or(&Value::Null)
     }
 
     /// Rules whose text differs, whatever their behaviour does.
@@ -77,9 +79,8 @@ impl Comparison<'_> {
     /// Lists and patterns whose text differs, when no rule's behaviour does.
     pub(super) fn idle_changes(&self) -> Vec<Change> {
         let edited = |(side, section): (usize, &'static str)| {
-            self.section(side, section)
-                .iter()
-                .filter(move |declared| !self.section(1 - side, section).contains(declared))
+            let others: HashSet<&Value> = self.section(1 - side, section).iter().collect();
+            self.section(side, section).iter().filter(move |declared| !others.contains(declared))
         };
         let all = [(0, "lists"), (1, "lists"), (0, "patterns"), (1, "patterns")].into_iter().flat_map(edited);
         let ids: BTreeSet<_> = all.filter_map(|declared| declared["id"].as_str()).collect();

@@ -14,6 +14,7 @@ mod sketch;
 mod versions;
 mod witness;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -124,6 +125,8 @@ struct Comparison<'a> {
     compilations: Pair<&'a Compilation>,
     policies: Pair<&'a Policy>,
     documents: Pair<Value>,
+    /// Each rule's `when` as it is written, by id.
+    conditions: Pair<BTreeMap<String, Value>>,
     now: Timestamp,
     secrets: &'a dyn Fn(&str) -> Vec<Range<usize>>,
     prover: Prover,
@@ -143,8 +146,9 @@ pub fn diff(
     }
     let documents =
         compilations.map(|compilation| serde_json::to_value(&compilation.document).unwrap_or_default());
+    let conditions = documents.each_ref().map(declarations::conditions);
     let mut comparison =
-        Comparison { compilations, policies, documents, now, secrets, prover: Prover::default() };
+        Comparison { compilations, policies, documents, conditions, now, secrets, prover: Prover::default() };
     let settings = comparison.settings();
     let mut changes = comparison.rule_changes(&settings);
     changes.extend(comparison.profile_changes(&settings));

@@ -108,9 +108,7 @@ impl<'a> Comparison<'a> {
         };
         let mut edits = old.edits(new);
         edits.extend(describe::edits(&self.prover.terms, [old.term, new.term]).words);
-        if edits.is_empty()
-            && self.declared(0, &old.rule.id)["when"] != self.declared(1, &new.rule.id)["when"]
-        {
+        if edits.is_empty() && self.conditions[0].get(&old.rule.id) != self.conditions[1].get(&new.rule.id) {
             edits.push(describe::RESHAPED.to_owned());
         }
         for (own, other, verb) in [(new, old, "added"), (old, new, "removed")] {
