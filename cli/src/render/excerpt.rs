@@ -1,26 +1,30 @@
 //! Shows a stretch of a text in its surroundings, through miette.
 
 use std::io::{self, Write};
+use std::iter;
 use std::ops::Range;
 
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents,
     SourceCode, SourceSpan, SpanContents, ThemeStyles,
 };
-use ravelin_engine::Lines;
 
 use super::escape;
 
 /// Bytes of a long line shown before and after the stretch, and of a long stretch at each end.
 const SURROUNDINGS: usize = 80;
 const ELLIPSIS: &str = "…";
+/// Bytes between running counts of characters, so that a column costs little on however long a line.
+const BLOCK: usize = 1024;
 
 /// A text that may be quoted, apart from its secrets.
 pub(super) struct Quotable<'t> {
     pub name: String,
     text: &'t str,
     secrets: Vec<Range<usize>>,
-    lines: Lines,
+    line_starts: Vec<usize>,
+    /// How many characters start before each block.
+    counts: Vec<usize>,
 }
 
 /// A few lines, prepared for display.
@@ -37,14 +41,28 @@ pub(super) struct Excerpt {
 
 impl<'t> Quotable<'t> {
     pub(super) fn new(name: &str, text: &'t str, secrets: Vec<Range<usize>>) -> Self {
-        Self { name: name.to_owned(), text, secrets, lines: Lines::new(text) }
+        let line_starts = iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut counts = vec![0];
+        for (index, block) in text.as_bytes().chunks(BLOCK).enumerate() {
+            counts.push(counts[index] + characters(block));
+        }
+        Self { name: name.to_owned(), text, secrets, line_starts, counts }
     }
 
     /// The line and column of byte `at`, from 0.
     pub(super) fn position(&self, at: usize) -> (usize, usize) {
-        let before = &self.text[..self.text.floor_char_boundary(at)];
-        let line = before.rsplit('\n').next().unwrap_or(before).trim_start_matches('\u{feff}');
-        (self.lines.number(at) - 1, line.chars().count())
+        let at = self.text.floor_char_boundary(at);
+        let (line, start) = self.line(at);
+        let before =
+            |at: usize| self.counts[at / BLOCK] + characters(&self.text.as_bytes()[at - at % BLOCK..at]);
+        (line, before(at) - before(start))
+    }
+
+    /// The line of the character at `at`, from 0, and where it starts, after any byte-order mark.
+    fn line(&self, at: usize) -> (usize, usize) {
+        let line = self.line_starts.partition_point(|&start| start <= at) - 1;
+        let before = &self.text[self.line_starts[line]..at];
+        (line, at - before.strip_prefix('\u{feff}').unwrap_or(before).len())
     }
 
     pub(super) fn excerpt(&self, span: Range<usize>) -> Excerpt {
@@ -52,11 +70,9 @@ impl<'t> Quotable<'t> {
         let start = text.floor_char_boundary(span.start);
         let end = start
             + text[start..text.ceil_char_boundary(span.end).max(start)].trim_end_matches(['\r', '\n']).len();
-        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-        let line_start = line_start
-            + usize::from(line_start < start && text[line_start..].starts_with('\u{feff}'))
-                * '\u{feff}'.len_utf8();
-        let line_end = text[end..].find(['\r', '\n']).map_or(text.len(), |length| end + length);
+        let (_, line_start) = self.line(start);
+        let horizon = text.ceil_char_boundary(text.len().min(end + SURROUNDINGS + 1));
+        let line_end = text[end..horizon].find(['\r', '\n']).map_or(horizon, |length| end + length);
         let first = text.ceil_char_boundary(line_start.max(start.saturating_sub(SURROUNDINGS)));
         let last = text.floor_char_boundary(line_end.min(end + SURROUNDINGS));
         let ellipsis = |is_cut| if is_cut { ELLIPSIS } else { "" };
@@ -89,6 +105,11 @@ impl<'t> Quotable<'t> {
             .map(|secret| secret.start.saturating_sub(range.start)..secret.end.min(range.end) - range.start);
         escape::lines(&ravelin_engine::redact(&self.text[range.clone()], inside))
     }
+}
+
+/// How many characters start in a stretch of UTF-8.
+fn characters(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| !matches!(byte, 0x80..=0xbf)).count()
 }
 
 impl SourceCode for Excerpt {
