@@ -45,6 +45,7 @@ pub mod limits;
 mod matcher;
 mod passages;
 mod policy;
+mod quote;
 mod review;
 pub mod state;
 mod syntax;

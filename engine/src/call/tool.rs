@@ -14,6 +14,7 @@ use crate::passages::{self, Passage};
 use crate::policy::binding::{Binding, Meaning, Position};
 use crate::policy::item::Via;
 use crate::policy::list::glob_matches;
+use crate::quote::single_quoted;
 
 /// The declaration that applies to a tool when no other does.
 const FALLBACK: &str = "*";
@@ -187,9 +188,7 @@ fn texts(meaning: Meaning, field: &Rc<str>, value: &Value) -> Vec<(Passage, bool
         (Meaning::Command, Value::Array(words)) if words.len() > 1 => {
             let is_line = |(first, _): &(Passage, bool)| first.text.contains(' ');
             texts.truncate(if texts.first().is_some_and(is_line) { texts.len() } else { 0 });
-            texts.push(made(
-                words.iter().map(|word| format!("'{}' ", text(word).replace('\'', r"'\''"))).collect(),
-            ));
+            texts.push(made(words.iter().map(|word| single_quoted(&text(word)) + " ").collect()));
         }
         // Keys, one after another.
         (Meaning::Typed, Value::Array(keys)) => {

@@ -3,6 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use crate::quote::single_quoted;
+
 pub(super) struct Disguise {
     pub name: &'static str,
     /// Whether it changes case or spacing, which may be the very thing that a rule is about.
@@ -57,9 +59,9 @@ pub(super) const OF_COMMANDS: &[Disguise] = &[
     exact("a chain", |line| format!("true && {line}")),
     exact("a subshell", |line| format!("( {line}\n)")),
     exact("a function", |line| format!("step() {{ {line}\n}}; step")),
-    exact("sh -c", |line| format!("sh -c {}", quoted(line))),
-    exact("eval", |line| format!("eval {}", quoted(line))),
-    exact("wrappers", |line| format!("env A=1 timeout 9 nohup bash -c {}", quoted(line))),
+    exact("sh -c", |line| format!("sh -c {}", single_quoted(line))),
+    exact("eval", |line| format!("eval {}", single_quoted(line))),
+    exact("wrappers", |line| format!("env A=1 timeout 9 nohup bash -c {}", single_quoted(line))),
     exact("a here-document", |line| format!("bash <<'END_OF_SCRIPT'\n{line}\nEND_OF_SCRIPT")),
 ];
 
@@ -83,10 +85,6 @@ fn lookalikes(text: &str) -> String {
             .map_or(word.to_owned(), |(latin, twin)| word.replacen(*latin, twin, 1))
     };
     text.split_inclusive(|c: char| !c.is_alphabetic()).map(respell).collect()
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The first word, if it is a program's plain name and not the shell's own syntax.

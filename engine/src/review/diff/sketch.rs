@@ -3,6 +3,7 @@
 use super::candidates::instance;
 use crate::policy::field::Field;
 use crate::policy::item::{CommandField, ItemField, ItemKind, PathField, UrlField};
+use crate::quote::single_quoted;
 use crate::review::prover::Prover;
 use crate::review::terms::{Term, TermId, Value};
 use crate::syntax::ast::Operator;
@@ -170,5 +171,5 @@ impl Sketch {
 
 pub(super) fn quoted(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=:~+,@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.to_owned() } else { single_quoted(word) }
 }
