@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use ravelin_engine::Action;
 use ravelin_runtime::Guard;
 
-use crate::support::{Output, Scratch, exec, guard, marked, rules, standard};
+use crate::support::{Output, Scratch, compile, exec, guard, marked, rules, standard};
 
 fn boom_guard() -> Guard {
     guard(
@@ -217,5 +217,30 @@ fn any_jumble_of_shell_syntax_gets_a_verdict() {
         let jumble: String = (0..random.usize(1..16)).map(|_| *random.choice(&pieces).unwrap()).collect();
         let line = format!("boom -rf x\n{jumble}");
         assert!(guard.judge(&exec(&line)).action >= Action::Ask, "{line:?}");
+    }
+}
+
+#[test]
+fn any_jumble_of_a_declared_programs_options_gets_a_verdict() {
+    let document = serde_json::to_value(compile("import std").document).unwrap();
+    let texts = |list: &serde_json::Value| -> Vec<String> { serde_json::from_value(list.clone()).unwrap() };
+    let programs = document["programs"].as_array().unwrap();
+    assert!(programs.iter().any(|program| texts(&program["names"]).iter().any(|name| name == "tar")));
+    let (guard, mut random) = (boom_guard(), fastrand::Rng::with_seed(5));
+    for program in programs {
+        let (names, bindings) = (texts(&program["names"]), texts(&program["bindings"]));
+        let declared = bindings.iter().flat_map(|binding| binding.split('"').skip(1).step_by(2));
+        let options: Vec<&str> = declared.chain(["x", "--", "-"]).collect();
+        for _ in 0..100 {
+            let mut line = format!("boom -rf x\n{}", names[random.usize(..names.len())]);
+            for _ in 0..random.usize(1..5) {
+                let [option, other] = [(); 2].map(|()| options[random.usize(..options.len())]);
+                // With and without dashes, alone and in a bundle, with and without a value.
+                let start = [option, option.trim_start_matches('-')][random.usize(..2)];
+                let ends = ["", "", "=", "=x", "é", " x", other.trim_start_matches('-')];
+                line.extend([" ", start, ends[random.usize(..ends.len())]]);
+            }
+            assert!(guard.judge(&exec(&line)).action >= Action::Ask, "{line:?}");
+        }
     }
 }
