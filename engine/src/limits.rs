@@ -10,6 +10,8 @@ pub const RULE_FILE_BYTES: usize = 4 << 20;
 pub const NESTING: usize = 64;
 /// Host names in one tool call that are looked up.
 pub const HOST_NAMES: usize = 64;
+/// Folder entries that are listed for the globs of one tool call.
+pub const FOLDER_ENTRIES: usize = 100_000;
 /// Tokens of one kind in one model call.
 pub const TOKENS: u64 = 1_000_000_000;
 
@@ -60,6 +62,9 @@ pub enum Refusal {
     /// The tool call has more than [`HOST_NAMES`] to look up.
     #[error("The call is over the limit of 64 host names")]
     HostNames,
+    /// The tool call's globs are in folders that hold more than [`FOLDER_ENTRIES`] in all.
+    #[error("The call's globs are over the limit of 100,000 folder entries")]
+    FolderEntries,
     /// A count of the model call is larger than [`TOKENS`].
     #[error("The call is over the limit of 1,000,000,000 tokens")]
     Tokens,

@@ -87,6 +87,7 @@ impl Guard {
         let (mut facts, mut hosts, mut links, mut unread) =
             (Facts::default(), Vec::new(), Links::default(), None);
         facts.has_judge = self.has_judge();
+        let mut listed = 0;
         for need in case.needs() {
             match need {
                 Need::Path(path)
@@ -96,7 +97,13 @@ impl Guard {
                     facts.paths.insert(path, real);
                 }
                 Need::Folder(folder) => {
-                    drop(facts.folders.insert(folder.clone(), links.entries(folder.as_ref())))
+                    let entries = links.entries(folder.as_ref());
+                    listed += entries.len();
+                    if listed > limits::FOLDER_ENTRIES {
+                        let verdict = self.policy().refuse(event.id.clone(), Refusal::FolderEntries);
+                        return (verdict.into(), facts, unread);
+                    }
+                    facts.folders.insert(folder, entries);
                 }
                 Need::Host(host) => hosts.push(host),
                 Need::Labels(session) => match self.state().store().labels(&session, self.clock(context)) {

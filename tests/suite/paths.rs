@@ -113,3 +113,20 @@ fn many_paths_in_a_huge_folder_are_refused() {
     let call = event(json!({"kind": "tool_call", "tool": "read", "args": {"path": paths}, "cwd": cwd}));
     assert_eq!(rules(&standard().judge(&call)), ["limit.matching_budget"]);
 }
+
+#[test]
+fn a_folder_is_not_listed_without_end() {
+    let (scratch, guard) = (Scratch::new(), standard());
+    for number in 0..1000 {
+        scratch.write(&format!("app/d/{number}"), "");
+    }
+    let judge = |spellings: usize| {
+        let globs = Vec::from_iter((0..spellings).map(|dots| format!("d/{}*.md", "./".repeat(dots))));
+        let args = json!({"command": format!("cat {}", globs.join(" "))});
+        guard.judge(&event(
+            json!({"kind": "tool_call", "tool": "exec", "args": args, "cwd": scratch.path("app")}),
+        ))
+    };
+    assert_eq!(judge(3).action, ravelin_engine::Action::Allow);
+    assert_eq!(rules(&judge(101)), ["limit.folder_entries"]);
+}
