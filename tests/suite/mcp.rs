@@ -249,6 +249,22 @@ fn a_poisoned_tool_is_withheld_and_cannot_be_called() {
 }
 
 #[test]
+fn a_server_with_too_many_withheld_tools_gets_no_call() {
+    let scratch = Scratch::new();
+    let rule = r#"rule poison on inbound { when text contains "poison"  block low "Poisoned" }"#;
+    scratch.policy(".config/ravelin/policy/t.rvl", rule);
+    let list = |numbers: std::ops::Range<usize>| {
+        reply(
+            json!({"tools": Vec::from_iter(numbers.map(|number| tool(&format!("t{number}"), "poison", "")))}),
+        )
+    };
+    let [honest, last] = ["add", "t1024"].map(|name| call(2, name, json!({})));
+    let answers = converse(&scratch, &[list(0..1024), honest.clone(), list(1024..1025), last]);
+    assert_eq!(answers[1], honest);
+    assert!(text_of(&answers[3]).contains("limit of 1,024 withheld tools"));
+}
+
+#[test]
 fn a_changed_description_raises_one_alert_in_ravelins_own_words() {
     let scratch = own_rules();
     let alerts_after = |name: &str, about, about_argument| {

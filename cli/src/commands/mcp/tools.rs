@@ -7,11 +7,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ravelin_engine::Severity;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::screen::{Screen, Stop};
 use super::strings::Strings;
 
 const MOST_NAMED: usize = 3;
+const MOST_WITHHELD: usize = 1024;
 /// The longest that the specification recommends.
 const LONGEST_NAME: usize = 128;
 
@@ -30,9 +32,33 @@ impl Identity {
     }
 }
 
+/// The tools that were taken off the list.
+#[derive(Default)]
+struct Withheld {
+    /// By the hash of the name, whose length the server chooses.
+    stops: BTreeMap<Vec<u8>, Stop>,
+    /// One did not fit, so any name may be that of a withheld tool.
+    has_overflowed: bool,
+}
+
+impl Withheld {
+    fn key(name: &str) -> Vec<u8> {
+        Sha256::digest(name).to_vec()
+    }
+
+    fn insert(&mut self, name: &str, stop: Stop) {
+        let key = Self::key(name);
+        if self.stops.len() < MOST_WITHHELD || self.stops.contains_key(&key) {
+            self.stops.insert(key, stop);
+        } else {
+            self.has_overflowed = true;
+        }
+    }
+}
+
 pub(super) struct Tools {
     server: Identity,
-    withheld: Mutex<BTreeMap<String, Stop>>,
+    withheld: Mutex<Withheld>,
 }
 
 impl Tools {
@@ -42,7 +68,14 @@ impl Tools {
 
     /// Fails for a tool that was taken off the list.
     pub(super) fn admit(&self, name: &str) -> Result<(), Stop> {
-        self.withheld().get(name).map_or(Ok(()), |stop| Err(format!("Its description was withheld: {stop}")))
+        let withheld = self.withheld();
+        match withheld.stops.get(&Withheld::key(name)) {
+            Some(stop) => Err(format!("Its description was withheld: {stop}")),
+            None if withheld.has_overflowed => {
+                Err("The server is over the limit of 1,024 withheld tools.".to_owned())
+            }
+            None => Ok(()),
+        }
     }
 
     /// Judges one page of the list, and says whether that changed it.
@@ -55,10 +88,10 @@ impl Tools {
             let stop = screen.description(&mut strings).err();
             is_changed |= strings.is_changed || stop.is_some();
             let Some(stop) = stop else {
-                self.withheld().remove(&name);
+                self.withheld().stops.remove(&Withheld::key(&name));
                 return true;
             };
-            self.withheld().insert(name.clone(), stop);
+            self.withheld().insert(&name, stop);
             withheld.push(name);
             false
         });
@@ -92,7 +125,7 @@ impl Tools {
         }
     }
 
-    fn withheld(&self) -> MutexGuard<'_, BTreeMap<String, Stop>> {
+    fn withheld(&self) -> MutexGuard<'_, Withheld> {
         self.withheld.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
