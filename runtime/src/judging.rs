@@ -9,6 +9,11 @@ use ravelin_engine::{
 use crate::links::{self, Links};
 use crate::{Guard, StateError};
 
+/// The finding for a question that the judge did not answer.
+pub(crate) const JUDGE_UNAVAILABLE: &str = "judge.unavailable";
+/// The finding for a store that could not be used.
+pub(crate) const STATE_UNAVAILABLE: &str = "state.unavailable";
+
 /// The state could not be used. The verdict says so.
 pub(crate) struct Failure {
     pub verdict: Verdict,
@@ -155,7 +160,7 @@ impl Guard {
         failures.retain(|(question, _)| decision.questions.contains(question));
         decision.verdict.add(failures.into_iter().map(|(question, why)| {
             let message = format!("The judge did not decide {}: {why}", question.rule);
-            let mut finding = Finding::new("judge.unavailable", on_outage(services), message);
+            let mut finding = Finding::new(JUDGE_UNAVAILABLE, on_outage(services), message);
             finding.shadow = self.policy().rule_named(&question.rule).is_some_and(|rule| rule.shadow);
             finding
         }));
@@ -175,5 +180,5 @@ fn on_outage(services: Services) -> Effect {
 /// Any fault but an outage blocks.
 fn unavailable(error: &StateError, services: Services) -> Finding {
     let action = if error.is_outage { on_outage(services) } else { Effect::Block };
-    Finding::new("state.unavailable", action, format!("Limits and session labels were not checked: {error}"))
+    Finding::new(STATE_UNAVAILABLE, action, format!("Limits and session labels were not checked: {error}"))
 }

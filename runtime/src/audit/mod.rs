@@ -13,6 +13,7 @@ use ravelin_engine::{Action, Effect, Event, Finding, Kind, Severity, Timestamp, 
 pub use self::log::AuditLog;
 pub use self::record::Record;
 use crate::alerts::{Alert, AlertSource, enumerate};
+use crate::judging::STATE_UNAVAILABLE;
 use crate::{Guard, Settings};
 
 /// How long a repeat of an incident is kept quiet, unless the settings say otherwise.
@@ -49,9 +50,7 @@ impl Audit {
                 Ok(())
             };
         }
-        // A store that has just failed would only make the verdict wait again.
-        let is_store_down = verdict.findings.iter().any(|finding| finding.rule == "state.unavailable");
-        let raised = if is_serious(guard, event, verdict) && !is_store_down {
+        let raised = if is_serious(guard, event, verdict) && !is_store_down(verdict) {
             guard.state().alerts().raise(&self.alert(guard, &record)).map_err(std::io::Error::other)
         } else {
             Ok(())
@@ -76,6 +75,19 @@ impl Audit {
         let log = AuditLog::new(&self.folder).path(0);
         Alert::new(AlertSource::Incident, &log, *severity, message, guard.mask())
     }
+}
+
+impl Guard {
+    /// Whether a caller may add an [alert](Self::raise_alert) of its own about a verdict: the audit raises none for
+    /// it, and the store has not just failed.
+    pub fn leaves_alert_to_caller(&self, event: &Event, verdict: &Verdict) -> bool {
+        !is_serious(self, event, verdict) && !is_store_down(verdict)
+    }
+}
+
+/// A store that has just failed would only make the verdict wait again.
+fn is_store_down(verdict: &Verdict) -> bool {
+    verdict.findings.iter().any(|finding| finding.rule == STATE_UNAVAILABLE)
 }
 
 /// Stopped with a severity of high or above, or over a limit on money.

@@ -9,6 +9,7 @@ use ravelin_engine::{Effect, Finding, Lines, Severity};
 use serde::{Deserialize, Serialize};
 
 use crate::Guard;
+use crate::judging::JUDGE_UNAVAILABLE;
 
 const EVIDENCE_BYTES: usize = 160;
 const BYTES_BEFORE_FINDING: usize = 60;
@@ -135,5 +136,5 @@ pub(super) fn arrange(findings: &mut Vec<ScanFinding>) {
 
 /// Whether every judge that was asked gave an answer.
 pub(super) fn is_final(findings: &[ScanFinding]) -> bool {
-    findings.iter().all(|finding| finding.rule != "judge.unavailable")
+    findings.iter().all(|finding| finding.rule != JUDGE_UNAVAILABLE)
 }

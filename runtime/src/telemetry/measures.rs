@@ -12,7 +12,7 @@ use ureq::http::Uri;
 use super::Telemetry;
 use super::span::Outcome;
 use crate::judge::Answer;
-use crate::judging::Failure;
+use crate::judging::{Failure, JUDGE_UNAVAILABLE, STATE_UNAVAILABLE};
 use crate::{Alert, Cycle, FileStatus, SkillReport, SkillVerdict, WorkspaceFile, web};
 
 const MOST_RULES_NAMED: usize = 10;
@@ -124,7 +124,7 @@ fn rules<'r>(ids: impl Iterator<Item = &'r String>) -> Option<KeyValue> {
 }
 
 fn is_outage(rule: &str) -> bool {
-    matches!(rule, "judge.unavailable" | "state.unavailable")
+    matches!(rule, JUDGE_UNAVAILABLE | STATE_UNAVAILABLE)
 }
 
 /// In bytes. A tool call's text is its arguments as JSON.

@@ -3,21 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ravelin_runtime::{Effect, Event, Finding, Guard, Severity, Verdict};
+use ravelin_runtime::{Effect, Event, Finding, Guard, Verdict};
 
 const MOST_RULES_NAMED: usize = 3;
 
 /// Judges the event, and queues an alert if it is flagged.
 pub(super) fn observe(guard: &Guard, event: &Event) -> Verdict {
     let mut verdict = guard.judge(event);
-    let flags = verdict.findings.iter().filter(|finding| finding.action > Effect::Note && !finding.shadow);
-    // The audit has raised its own alert for an incident, and a store that is down would only be waited for again.
-    let needs_none = |finding: &Finding| {
-        (finding.action >= Effect::Ask && finding.severity >= Severity::High)
-            || finding.rule == "state.unavailable"
-    };
+    let flags = verdict.findings.iter().filter(|finding| finding.flags());
     let severity = flags.clone().map(|finding| finding.severity).max();
-    let Some(severity) = severity.filter(|_| !flags.clone().any(needs_none)) else { return verdict };
+    let Some(severity) = severity.filter(|_| guard.leaves_alert_to_caller(event, &verdict)) else {
+        return verdict;
+    };
 
     let rules = BTreeSet::from_iter(flags.map(|finding| finding.rule.as_str()));
     let rules = Vec::from_iter(rules.into_iter().take(MOST_RULES_NAMED)).join(", ");
