@@ -1,5 +1,6 @@
 //! Why a policy could not be put in force, or its state not used.
 
+use std::error::Error as _;
 use std::io;
 use std::path::PathBuf;
 
@@ -77,4 +78,12 @@ pub enum Error {
     /// The built-in packs could not be opened.
     #[error(transparent)]
     BuiltIn(#[from] Refusal),
+}
+
+impl Error {
+    /// The message, followed by that of each cause.
+    pub fn with_causes(&self) -> String {
+        let causes = std::iter::successors(self.source(), |&cause| cause.source());
+        causes.fold(self.to_string(), |text, cause| format!("{text}: {cause}"))
+    }
 }

@@ -1,7 +1,5 @@
 //! `ravelin._native`: a guard that takes and gives JSON. The package around it gives the types.
 
-use std::error::Error as _;
-use std::iter;
 use std::path::PathBuf;
 
 use pyo3::create_exception;
@@ -121,8 +119,7 @@ fn load(policy: Option<PathBuf>, profile: Option<&str>, settings: &Settings) -> 
 }
 
 fn failure(error: Error) -> PyErr {
-    let causes = iter::successors(error.source(), |&cause| cause.source());
-    let mut message = causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"));
+    let mut message = error.with_causes();
     if let Error::Invalid(compilation) = &error {
         for fault in compilation.diagnostics.iter().filter(|diagnostic| diagnostic.code.is_error()) {
             let Some(source) = compilation.sources.get(fault.span.file) else { continue };

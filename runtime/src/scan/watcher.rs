@@ -1,9 +1,8 @@
 //! Runs both scanners in cycles. The caller does the waiting.
 
-use std::error::Error as _;
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{fs, iter};
 
 use ravelin_engine::Timestamp;
 use serde::Serialize;
@@ -164,10 +163,6 @@ impl Cycle {
     }
 
     fn attempt<T>(&mut self, outcome: Result<T, Error>) -> Option<T> {
-        let described = |error: Error| {
-            let causes = iter::successors(error.source(), |&cause| cause.source());
-            causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
-        };
-        outcome.map_err(|error| self.errors.push(described(error))).ok()
+        outcome.map_err(|error| self.errors.push(error.with_causes())).ok()
     }
 }
