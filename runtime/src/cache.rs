@@ -5,13 +5,14 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
 use ravelin_engine::{Policy, Source};
 use sha2::{Digest, Sha256};
 
 use crate::digest::hex;
+use crate::private::{is_private, make_private};
 
 const EXTENSION: &str = "policy";
 const ENTRIES_KEPT: usize = 16;
@@ -67,26 +68,4 @@ impl Entry {
         });
         entries.iter().skip(ENTRIES_KEPT).try_for_each(fs::remove_file)
     }
-}
-
-#[cfg(unix)]
-fn is_private(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0)
-}
-
-#[cfg(unix)]
-fn make_private(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
-}
-
-/// Elsewhere the user's profile folder is already closed to others.
-#[cfg(not(unix))]
-fn is_private(path: &Path) -> bool {
-    path.exists()
-}
-
-#[cfg(not(unix))]
-fn make_private(_: &Path) -> io::Result<()> {
-    Ok(())
 }
