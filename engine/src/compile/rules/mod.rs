@@ -1,18 +1,15 @@
-//! Compiles rules and exceptions, and checks how rules depend on each other.
+//! Compiles rules, and checks how they depend on each other.
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+mod exceptions;
 
 use super::fields::Scope;
 use super::names::DeclaredRule;
-use super::packs::{Unit, declarations};
+use super::packs::Unit;
 use super::{Compiler, Source, every};
 use crate::archive::Lazy;
 use crate::policy::field::Field;
-use crate::policy::program::{
-    Cleaning, Condition, Exception, Judging, Notes, Operand, Outline, Rule, RuleId, Trigger,
-};
-use crate::syntax::ast::{self, Item, Spanned, Test};
+use crate::policy::program::{Cleaning, Condition, Judging, Notes, Operand, Outline, Rule, RuleId, Trigger};
+use crate::syntax::ast::{self, Spanned, Test};
 use crate::{Code, Effect, Lines, limits};
 
 impl<'a> Compiler<'a> {
@@ -131,46 +128,6 @@ impl<'a> Compiler<'a> {
             self.report.add(Code::OverLimit, span, message, "shorten the chain of `finds`");
         }
         depth
-    }
-
-    pub(super) fn exceptions(&mut self, units: &'a [Unit], now: Timestamp) -> Vec<Exception> {
-        let declared = declarations(units).filter_map(|(unit, declaration)| match &declaration.item {
-            Item::Exception(exception) => Some((unit, exception)),
-            _ => None,
-        });
-        declared.filter_map(|(unit, exception)| self.exception(unit, exception, now)).collect()
-    }
-
-    fn exception(
-        &mut self,
-        unit: &'a Unit,
-        exception: &'a ast::Exception,
-        now: Timestamp,
-    ) -> Option<Exception> {
-        let rules = self.names.select(unit, &exception.selector, &mut self.report);
-        let mut kinds: Vec<_> =
-            rules.iter().flat_map(|&id| self.names.rules[id].rule.kinds.clone()).collect();
-        kinds.sort();
-        kinds.dedup();
-        // The last day counts in full. A date too late to represent never arrives.
-        let expiry = exception.until.as_ref().and_then(|until| {
-            let expiry = TimeZone::UTC.to_timestamp(until.value.tomorrow().ok()?.into()).ok()?;
-            if expiry <= now {
-                let message = format!("this exception ended on {until} and no longer applies");
-                self.report.add(
-                    Code::ExpiredException,
-                    until.span,
-                    message,
-                    "remove it, or review it and set a new date",
-                );
-            }
-            Some(expiry)
-        });
-        let when = self.condition(
-            Scope { unit, kinds: &kinds, rule: None, in_match: false, may_judge: false, items: &[] },
-            &exception.when,
-        )?;
-        Some(Exception { rules, when, reason: exception.reason.clone(), expiry })
     }
 }
 
