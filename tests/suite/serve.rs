@@ -62,6 +62,20 @@ fn an_events_time_revives_no_exception() {
 }
 
 #[test]
+fn an_oversize_name_from_litellm_blocks_before_any_text_is_judged() {
+    let (scratch, name) = (Scratch::new(), "n".repeat(ravelin_engine::limits::NAME_BYTES + 1));
+    let server = Server::start(&scratch, &[]);
+    for request in [
+        json!({"input_type": "request", "litellm_trace_id": name}),
+        json!({"input_type": "request", "request_data": {"user_api_key_user_id": name}}),
+    ] {
+        let answer = server.post(LITELLM, request).json();
+        assert_eq!(answer["action"], "BLOCKED");
+        assert!(answer["blocked_reason"].as_str().unwrap().contains("4 KiB"), "{answer}");
+    }
+}
+
+#[test]
 fn what_is_no_request_is_refused_with_its_cause() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch, &[]);
