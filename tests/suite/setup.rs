@@ -328,8 +328,9 @@ fn the_plugin_is_written_whole() {
     let (scratch, source) = (Scratch::new(), repository().join("integrations/openclaw"));
     scratch.agree("setup openclaw");
     let mut shipped = tree(&source);
-    shipped
-        .retain(|name, _| !["tsconfig.json", "test", "node_modules"].iter().any(|it| name.starts_with(it)));
+    shipped.retain(|name, _| {
+        !["tsconfig.json", "prepack.mjs", "test", "node_modules"].iter().any(|it| name.starts_with(it))
+    });
     let written = tree(&scratch.path(PLUGIN));
     assert_eq!(written.keys().collect::<Vec<_>>(), shipped.keys().collect::<Vec<_>>());
     assert!(written == shipped);
