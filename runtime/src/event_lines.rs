@@ -7,7 +7,8 @@ use ravelin_engine::{Event, Kind};
 use serde::Deserialize;
 use serde_json::Value;
 
-const BUFFER_BYTES: usize = 64 << 10;
+/// Enough lines of a file to keep many cores busy.
+const BUFFER_BYTES: usize = 1 << 20;
 
 /// What one line held.
 #[derive(Debug)]

@@ -204,6 +204,12 @@ impl Guard {
     }
 
     pub(crate) fn ask<T>(&self, event: &Event, question: impl FnOnce(&Policy, &Event, &Context) -> T) -> T {
+        let (event, context) = self.situate(event);
+        question(self.policy(), &event, &context)
+    }
+
+    /// The event with its agent, and the time and the machine at which to judge it.
+    pub(crate) fn situate<'e>(&self, event: &'e Event) -> (Cow<'e, Event>, Context) {
         let mut event = Cow::Borrowed(event);
         if event.agent.is_none() && self.agent.is_some() {
             event.to_mut().agent.clone_from(&self.agent);
@@ -213,7 +219,7 @@ impl Guard {
         if event.kind() == Kind::ToolCall {
             context.machine = self.machine();
         }
-        question(self.policy(), &event, &context)
+        (event, context)
     }
 }
 

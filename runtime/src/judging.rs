@@ -40,26 +40,37 @@ impl Guard {
         self.ask(event, |policy, event, context| {
             let case = policy.open(event, context);
             let (decision, _, unread) = self.investigate(&case, event, context);
-            let mut transaction = decision.transaction(intent);
-            if intent == Intent::Record
-                || (intent == Intent::Reserve && decision.verdict.action < Action::Block)
-            {
-                self.add_use(event, &mut transaction, reservation);
-            }
-            let readings = match unread {
-                Some(error) => Err(error),
-                None if transaction.is_empty() => Ok(None),
-                None => self.state().store().apply(&transaction, self.clock(context)),
-            };
-            let mut verdict =
-                decision.conclude(readings.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
-            verdict.add(readings.as_ref().err().map(|error| unavailable(error, policy.services(event))));
-            self.report(event, &mut verdict);
-            match readings {
-                Ok(_) => Ok(verdict),
-                Err(error) => Err(Box::new(Failure { verdict, error })),
-            }
+            self.count(event, context, (decision, unread), intent, reservation)
         })
+    }
+
+    /// Applies a decision to the state, and reports its verdict. With it comes why any labels were not read.
+    pub(crate) fn count(
+        &self,
+        event: &Event,
+        context: &Context,
+        (decision, unread): (Decision, Option<StateError>),
+        intent: Intent,
+        reservation: Option<&str>,
+    ) -> Result<Verdict, Box<Failure>> {
+        let mut transaction = decision.transaction(intent);
+        if intent == Intent::Record || (intent == Intent::Reserve && decision.verdict.action < Action::Block)
+        {
+            self.add_use(event, &mut transaction, reservation);
+        }
+        let readings = match unread {
+            Some(error) => Err(error),
+            None if transaction.is_empty() => Ok(None),
+            None => self.state().store().apply(&transaction, self.clock(context)),
+        };
+        let mut verdict =
+            decision.conclude(readings.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
+        verdict.add(readings.as_ref().err().map(|error| unavailable(error, self.policy().services(event))));
+        self.report(event, &mut verdict);
+        match readings {
+            Ok(_) => Ok(verdict),
+            Err(error) => Err(Box::new(Failure { verdict, error })),
+        }
     }
 
     /// The verdict of the rules alone. No limit is read or counted, no label set, and nothing logged.
@@ -92,7 +103,7 @@ impl Guard {
         let (mut facts, mut hosts, mut links, mut unread) =
             (Facts::default(), Vec::new(), Links::default(), None);
         facts.has_judge = self.has_judge();
-        let mut listed = 0;
+        let mut entries_left = limits::FOLDER_ENTRIES;
         for need in case.needs() {
             match need {
                 Need::Path(path)
@@ -101,15 +112,12 @@ impl Guard {
                 {
                     facts.paths.insert(path, real);
                 }
-                Need::Folder(folder) => {
-                    let entries = links.entries(folder.as_ref());
-                    listed += entries.len();
-                    if listed > limits::FOLDER_ENTRIES {
-                        let verdict = self.policy().refuse(event.id.clone(), Refusal::FolderEntries);
-                        return (verdict.into(), facts, unread);
+                Need::Folder(folder) => match links.entries(folder.as_ref(), &mut entries_left) {
+                    Ok(entries) => drop(facts.folders.insert(folder, entries)),
+                    Err(refusal) => {
+                        return (self.policy().refuse(event.id.clone(), refusal).into(), facts, unread);
                     }
-                    facts.folders.insert(folder, entries);
-                }
+                },
                 Need::Host(host) => hosts.push(host),
                 Need::Labels(session) => match self.state().store().labels(&session, self.clock(context)) {
                     Ok(labels) => facts.labels = labels,

@@ -13,6 +13,7 @@
 
 mod alerts;
 mod audit;
+mod batch;
 mod cache;
 mod digest;
 mod error;
@@ -36,6 +37,7 @@ mod telemetry;
 mod tls;
 mod tool_pins;
 mod web;
+mod workers;
 
 pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
@@ -56,3 +58,4 @@ pub use self::settings::{ScanSettings, Settings};
 pub use self::spend::{Stats, Usage, in_dollars};
 pub use self::state::{Edit, State, StateError, Store};
 pub use self::telemetry::Telemetry;
+pub use self::workers::STACK_BYTES;

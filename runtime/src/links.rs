@@ -6,11 +6,12 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use foldhash::HashSet;
+use ravelin_engine::limits::Refusal;
 
 /// As many as Linux follows in one path.
 const MOST_LINKS: usize = 40;
-/// Entries read from one folder.
-const MOST_ENTRIES: usize = 4096;
+/// Entries kept from one folder, besides its links. The engine tests a glob against the policy's own paths anyway.
+const MOST_PLAIN_ENTRIES: usize = 4096;
 
 /// Follows links. The paths of one call share most of their folders, so it remembers those that are no link.
 #[derive(Default)]
@@ -55,16 +56,22 @@ impl Links {
         }
     }
 
-    /// The names in `folder` and, for the links among them, where they lead.
-    pub(crate) fn entries(&mut self, folder: &Path) -> Vec<(String, Option<String>)> {
-        let entry = |entry: fs::DirEntry| {
+    /// The names in `folder` and, for the links among them, where they lead. It reads no more than are `left`.
+    pub(crate) fn entries(
+        &mut self,
+        folder: &Path,
+        left: &mut usize,
+    ) -> Result<Vec<(String, Option<String>)>, Refusal> {
+        let mut entries = Vec::new();
+        for (number, entry) in fs::read_dir(folder).into_iter().flatten().flatten().enumerate() {
+            *left = left.checked_sub(1).ok_or(Refusal::FolderEntries)?;
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-            (
-                entry.file_name().to_string_lossy().into_owned(),
-                is_link.then(|| text(&self.follow(&entry.path()))),
-            )
-        };
-        fs::read_dir(folder).into_iter().flatten().flatten().take(MOST_ENTRIES).map(entry).collect()
+            if is_link || number < MOST_PLAIN_ENTRIES {
+                let target = is_link.then(|| text(&self.follow(&entry.path())));
+                entries.push((entry.file_name().to_string_lossy().into_owned(), target));
+            }
+        }
+        Ok(entries)
     }
 }
 

@@ -130,3 +130,19 @@ fn a_folder_is_not_listed_without_end() {
     assert_eq!(judge(3).action, ravelin_engine::Action::Allow);
     assert_eq!(rules(&judge(101)), ["limit.folder_entries"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn every_link_in_a_large_folder_is_followed() {
+    let scratch = Scratch::new();
+    (0..9000).for_each(|number| _ = scratch.write(&format!("big/{number}.txt"), ""));
+    let guard = crate::support::guard(
+        r#"rule plans on tool_call { when any path (resolved in ["/srv/plans*"]) block high "Plans" }"#,
+    );
+    // The disk lists entries in any order, so about half of these come after the first 4,096.
+    for number in 0..12 {
+        std::os::unix::fs::symlink("/srv/plans", scratch.path(&format!("big/link{number}.md"))).unwrap();
+        let line = format!("cat {}/lin?{number}.md", scratch.path("big").display());
+        assert_eq!(rules(&guard.judge(&crate::support::exec(&line))), ["t.plans"], "{line}");
+    }
+}

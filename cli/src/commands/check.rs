@@ -32,10 +32,20 @@ pub(crate) struct Check {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Kind {
+pub(super) enum Kind {
     Inbound,
     Outbound,
     Command,
+}
+
+impl Kind {
+    pub(super) fn event(self, source: Option<Origin>, text: &str) -> Event {
+        match self {
+            Self::Inbound => Event::inbound(source.unwrap_or_default(), text),
+            Self::Outbound => Event::outbound(text),
+            Self::Command => Event::command(text),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -53,11 +63,7 @@ impl Check {
         let mut status = Status::Proceed;
         for input in self.inputs.read() {
             let input = input?;
-            let mut event = match self.kind {
-                Kind::Inbound => Event::inbound(self.source.unwrap_or_default(), &input.text),
-                Kind::Outbound => Event::outbound(&input.text),
-                Kind::Command => Event::command(&input.text),
-            };
+            let mut event = self.kind.event(self.source, &input.text);
             event.id = input.path.clone().map(Value::from);
             event.hook = self.hook;
             let judged = guard.judge(&event);

@@ -14,8 +14,8 @@ use serde_json::Value;
 use crate::options::Options;
 use crate::{Status, input, render, telemetry};
 
-/// An unknown field's name is quoted in the error, and can be as long as the line.
-const LONGEST_ERROR: usize = 400;
+/// The lines that are judged together, on all cores. They are already in the reader's buffer.
+const LARGEST_BATCH: usize = 1024;
 
 #[derive(Args)]
 pub(crate) struct Eval {
@@ -38,9 +38,8 @@ pub(super) struct Rejection {
 }
 
 impl Rejection {
-    pub(super) fn new(id: Option<Value>, mut error: String) -> Self {
-        error.truncate(error.floor_char_boundary(LONGEST_ERROR));
-        Self { id, action: Action::Block, error, findings: [] }
+    pub(super) fn new(id: Option<Value>, error: String) -> Self {
+        Self { id, action: Action::Block, error: render::shortened(error), findings: [] }
     }
 
     /// Says which of several inputs it is about.
@@ -67,20 +66,37 @@ impl Eval {
         let mut lines = EventLines::new(input::open(&self.file)?);
         let mut out = BufWriter::new(io::stdout().lock());
         let mut status = Status::Proceed;
+        let mut batch = Vec::new();
         while let Some(line) = lines.next() {
-            let line = line.with_context(|| format!("cannot read {}", input::describe(&self.file)))?;
-            let verdict = answer(guard, line).map_err(|rejection| rejection.at("line", lines.number()));
-            match &verdict {
-                Ok(verdict) => render::json_line(&mut out, verdict)?,
-                Err(rejection) => render::json_line(&mut out, rejection)?,
+            batch.push((
+                lines.number(),
+                line.with_context(|| format!("cannot read {}", input::describe(&self.file)))?,
+            ));
+            // A co-process waits for this verdict before it sends the next event. A judge is slow enough to show each.
+            if lines.is_ready() && batch.len() < LARGEST_BATCH && !guard.has_judge() {
+                continue;
             }
-            status = status.max(verdict.map_or(Status::Failed, |verdict| options.status(verdict.action)));
-            // A co-process waits for this verdict before it sends the next event.
-            if !lines.is_ready() {
-                out.flush()?;
+            for verdict in answer_all(guard, std::mem::take(&mut batch)) {
+                match &verdict {
+                    Ok(verdict) => render::json_line(&mut out, verdict)?,
+                    Err(rejection) => render::json_line(&mut out, rejection)?,
+                }
+                status = status.max(verdict.map_or(Status::Failed, |verdict| options.status(verdict.action)));
             }
+            out.flush()?;
         }
-        out.flush()?;
         Ok(status)
     }
+}
+
+/// Each line comes with its number.
+fn answer_all(guard: &Guard, lines: Vec<(usize, Line)>) -> impl Iterator<Item = Result<Verdict, Rejection>> {
+    let events = lines
+        .iter()
+        .filter_map(|(_, line)| if let Line::Event(event) = line { Some(&**event) } else { None });
+    let mut verdicts = guard.judge_all(events).into_iter();
+    lines.into_iter().filter_map(move |(number, line)| match line {
+        Line::Event(_) => verdicts.next().map(Ok),
+        other => Some(answer(guard, other).map_err(|rejection| rejection.at("line", number))),
+    })
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ravelin_engine::{Effect, Role, Severity};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::findings::{ScanFinding, arrange, is_final};
@@ -97,7 +96,9 @@ impl Guard {
             (path, entry, self.mask().apply(&name), seen)
         };
         let mut reports = Vec::new();
-        for (path, entry, name, seen) in paths.into_par_iter().map(see).collect::<Vec<(_, &String, _, _)>>() {
+        for (path, entry, name, seen) in
+            crate::workers::map::<_, (_, &String, _, _)>(Vec::from_iter(paths), see)
+        {
             let outcome =
                 shelf.update(&key_of(&path), |file| compare(file, seen.as_ref(), [&here, &name]))?;
             let report = outcome.map(|(status, findings)| FileReport { path: name, status, findings });
