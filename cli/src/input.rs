@@ -48,7 +48,7 @@ pub(crate) fn describe(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-fn read_text(reader: impl Read) -> Result<String> {
+pub(crate) fn read_text(reader: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     reader.take(limits::EVENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limits::EVENT_BYTES {

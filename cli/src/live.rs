@@ -39,6 +39,11 @@ impl Live {
         Ok(live)
     }
 
+    #[cfg(feature = "fuzzing")]
+    pub(crate) fn fixed(guard: Arc<Guard>) -> Arc<Self> {
+        Arc::new(Self { current: guard.into(), is_stale: false.into(), telemetry: Telemetry::default() })
+    }
+
     /// Take it once for each request, so that one policy judges all of that.
     pub(crate) fn guard(&self) -> Arc<Guard> {
         self.current.read().unwrap_or_else(PoisonError::into_inner).clone()

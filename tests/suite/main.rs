@@ -5,6 +5,8 @@ mod action;
 mod alerts;
 mod audit;
 mod bad_input;
+mod batches;
+mod bench;
 mod cache;
 mod clawpatrol;
 mod coding_agents;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
-use ravelin_engine::Policy;
+use ravelin_engine::{Kind, Policy};
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
@@ -130,7 +130,7 @@ impl Oracle {
     }
 
     /// Checks texts made of near-matches and filler, and returns the patterns that matched in any.
-    fn check(&self, policy: &Policy, random: &mut Rng, texts: usize) -> BTreeSet<usize> {
+    fn check(&self, policy: &Policy, kind: Kind, random: &mut Rng, texts: usize) -> BTreeSet<usize> {
         let mut matched = BTreeSet::new();
         let mut patterns = self.0.iter().cycle();
         for _ in 0..texts {
@@ -147,7 +147,7 @@ impl Oracle {
                 .iter()
                 .flat_map(|(number, regex, _)| regex.find_iter(&text).map(|found| (*number, found.range())))
                 .collect();
-            let actual = policy.bare_scan(&text).unwrap();
+            let actual = policy.bare_scan(kind, &text).unwrap();
             if let Some(odd) = expected
                 .iter()
                 .chain(&actual)
@@ -173,7 +173,12 @@ fn equals_a_loop_on_generated_patterns() {
         let mut random = Rng::with_seed(seed);
         let mut patterns = BTreeSet::new();
         while patterns.len() < 40 {
-            let body = generated_pattern(&mut random, 2);
+            let mut part = |depth| generated_pattern(&mut random, depth);
+            let body = match patterns.len() % 4 {
+                0 => format!("{}|{}|{}", part(1), part(1), part(0)),
+                1 => format!(r"(?:{}(?:[^\n]*\n)*)?{}", part(0), part(1)),
+                _ => part(2),
+            };
             if regex_syntax::parse(&body).unwrap().properties().minimum_len() > Some(0) {
                 patterns.insert((body, pick(&mut random, &["", "i", "i", "m", "is", "u", "iu"])));
             }
@@ -190,9 +195,16 @@ fn equals_a_loop_on_generated_patterns() {
                 .replace(r"\d", "[0-9]");
             format!("(?u{}:{})", flags.replace('u', ""), if flags.contains('u') { body } else { &ascii })
         };
-        // Enough searches to pass from a set for each candidate to the whole set.
-        let matched =
-            Oracle::new(patterns.iter().map(plain).enumerate()).check(policy.policy(), &mut random, 300);
+        // Flags that change nothing make twins, of which only the first is searched for.
+        let distinct = BTreeSet::from_iter(
+            policy.policy().bare_regexes(Kind::Inbound).unwrap().into_iter().map(|(number, _)| number),
+        );
+        assert!(distinct.len() >= 30, "seed {seed} has only {} distinct patterns", distinct.len());
+        let oracle = Oracle::new(
+            patterns.iter().map(plain).enumerate().filter(|(number, _)| distinct.contains(number)),
+        );
+        // Enough texts to pass from a set for each candidate to the shared set.
+        let matched = oracle.check(policy.policy(), Kind::Inbound, &mut random, 300);
         assert!(matched.len() >= 15, "seed {seed} exercised only {} patterns", matched.len());
     }
 }
@@ -200,12 +212,10 @@ fn equals_a_loop_on_generated_patterns() {
 #[test]
 fn equals_a_loop_on_the_standard_packs() {
     let policy = ravelin_rules::policy().unwrap();
-    let oracle = Oracle::new(policy.bare_regexes().unwrap());
-    let matched = oracle.check(&policy, &mut Rng::with_seed(1), 4 * oracle.0.len());
-    assert!(
-        10 * matched.len() >= 9 * oracle.0.len(),
-        "only {} of {} patterns matched",
-        matched.len(),
-        oracle.0.len()
-    );
+    for kind in [Kind::Inbound, Kind::Outbound, Kind::ToolCall, Kind::File] {
+        let oracle = Oracle::new(policy.bare_regexes(kind).unwrap());
+        let (matched, all) =
+            (oracle.check(&policy, kind, &mut Rng::with_seed(1), 3 * oracle.0.len()).len(), oracle.0.len());
+        assert!(all > 0 && 10 * matched >= 9 * all, "only {matched} of {all} patterns for {kind} matched");
+    }
 }

@@ -327,10 +327,9 @@ fn the_hosts_variables_and_links_are_followed_and_guarded() {
 fn the_plugin_is_written_whole() {
     let (scratch, source) = (Scratch::new(), repository().join("integrations/openclaw"));
     scratch.agree("setup openclaw");
+    let unshipped = ["tsconfig.json", "prepack.mjs", "test", "node_modules", "Cargo.toml", "files.rs"];
     let mut shipped = tree(&source);
-    shipped.retain(|name, _| {
-        !["tsconfig.json", "prepack.mjs", "test", "node_modules"].iter().any(|it| name.starts_with(it))
-    });
+    shipped.retain(|name, _| !unshipped.iter().any(|it| name.starts_with(it)));
     let written = tree(&scratch.path(PLUGIN));
     assert_eq!(written.keys().collect::<Vec<_>>(), shipped.keys().collect::<Vec<_>>());
     assert!(written == shipped);

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod alerts;
+mod bench;
 mod bridge;
 mod check;
 mod compile;
@@ -28,6 +29,15 @@ mod setup;
 mod spend;
 mod test;
 mod watch;
+
+/// The adapters, for the fuzz targets. Not a stable interface.
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing {
+    pub use super::bridge::fuzzing::bridge;
+    pub use super::hook::fuzzing::hook;
+    pub use super::mcp::fuzzing::mcp;
+    pub use super::serve::fuzzing::litellm;
+}
 
 use std::io::{self, Write};
 
@@ -89,6 +99,8 @@ pub(crate) enum Command {
     Test(test::Test),
     /// Show what a change to a policy stops catching, and what it starts to flag
     Diff(diff::Diff),
+    /// Time a policy on your own events, and name the rules that cost most
+    Bench(bench::Bench),
     /// Lay out rule files canonically
     Fmt(fmt::Fmt),
     /// Keep a copy of the standard packs beside a policy, for `import std` to load
@@ -139,6 +151,7 @@ impl Command {
             Self::Lint(lint) => lint.run(options),
             Self::Test(test) => test.run(options),
             Self::Diff(diff) => diff.run(options),
+            Self::Bench(bench) => bench.run(options),
             Self::Fmt(fmt) => fmt.run(options),
             Self::Lock(lock) => lock.run(options),
             Self::Import(import) => import.run(options),

@@ -39,6 +39,13 @@ pub(crate) fn masked(value: &impl Serialize, mask: Mask) -> serde_json::Result<V
     Ok(value)
 }
 
+/// An error may quote its input, which can be as long as an event.
+pub(crate) fn shortened(mut error: String) -> String {
+    const LONGEST: usize = 400;
+    error.truncate(error.floor_char_boundary(LONGEST));
+    error
+}
+
 /// "1 error", "2 errors".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {

@@ -1,5 +1,7 @@
 //! `ravelin bridge`, the child that the OpenClaw plugin keeps. docs/openclaw.md describes its protocol.
 
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod protocol;
 mod scans;
 mod verdicts;
@@ -11,7 +13,7 @@ use std::thread::{self, Scope};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use ravelin_runtime::{Guard, Intent};
+use ravelin_runtime::{Guard, Intent, STACK_BYTES};
 use serde_json::{Value, json};
 
 use self::protocol::{LONGEST_LINE, Method, Refused, Request, VERSION};
@@ -25,8 +27,6 @@ const JUDGING_THREADS: usize = 8;
 /// One for the cycles, and one for the agent's tools.
 const SCANNING_THREADS: usize = 2;
 const MOST_WAITING: usize = 8;
-/// As much as the main thread has, where the other commands judge.
-const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Args)]
 pub(crate) struct Bridge {
@@ -124,7 +124,7 @@ fn reply(guard: &Guard, id: Option<u64>, outcome: Result<Value>) {
         Ok(result) => json!({"id": id, "result": result}),
         Err(error) => {
             let kind = if error.is::<Refused>() { "refused" } else { "error" };
-            json!({"id": id, kind: protocol::shortened(guard.mask().apply(&format!("{error:#}")))})
+            json!({"id": id, kind: render::shortened(guard.mask().apply(&format!("{error:#}")))})
         }
     };
     let mut out = io::stdout().lock();

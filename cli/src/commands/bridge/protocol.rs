@@ -13,8 +13,6 @@ use super::scans::Plan;
 pub(super) const VERSION: u32 = 1;
 /// The largest event, and room for the rest of its request.
 pub(super) const LONGEST_LINE: usize = limits::EVENT_BYTES + 1024;
-/// An unknown field's name is quoted in an error, and can be as long as the line.
-const LONGEST_ERROR: usize = 400;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -93,9 +91,4 @@ impl std::error::Error for Refused {}
 /// The id of a line that cannot be read as a whole, if the line starts with it.
 pub(super) fn leading_id(line: &[u8]) -> Option<u64> {
     u64::deserialize(&mut serde_json::Deserializer::from_slice(line.strip_prefix(br#"{"id":"#)?)).ok()
-}
-
-pub(super) fn shortened(mut error: String) -> String {
-    error.truncate(error.floor_char_boundary(LONGEST_ERROR));
-    error
 }

@@ -2,6 +2,8 @@
 //!
 //! A coding agent lets a call through when its hook crashes or is slow, so every way out of here is an answer.
 
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod host;
 mod output;
 mod payload;
@@ -23,13 +25,11 @@ use self::payload::Payload;
 use self::reply::Reply;
 use self::ruling::Ruling;
 use crate::options::Options;
-use crate::render::escape;
+use crate::render::{escape, shortened};
 use crate::{Cli, Status};
 
 const DEFAULT_SECONDS: f64 = 10.0;
 const MOST_SECONDS: f64 = 3600.0;
-/// An error may quote its input, which can be as long as the payload.
-const LONGEST_ERROR: usize = 400;
 
 #[derive(Args)]
 pub(crate) struct Hook {
@@ -71,8 +71,16 @@ impl Hook {
     fn answer(self, rule: impl FnOnce(Point, &Payload) -> Result<Ruling> + Send + 'static) -> Status {
         // The host passes standard error on to a model, and a panic's message may quote a secret.
         panic::set_hook(Box::new(|_| ()));
+        send(self.reply(Payload::read, rule))
+    }
+
+    fn reply(
+        self,
+        read: impl FnOnce() -> Result<Payload> + Send + 'static,
+        rule: impl FnOnce(Point, &Payload) -> Result<Ruling> + Send + 'static,
+    ) -> Reply {
         let deadline = Instant::now() + Duration::from_secs_f64(self.deadline);
-        let (payload, unread) = match attempt(deadline, Payload::read) {
+        let (payload, unread) = match attempt(deadline, read) {
             Ok(payload) => (Arc::new(payload), None),
             Err(problem) => (Arc::default(), Some(problem)),
         };
@@ -87,7 +95,7 @@ impl Hook {
         };
         let ruling = ruling
             .unwrap_or_else(|problem| Ruling::Deny(format!("Ravelin could not judge this: {problem}.")));
-        send(Reply::new(point, ruling, &payload))
+        Reply::new(point, ruling, &payload)
     }
 }
 
@@ -101,11 +109,8 @@ fn attempt<T: Send + 'static>(
     deadline: Instant,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, String> {
-    let describe = |error: anyhow::Error| {
-        let mut problem = Mask::default().apply(&format!("{error:#}"));
-        problem.truncate(problem.floor_char_boundary(LONGEST_ERROR));
-        escape::line(&problem)
-    };
+    let describe =
+        |error: anyhow::Error| escape::line(&shortened(Mask::default().apply(&format!("{error:#}"))));
     watchdog::run(deadline, move || work().map_err(describe))?
 }
 

@@ -26,6 +26,10 @@ impl Payload {
             io::copy(&mut input, &mut io::sink())?;
             bail!("the payload is over the size limit of 16 MiB");
         }
+        Self::parse(bytes)
+    }
+
+    pub(super) fn parse(bytes: Vec<u8>) -> Result<Self> {
         let json = String::from_utf8(bytes).ok().context("the payload is not UTF-8 text")?;
         let json = without_lone_surrogates(json.trim_start_matches('\u{feff}').trim());
         ensure!(!json.is_empty(), "the payload is empty");

@@ -4,8 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Instant;
 
-/// As much as a main thread has, since a stack that overflows ends the process with no answer.
-const STACK_BYTES: usize = 8 << 20;
+use ravelin_runtime::STACK_BYTES;
 
 /// Work that is late is left running, so the process should end soon after.
 pub(super) fn run<T: Send + 'static>(

@@ -1,5 +1,7 @@
 //! `ravelin mcp`
 
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod lines;
 mod message;
 mod proxy;

@@ -4,6 +4,8 @@ mod access;
 mod bodies;
 mod check;
 mod connections;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod litellm;
 mod metrics;
 mod playground;

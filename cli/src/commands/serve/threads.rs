@@ -4,15 +4,13 @@ use std::io;
 use std::num::NonZero;
 use std::thread::available_parallelism;
 
-use ravelin_runtime::Guard;
+use ravelin_runtime::{Guard, STACK_BYTES};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 const QUICK_BYTES: usize = 64 << 10;
 /// More than one even on one core, since a store may make a quick request wait a little.
 const FEWEST_QUICK_THREADS: usize = 4;
 const PATIENT_THREADS: usize = 32;
-/// As much as the main thread has, on which `eval` judges.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Each thread that judges warms up automata of its own, which costs time and memory. So most requests share a few
 /// threads, and only those that would hold the others up spread over many.

@@ -12,30 +12,6 @@ use super::invocation::{self, Invocation, SHARED_OPTIONS};
 use super::receipt;
 use super::wizard::Choices;
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../../../integrations/openclaw/", $name)))),*]
-    };
-}
-
-const FILES: &[(&str, &str)] = embed![
-    "openclaw.plugin.json",
-    "package.json",
-    "skills/ravelin/SKILL.md",
-    "src/bridge.ts",
-    "src/calls.ts",
-    "src/chats.ts",
-    "src/config.ts",
-    "src/engine.ts",
-    "src/index.ts",
-    "src/messages.ts",
-    "src/plugin.ts",
-    "src/recent.ts",
-    "src/results.ts",
-    "src/scanners.ts",
-    "src/turns.ts",
-];
-
 pub(super) const HOOKS: &[&str] = &[
     "before_tool_call",
     "before_prompt_build",
@@ -71,7 +47,7 @@ pub(super) fn folder() -> Result<PathBuf> {
 /// The files that are not in the folder as this binary has them.
 pub(super) fn stale_files() -> Result<Vec<(PathBuf, &'static str)>> {
     let folder = folder()?;
-    let files = FILES.iter().map(|&(name, text)| (folder.join(name), text));
+    let files = ravelin_openclaw::FILES.iter().map(|&(name, text)| (folder.join(name), text));
     Ok(files.filter(|(path, text)| fs::read_to_string(path).ok().as_deref() != Some(text)).collect())
 }
 
