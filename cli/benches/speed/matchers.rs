@@ -1,0 +1,86 @@
+//! The matcher beside other engines, and a command's judgement beside its parse.
+
+use std::cell::RefCell;
+
+use ravelin_engine::Kind;
+use ravelin_runtime::{Event, Guard, Origin};
+use regex::{RegexBuilder, RegexSetBuilder};
+
+use crate::hyperscan::Hyperscan;
+use crate::timing::{Times, time, warm};
+use crate::{Result, texts};
+
+/// `RegexSet` is too slow to be given them all.
+const SET_MESSAGES: usize = 8;
+
+/// Every engine gets the patterns that events of this kind can be searched for.
+pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> {
+    // Two copies, so that neither has seen the messages through the other.
+    let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
+    let sources: Vec<_> = policy.bare_regexes(kind)?.into_iter().map(|(_, regex)| regex).collect();
+    let build =
+        |source: &String| RegexBuilder::new(source).size_limit(usize::MAX).nest_limit(u32::MAX).build();
+    let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
+    let set = RegexSetBuilder::new(&sources).size_limit(usize::MAX).nest_limit(u32::MAX).build()?;
+    let hyperscan = Hyperscan::start(&sources);
+    let event = |text: &str| {
+        if kind == Kind::Inbound { Event::inbound(Origin::Web, text) } else { Event::outbound(text) }
+    };
+
+    let [scan, pipeline, looped, in_hyperscan] = warm(
+        messages,
+        [
+            &|text| time(|| policy.bare_scan(kind, text)),
+            &|text| time(|| guard.judge(&event(text))),
+            &|text| time(|| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>()),
+            &|text| {
+                hyperscan.as_ref().ok().and_then(|hyperscan| hyperscan.time(text).ok()).unwrap_or(f64::NAN)
+            },
+        ],
+    );
+    let [in_set] = warm(&messages[..2 * SET_MESSAGES], [&|text| time(|| set.matches(text))]);
+    println!(
+        "{} distinct {title} of 4 KiB, {} {kind} patterns: µs, and times the scan",
+        messages.len(),
+        sources.len()
+    );
+    let row = |name: &str, Times { mean, p99, .. }| {
+        println!(
+            "  {name:34} mean {mean:9.1} {:8.2}   p99 {p99:9.1} {:8.2}",
+            mean / scan.mean,
+            p99 / scan.p99
+        )
+    };
+    row("bare scan, with spans", scan);
+    row("whole judgement", pipeline);
+    row("loop of regex, with spans", looped);
+    row("RegexSet, no spans", in_set);
+    match hyperscan {
+        Ok(hyperscan) => row(&format!("Hyperscan, {} of them, ends only", hyperscan.accepted), in_hyperscan),
+        Err(why) => println!("  Hyperscan is left out: {why}"),
+    }
+    Ok(())
+}
+
+pub(crate) fn compare_commands() -> Result<()> {
+    let lines = texts::commands(20_000);
+    let mut parser = tree_sitter::Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into())?;
+    let (parser, guard) = (RefCell::new(parser), Guard::standard()?);
+    if let Some(line) =
+        lines.iter().take(100).find(|line| !guard.judge(&Event::command(*line)).findings.is_empty())
+    {
+        return Err(format!("an honest command was flagged: {line}").into());
+    }
+    let [parsed, judged] = warm(
+        &lines.iter().map(String::as_str).collect::<Vec<_>>(),
+        [&|line| time(|| parser.borrow_mut().parse(line, None)), &|line| {
+            time(|| guard.judge(&Event::command(line)))
+        }],
+    )
+    .map(|times| times.mean);
+    println!("{} distinct everyday commands", lines.len());
+    println!("  tree-sitter-bash alone  {parsed:10.1} µs");
+    println!("  whole judgement         {judged:10.1} µs  {:8.1} times the parse", judged / parsed);
+    Ok(())
+}
