@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::Scratch;
+use ravelin_engine::{Context, Timestamp};
+
+use crate::support::{Scratch, guard, web};
 
 const RULES: &str = r#"
 rule heron on inbound { when text contains "heron" warn low "A heron" }
@@ -56,4 +58,17 @@ fn input_that_is_no_events_is_an_error() {
         let run = Scratch::new().pipe(&["bench"], input);
         assert!(run.code == 2 && run.stderr.contains(problem), "{}", run.stderr);
     }
+}
+
+#[test]
+fn a_rule_that_runs_others_is_timed_after_them() {
+    let finders = r#"
+rule all on inbound { when "bird" in flagged mark seen for 1m }
+rule any on inbound { when source == "web" and finds t.heron warn low "Some" }
+rule few on inbound { when count(finds t.kite) < 2 warn low "Few" }
+"#;
+    let (guard, mut order) = (guard(&format!("{RULES}{finders}")), Vec::new());
+    let context = Context::at(Timestamp::now());
+    guard.policy().laps(&web("a heron"), &context, |rule| order.extend(rule.map(|rule| rule.id.as_str())));
+    assert_eq!(order, ["t.heron", "t.kite", "t.any", "t.few", "t.all"]);
 }
