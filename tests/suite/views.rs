@@ -167,3 +167,15 @@ fn matches_inside_an_encoded_block_are_counted_apart_and_shown_as_one() {
         ["YSBoZXJvbiBhbmQgYSBoZXJvbg==", "YSBoZXJvbiBhbmQgYW4gZWdyZXQ="].map(|text| guard.judge(&web(text)));
     assert_eq!(judged.map(|verdict| verdict.findings.len()), [1, 0]);
 }
+
+#[test]
+fn the_shortest_block_is_decoded_wherever_it_starts() {
+    let policy = guard(r#"rule r on outbound { when text contains "heron" warn low "m" }"#);
+    let block = base64("a heron flew");
+    for before in (0..40).map(|length| "considering, ".repeat(4)[..length].to_owned()) {
+        for (block, expected) in [(&block[..], vec![&block[..]]), (&block[..15], vec![])] {
+            let text = format!("{before}:{block}");
+            assert_eq!(marked(&policy.judge(&Event::outbound(&text)), &text), expected, "{text}");
+        }
+    }
+}
