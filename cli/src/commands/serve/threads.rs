@@ -9,10 +9,10 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 const QUICK_BYTES: usize = 64 << 10;
 /// More than one even on one core, since a store may make a quick request wait a little.
-const FEWEST_QUICK_THREADS: usize = 4;
+const FEWEST_QUICK_THREADS: usize = 2;
 const PATIENT_THREADS: usize = 32;
 
-/// Each thread that judges warms up automata of its own, which costs time and memory. So most requests share a few
+/// Each event under way needs automata of its own, which costs time and memory. So most requests share a few
 /// threads, and only those that would hold the others up spread over many.
 pub(super) struct Threads {
     quick: Handle,
