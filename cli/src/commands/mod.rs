@@ -48,7 +48,10 @@ pub(crate) use self::hook::Hook;
 use crate::options::Options;
 use crate::{Cli, Status};
 
+// Building every command's arguments would cost a hook more than its judgement. They are added last, so a doc
+// comment on a struct of arguments would replace the command's own line below.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Judge text, and show each finding on it
     Check(check::Check),

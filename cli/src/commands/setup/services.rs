@@ -12,7 +12,7 @@ use super::receipt::digest;
 
 const TABLES: [&str; 2] = ["judge", "telemetry"];
 
-/// What is not given stays as it is.
+// What is not given stays as it is.
 #[derive(Args)]
 pub(super) struct Services {
     /// The judge: the base URL of a chat endpoint, `enkrypt` or `off`

@@ -132,7 +132,7 @@ fn is_url(answer: &str) -> bool {
     answer.contains("://")
 }
 
-/// The flags that `setup` and `uninstall` share.
+// The flags that `setup` and `uninstall` share.
 #[derive(Args)]
 pub(super) struct Consent {
     /// Ask nothing, and go ahead
