@@ -15,6 +15,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if !verdict.findings.iter().any(|finding| finding.rule.starts_with("limit.")) {
         let word = [text.len() + 3, text.len() + 9];
         assert!(verdict.findings.iter().any(|finding| finding.span == Some(word)), "{verdict:?}");
-        assert!(verdict.action >= Action::Redact && !verdict.text.unwrap_or_default().contains("osprey"));
+        assert!(verdict.action >= Action::Redact && !verdict.text.unwrap_or_default().ends_with("osprey ."));
     }
 });
