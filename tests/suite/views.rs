@@ -179,3 +179,16 @@ fn the_shortest_block_is_decoded_wherever_it_starts() {
         }
     }
 }
+
+#[test]
+fn raw_sees_the_text_as_given_however_many_rules_ask() {
+    let rule = |number| {
+        format!(
+            "rule r{number} on outbound {{ when raw matches /w{number}&amp;|w{number}fi/ warn low \"m\" }}\n"
+        )
+    };
+    let policy = guard(&(0..9).map(rule).collect::<String>());
+    let text: String = (0..9).map(|number| format!("w{number}\u{fb01} w{number}&amp; ")).collect();
+    let expected: Vec<_> = (0..9).map(|number| format!("w{number}&amp;")).collect();
+    assert_eq!(marked(&policy.judge(&Event::outbound(&text)), &text), expected);
+}

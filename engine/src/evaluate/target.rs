@@ -14,6 +14,8 @@ use crate::views::{self, View, disguises};
 
 /// What sifting a text costs, apart from its length.
 const WORK_PER_VIEW: usize = 256;
+/// Sifting a text for every pattern costs more than reading all of it for this many.
+const MOST_UNSIFTED: usize = 4;
 
 /// A stretch of an original field that makes a condition hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +84,8 @@ pub(super) struct Target {
     pub fired: RefCell<foldhash::HashMap<RuleId, Option<Rc<[Place]>>>>,
     unfolded: Lazy,
     raw: Lazy,
+    /// For the first patterns that were looked for in the text as given.
+    unsifted: RefCell<BTreeMap<PatternId, Views>>,
 }
 
 impl Target {
@@ -111,10 +115,15 @@ impl Target {
         pattern: PatternId,
         searcher: &Searcher,
     ) -> Result<Option<Rc<[Found]>>, Refusal> {
+        if let Some(unfolded) = self.unfolded.borrow().as_ref().filter(|views| !views.differs) {
+            return unfolded.find(pattern, searcher);
+        }
+        let mut unsifted = self.unsifted.borrow_mut();
+        if unsifted.len() < MOST_UNSIFTED || unsifted.contains_key(&pattern) {
+            let whole = || Views::whole(&self.passages, pattern);
+            return unsifted.entry(pattern).or_insert_with(whole).find(pattern, searcher);
+        }
         let build = || {
-            if let Some(unfolded) = self.unfolded.borrow().clone().filter(|views| !views.differs) {
-                return Ok(unfolded);
-            }
             let mut views = Views::default();
             for passage in &self.passages {
                 views.add(passage, &View::new(passage.text.clone()), searcher)?;
@@ -161,6 +170,14 @@ pub(super) struct Views {
 }
 
 impl Views {
+    /// The passages as given, each as one window for `pattern`.
+    fn whole(passages: &[Passage], pattern: PatternId) -> Self {
+        let views = passages.iter().map(|passage| (passage.field.clone(), View::new(passage.text.clone())));
+        let windows =
+            passages.iter().enumerate().map(|(view, passage)| (pattern, view, 0..passage.text.len()));
+        Self { views: views.collect(), windows: windows.collect(), ..Self::default() }
+    }
+
     /// Sifts `view`, and returns its rotated or reversed parts, turned the right way.
     fn add(&mut self, passage: &Passage, view: &View, searcher: &Searcher) -> Result<Vec<View>, Refusal> {
         searcher.budget.spend(WORK_PER_VIEW + view.text.len())?;
