@@ -13,7 +13,7 @@ impl Guard {
             return events.into_iter().map(|event| self.judge(event)).collect();
         }
         let situated: Vec<_> = events.into_iter().map(|event| self.situate(event)).collect();
-        let decisions = workers::map(Vec::from_iter(&situated), |(event, context)| {
+        let decisions = workers::map(&situated, |(event, context)| {
             let case = self.policy().open(event, context);
             // An earlier event may yet set a label.
             let waits =

@@ -96,9 +96,7 @@ impl Guard {
             (path, entry, self.mask().apply(&name), seen)
         };
         let mut reports = Vec::new();
-        for (path, entry, name, seen) in
-            crate::workers::map::<_, (_, &String, _, _)>(Vec::from_iter(paths), see)
-        {
+        for (path, entry, name, seen) in crate::workers::map::<_, (_, &String, _, _)>(paths, see) {
             let outcome =
                 shelf.update(&key_of(&path), |file| compare(file, seen.as_ref(), [&here, &name]))?;
             let report = outcome.map(|(status, findings)| FileReport { path: name, status, findings });

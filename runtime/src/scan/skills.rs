@@ -137,7 +137,7 @@ impl Guard {
             let is_decided = alert.is_some() || memory.judged_by.is_some();
             (edit, (is_decided.then(|| (memory.report.id.clone(), alert)), memory.report))
         };
-        let scanned = crate::workers::map(Vec::from_iter(found.iter()), scan);
+        let scanned = crate::workers::map(found.iter(), scan);
         let (edits, (alerts, reports)): (Vec<_>, (Vec<_>, Vec<_>)) = scanned.into_iter().unzip();
         // What lies within a skill, or within a folder that could not be searched, may well still be there.
         let covered: HashSet<_> = found.keys().map(PathBuf::as_path).collect();
