@@ -72,9 +72,10 @@ impl Bench {
             );
         }
         ensure!(!events.is_empty(), "there are no events to judge");
-        events
-            .iter_mut()
-            .for_each(|event| event.agent = event.agent.take().or_else(|| options.agent.clone()));
+        // The guard would add it, but the laps run on the policy alone.
+        for event in events.iter_mut().filter(|event| event.agent.is_none()) {
+            event.agent.clone_from(&options.agent);
+        }
         let warm_up = if events.len() < FEWEST_FOR_WARM_UP { 0 } else { events.len() / WARM_UP_DIVISOR };
 
         let mut times: Vec<_> =
