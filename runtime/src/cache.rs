@@ -3,11 +3,13 @@
 //! An entry is a policy image followed by its CRC-32. The cache only saves time: an entry that is
 //! missing, stale, damaged or open to other users is rebuilt, and a failure to write one is ignored.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use etcetera::BaseStrategy;
+use memmap2::MmapMut;
 use ravelin_engine::{Policy, Source};
 use sha2::{Digest, Sha256};
 
@@ -16,6 +18,7 @@ use crate::private::{is_private, make_private};
 
 const EXTENSION: &str = "policy";
 const ENTRIES_KEPT: usize = 16;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 pub(crate) struct Entry {
     folder: PathBuf,
@@ -38,7 +41,7 @@ impl Entry {
         if !is_private(&self.folder) || !is_private(&self.path) {
             return None;
         }
-        let mut bytes = fs::read(&self.path).ok()?;
+        let mut bytes = read_into_huge_pages(&self.path)?;
         let (image, checksum) = bytes.split_last_chunk()?;
         if crc32fast::hash(image) != u32::from_le_bytes(*checksum) {
             return None;
@@ -68,4 +71,15 @@ impl Entry {
         });
         entries.iter().skip(ENTRIES_KEPT).try_for_each(fs::remove_file)
     }
+}
+
+/// An entry fills a thousand ordinary pages, and faulting them in would take as long as all the rest of a hook.
+fn read_into_huge_pages(path: &Path) -> Option<Bytes> {
+    let mut file = File::open(path).ok()?;
+    let length = usize::try_from(file.metadata().ok()?.len()).ok()?;
+    let mut pages = MmapMut::map_anon(length.checked_next_multiple_of(HUGE_PAGE_BYTES)?).ok()?;
+    #[cfg(target_os = "linux")]
+    pages.advise(memmap2::Advice::HugePage).ok();
+    file.read_exact(&mut pages[..length]).ok()?;
+    Some(Bytes::from_owner(pages).slice(..length))
 }
