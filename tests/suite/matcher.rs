@@ -141,6 +141,10 @@ impl Oracle {
                 sample(hir, random, &mut bytes);
                 bytes.extend(pick(random, SPACES).bytes());
             }
+            // The shared set decides ASCII by itself, and only screens the rest.
+            if random.u8(..4) == 0 {
+                bytes.retain(u8::is_ascii);
+            }
             let text = String::from_utf8(bytes).unwrap();
             let expected: Vec<(usize, Range<usize>)> = self
                 .0
@@ -215,7 +219,7 @@ fn equals_a_loop_on_the_standard_packs() {
     for kind in [Kind::Inbound, Kind::Outbound, Kind::ToolCall, Kind::File] {
         let oracle = Oracle::new(policy.bare_regexes(kind).unwrap());
         let (matched, all) =
-            (oracle.check(&policy, kind, &mut Rng::with_seed(1), 3 * oracle.0.len()).len(), oracle.0.len());
+            (oracle.check(&policy, kind, &mut Rng::with_seed(1), 4 * oracle.0.len()).len(), oracle.0.len());
         assert!(all > 0 && 10 * matched >= 9 * all, "only {matched} of {all} patterns for {kind} matched");
     }
 }

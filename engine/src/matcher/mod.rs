@@ -9,6 +9,7 @@
 
 mod analysis;
 mod bare;
+mod coarse;
 mod engines;
 mod fold;
 mod hits;

@@ -11,8 +11,8 @@ use regex_automata::util::look::{Look, LookSet};
 use regex_automata::util::primitives::StateID;
 use regex_syntax::utf8::{Utf8Range, Utf8Sequence, Utf8Sequences};
 
-use super::prefixes;
 use super::stored::Stored;
+use super::{coarse, prefixes};
 use crate::limits::Refusal;
 
 type Built = Result<StateID, Box<BuildError>>;
@@ -21,6 +21,8 @@ type Built = Result<StateID, Box<BuildError>>;
 pub(super) enum Purpose {
     /// For a DFA, which cannot test a Unicode word boundary. Leaving one out only makes a pattern match more.
     Deciding,
+    /// Likewise, in the [`coarse`] alphabet.
+    Screening,
     /// Exact, with the match as group 0 and its secret as group 1.
     Locating,
 }
@@ -70,9 +72,10 @@ impl NfaBuilder {
     /// A state that reads `part` and goes on to `next`.
     fn state(&mut self, part: &Stored, next: StateID) -> Built {
         match part {
-            Stored::Literal(bytes) => bytes.iter().try_rfold(next, |next, &byte| {
-                Ok(self.builder.add_range(Transition { start: byte, end: byte, next })?)
-            }),
+            Stored::Literal(bytes) if self.purpose == Purpose::Screening => {
+                self.literal(String::from_utf8_lossy(bytes).chars().map(coarse::symbol), next)
+            }
+            Stored::Literal(bytes) => self.literal(bytes.iter().copied(), next),
             Stored::Class(ranges) => self.class(ranges, next),
             Stored::Look(bits) => match Look::from_repr(*bits).filter(|&look| {
                 self.purpose == Purpose::Locating || !LookSet::singleton(look).contains_word_unicode()
@@ -90,8 +93,14 @@ impl NfaBuilder {
         }
     }
 
+    fn literal(&mut self, mut bytes: impl DoubleEndedIterator<Item = u8>, next: StateID) -> Built {
+        bytes.try_rfold(next, |next, byte| {
+            Ok(self.builder.add_range(Transition { start: byte, end: byte, next })?)
+        })
+    }
+
     fn group(&mut self, number: u32, body: &Stored, next: StateID) -> Built {
-        if self.purpose == Purpose::Deciding {
+        if self.purpose != Purpose::Locating {
             return self.state(body, next);
         }
         let end = self.builder.add_capture_end(next, number)?;
@@ -130,6 +139,8 @@ impl NfaBuilder {
             ranges.iter().filter_map(|&(first, last)| char::from_u32(first).zip(char::from_u32(last)));
         let transitions = if ranges.iter().all(|&(_, last)| last < 0x80) {
             chars.map(|(first, last)| Transition { start: first as u8, end: last as u8, next }).collect()
+        } else if self.purpose == Purpose::Screening {
+            coarse::symbols(chars).into_iter().map(|(start, end)| Transition { start, end, next }).collect()
         } else {
             let sequences: Vec<_> = chars.flat_map(|(first, last)| Utf8Sequences::new(first, last)).collect();
             self.transitions(&sequences, 0, next)?

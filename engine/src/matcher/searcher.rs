@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::set::Lease;
+use super::set::{Lease, Stop};
 use super::sieve::{Sieve, Sifted};
 use super::{Budget, Matcher, PatternId, fold};
 use crate::Kind;
@@ -57,17 +57,16 @@ impl<'m> Searcher<'m> {
         &self,
         pattern: PatternId,
         text: &str,
-        windows: impl Iterator<Item = Range<usize>>,
+        windows: impl Iterator<Item = Range<usize>> + Clone,
     ) -> Result<Vec<Match>, Refusal> {
         let is_trimmed = self.matcher.entry(pattern)?.is_trimmed;
         self.with_set(pattern, |set| {
             let mut matches = Vec::new();
-            for window in windows {
+            for window in windows.clone() {
                 if !is_trimmed {
-                    self.add_matches(set, pattern, text, window, &mut matches)?;
+                    matches.extend(self.matches(set, pattern, text, window)?);
                 } else if set.first_end(pattern, text, window, &self.budget)?.is_some() {
-                    self.add_matches(set, pattern, text, 0..text.len(), &mut matches)?;
-                    break;
+                    return self.matches(set, pattern, text, 0..text.len());
                 }
             }
             Ok(matches)
@@ -82,9 +81,7 @@ impl<'m> Searcher<'m> {
         if !self.matcher.entry(pattern)?.blocks.is_none_or(holds) {
             return Ok(Vec::new());
         }
-        let mut matches = Vec::new();
-        self.with_set(pattern, |set| self.add_matches(set, pattern, text, 0..text.len(), &mut matches))?;
-        Ok(matches)
+        self.with_set(pattern, |set| self.matches(set, pattern, text, 0..text.len()))
     }
 
     /// Whether a pattern matches anywhere in a short text.
@@ -96,16 +93,15 @@ impl<'m> Searcher<'m> {
     }
 
     /// The search of `window` still sees the text around it.
-    fn add_matches(
+    fn matches(
         &self,
         set: &Lease,
         pattern: PatternId,
         text: &str,
         window: Range<usize>,
-        matches: &mut Vec<Match>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Vec<Match>, Stop> {
         let entry = self.matcher.entry(pattern)?;
-        let mut from = window.start;
+        let (mut from, mut matches) = (window.start, Vec::new());
         while let Some(end) = set.first_end(pattern, text, from..window.end, &self.budget)? {
             // An approximate end proves only that the window is worth reading.
             let range = if entry.approximate {
@@ -118,18 +114,27 @@ impl<'m> Searcher<'m> {
             from = found.whole.end;
             matches.push(found);
         }
-        Ok(())
+        Ok(matches)
     }
 
+    /// Searches with the shared set if that can tell, and otherwise with the pattern's own.
     fn with_set<T>(
         &self,
         pattern: PatternId,
-        search: impl FnOnce(&Lease) -> Result<T, Refusal>,
+        search: impl Fn(&Lease) -> Result<T, Stop>,
     ) -> Result<T, Refusal> {
-        match self.shared.get_or_init(|| Ok(self.matcher.shared_set(self.kind)?.map(Lease::new))) {
-            Err(refusal) => Err(*refusal),
-            Ok(Some(shared)) if shared.has(pattern) => search(shared),
-            Ok(_) => search(&Lease::new(self.matcher.single_set(pattern)?)),
+        let shared = self.shared.get_or_init(|| Ok(self.matcher.shared_set(self.kind)?.map(Lease::new)));
+        let shared = shared.as_ref().map_err(|&refusal| refusal)?.as_ref().filter(|set| set.has(pattern));
+        let left = self.budget.0.get();
+        let mut result = shared.map_or(Err(Stop::Unsure), &search);
+        if let Err(Stop::Unsure) = result {
+            // The budget must not depend on whether this process has a shared set yet.
+            self.budget.0.set(left);
+            result = search(&Lease::new(self.matcher.single_set(pattern)?));
         }
+        result.map_err(|stop| match stop {
+            Stop::Refused(refusal) => refusal,
+            Stop::Unsure => Refusal::DamagedPolicy,
+        })
     }
 }
