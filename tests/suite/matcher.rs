@@ -131,7 +131,7 @@ impl Oracle {
 
     /// Checks texts made of near-matches and filler, and returns the patterns that matched in any.
     fn check(&self, policy: &Policy, kind: Kind, random: &mut Rng, texts: usize) -> BTreeSet<usize> {
-        let mut matched = BTreeSet::new();
+        let (mut matched, mut ascii_texts) = (BTreeSet::new(), Vec::new());
         let mut patterns = self.0.iter().cycle();
         for _ in 0..texts {
             let mut bytes = Vec::new();
@@ -141,33 +141,37 @@ impl Oracle {
                 sample(hir, random, &mut bytes);
                 bytes.extend(pick(random, SPACES).bytes());
             }
-            // The shared set decides ASCII by itself, and only screens the rest.
-            if random.u8(..4) == 0 {
-                bytes.retain(u8::is_ascii);
-            }
             let text = String::from_utf8(bytes).unwrap();
-            let expected: Vec<(usize, Range<usize>)> = self
-                .0
-                .iter()
-                .flat_map(|(number, regex, _)| regex.find_iter(&text).map(|found| (*number, found.range())))
-                .collect();
-            let actual = policy.bare_scan(kind, &text).unwrap();
-            if let Some(odd) = expected
-                .iter()
-                .chain(&actual)
-                .find(|found| expected.contains(found) != actual.contains(found))
-            {
-                let regex = &self.0.iter().find(|(number, ..)| *number == odd.0).unwrap().1;
-                panic!(
-                    "{regex} on {text:?}: only {} finds {:?}",
-                    if actual.contains(odd) { "the matcher" } else { "the loop" },
-                    odd.1
-                );
-            }
-            assert_eq!(actual, expected);
-            matched.extend(expected.into_iter().map(|(number, _)| number));
+            matched.extend(self.compare(policy, kind, &text));
+            ascii_texts.push(text.replace(|c: char| !c.is_ascii(), ""));
+        }
+        // By now there is a shared set, which decides ASCII by itself and only screens the rest.
+        for text in ascii_texts.iter().step_by(4) {
+            self.compare(policy, kind, text);
         }
         matched
+    }
+
+    /// Returns the pattern of each match.
+    fn compare(&self, policy: &Policy, kind: Kind, text: &str) -> Vec<usize> {
+        let expected: Vec<(usize, Range<usize>)> = self
+            .0
+            .iter()
+            .flat_map(|(number, regex, _)| regex.find_iter(text).map(|found| (*number, found.range())))
+            .collect();
+        let actual = policy.bare_scan(kind, text).unwrap();
+        if let Some(odd) =
+            expected.iter().chain(&actual).find(|found| expected.contains(found) != actual.contains(found))
+        {
+            let regex = &self.0.iter().find(|(number, ..)| *number == odd.0).unwrap().1;
+            panic!(
+                "{regex} on {text:?}: only {} finds {:?}",
+                if actual.contains(odd) { "the matcher" } else { "the loop" },
+                odd.1
+            );
+        }
+        assert_eq!(actual, expected);
+        expected.into_iter().map(|(number, _)| number).collect()
     }
 }
 
@@ -219,7 +223,7 @@ fn equals_a_loop_on_the_standard_packs() {
     for kind in [Kind::Inbound, Kind::Outbound, Kind::ToolCall, Kind::File] {
         let oracle = Oracle::new(policy.bare_regexes(kind).unwrap());
         let (matched, all) =
-            (oracle.check(&policy, kind, &mut Rng::with_seed(1), 4 * oracle.0.len()).len(), oracle.0.len());
+            (oracle.check(&policy, kind, &mut Rng::with_seed(1), 3 * oracle.0.len()).len(), oracle.0.len());
         assert!(all > 0 && 10 * matched >= 9 * all, "only {matched} of {all} patterns for {kind} matched");
     }
 }
