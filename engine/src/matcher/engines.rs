@@ -13,9 +13,6 @@ use crate::limits::Refusal;
 
 /// Building the shared set takes longer than judging this many events with a set for each candidate alone.
 const EVENTS_BEFORE_SHARED_SET: usize = 100;
-/// What the states of a DFA may take, for each event that is being judged. They are dropped when they fill it.
-const SHARED_CACHE_BYTES: usize = 8 << 20;
-const SINGLE_CACHE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub(super) struct Engines {
@@ -60,8 +57,7 @@ impl Matcher {
             patterns.extend(self.archive.get(&tables.patterns)?);
         }
         let nfa = nfa::build(patterns.iter().map(|&pattern| self.stored(pattern)), Purpose::Screening)?;
-        let set =
-            Some(Arc::new(Set::new(Vec::from_iter(patterns), nfa, Purpose::Screening, SHARED_CACHE_BYTES)?));
+        let set = Some(Arc::new(Set::shared(Vec::from_iter(patterns), nfa)?));
         let mut shared = self.shared();
         (shared.kinds, shared.set) = (kinds, set.clone());
         drop(shared);
@@ -77,7 +73,7 @@ impl Matcher {
                 false => self.locator(pattern)?.nfa().clone(),
             };
             let states = nfa.states().len();
-            Ok((Set::new(vec![pattern], nfa, Purpose::Deciding, SINGLE_CACHE_BYTES)?, states))
+            Ok((Set::single(pattern, nfa)?, states))
         })
     }
 

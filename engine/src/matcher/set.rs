@@ -8,9 +8,12 @@ use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::NFA;
 use regex_automata::{Anchored, Input, PatternID};
 
-use super::nfa::Purpose;
 use super::{Budget, PatternId, coarse};
 use crate::limits::Refusal;
+
+/// What the states of a DFA may take, for each event that is being judged. They are dropped when they fill it.
+const SHARED_CACHE_BYTES: usize = 8 << 20;
+const SINGLE_CACHE_BYTES: usize = 2 << 20;
 
 /// Why a search ended without an answer.
 pub(super) enum Stop {
@@ -35,12 +38,16 @@ pub(super) struct Set {
 }
 
 impl Set {
-    pub(super) fn new(
-        patterns: Vec<PatternId>,
-        nfa: NFA,
-        purpose: Purpose,
-        cache_bytes: usize,
-    ) -> Result<Self, Refusal> {
+    /// `nfa` is in the [`coarse`] alphabet.
+    pub(super) fn shared(patterns: Vec<PatternId>, nfa: NFA) -> Result<Self, Refusal> {
+        Ok(Self { is_coarse: true, ..Self::new(patterns, nfa, SHARED_CACHE_BYTES)? })
+    }
+
+    pub(super) fn single(pattern: PatternId, nfa: NFA) -> Result<Self, Refusal> {
+        Self::new(vec![pattern], nfa, SINGLE_CACHE_BYTES)
+    }
+
+    fn new(patterns: Vec<PatternId>, nfa: NFA, cache_bytes: usize) -> Result<Self, Refusal> {
         // The cache counts its scratch space too, which grows with the NFA and is mostly never touched.
         let scratch_bytes = 16 * nfa.states().len();
         let config = DFA::config()
@@ -48,7 +55,7 @@ impl Set {
             .cache_capacity(cache_bytes + scratch_bytes)
             .skip_cache_capacity_check(true);
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa).or(Err(Refusal::DamagedPolicy))?;
-        Ok(Self { patterns, dfa, is_coarse: purpose == Purpose::Screening, spare_caches: Mutex::default() })
+        Ok(Self { patterns, dfa, is_coarse: false, spare_caches: Mutex::default() })
     }
 
     fn spare_caches(&self) -> MutexGuard<'_, Vec<Cache>> {
