@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use ravelin_runtime::{Guard, Rescan, State};
+use ravelin_runtime::{Guard, Rescan, Scanner, State};
 use sha2::{Digest, Sha256};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -29,7 +29,7 @@ fn main() -> Outcome {
         let guard = Guard::standard()?.with_state(State::at(folder.path().join(format!("state-{round}")))?);
         for times in &mut times[1..] {
             let start = Instant::now();
-            let reports = guard.scan_skills(&roots, Rescan::Changed)?;
+            let reports = Scanner::new(&guard).scan_skills(&roots, Rescan::Changed)?;
             times.push(start.elapsed());
             assert_eq!(reports.len(), SKILLS);
         }

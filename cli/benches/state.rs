@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use ravelin_engine::state::{Charge, Transaction};
 use ravelin_engine::{Body, Event, Source, Timestamp};
-use ravelin_runtime::{Guard, Intent, State};
+use ravelin_runtime::{Guard, Intent, Spend, State};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -47,7 +47,7 @@ fn compare(name: &str, state: State, mut bare: impl FnMut() -> Outcome) -> Outco
         let mut times = [Vec::new(), Vec::new()];
         for round in 0..ROUNDS {
             let (call, start) = (call(format!("{thousands} {round}")), Instant::now());
-            guard.spend(&call, Intent::Reserve)?;
+            Spend::new(&guard).judge(&call, Intent::Reserve)?;
             times[0].push(start.elapsed());
             let start = Instant::now();
             bare()?;

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ravelin_engine::{Action, Compilation, Context, Policy, Timestamp};
-use ravelin_runtime::{Error, Guard, Settings, State, SystemResolver};
+use ravelin_runtime::{Error, Guard, GuardOptions, Settings, State};
 
 use crate::Status;
 
@@ -65,38 +65,22 @@ impl Options {
         Settings::read(self.config.as_deref())
     }
 
-    /// For replays and filters, which leave no trace unless `--state` is given.
-    pub(crate) fn guard(&self) -> Result<Guard, Error> {
-        if self.state.is_some() {
-            self.stateful_guard()
-        } else {
-            self.passing_guard()?.with_judge(&self.settings()?)
-        }
+    /// A guard for replays and filters, which leaves no trace unless `--state` is given.
+    pub(crate) fn guard(&self, more: GuardOptions) -> Result<Guard, Error> {
+        let state = self.state.as_ref().map(State::at).transpose()?;
+        self.open(GuardOptions { state, settings: Some(self.settings()?), ..more })
     }
 
-    /// For live events, which count against the shared limits and are logged.
+    /// A guard for live events, which count against the shared limits and are logged.
     pub(crate) fn stateful_guard(&self) -> Result<Guard, Error> {
-        let (state, settings) = (self.state()?, self.settings()?);
-        Ok(self
-            .passing_guard()?
-            .with_judge(&settings)?
-            .with_audit(state.folder()?, settings)
-            .with_state(state))
+        let (state, settings) = (Some(self.state()?), Some(self.settings()?));
+        self.open(GuardOptions { state, settings, ..<_>::default() })
     }
 
-    /// The policy alone, with no settings and so no judge: for the commands that judge nothing.
-    pub(crate) fn passing_guard(&self) -> Result<Guard, Error> {
-        self.configure(self.policy().map_or_else(Guard::standard, Guard::open)?)
-    }
-
-    fn configure(&self, mut guard: Guard) -> Result<Guard, Error> {
-        if let Some(profile) = &self.profile {
-            guard = guard.with_profile(profile)?;
-        }
-        if self.resolve {
-            guard = guard.with_resolver(SystemResolver);
-        }
-        Ok(self.agent.iter().fold(guard, |guard, agent| guard.with_agent(agent)))
+    /// A guard with the policy, profile, agent and resolver of the command line, and otherwise only what `more` gives.
+    pub(crate) fn open(&self, more: GuardOptions) -> Result<Guard, Error> {
+        let (profile, agent) = (self.profile.clone(), self.agent.clone());
+        Guard::new(self.policy.clone(), GuardOptions { profile, agent, resolve: self.resolve, ..more })
     }
 
     /// Compiles `path`, or else the policy in force, from source.

@@ -1,17 +1,18 @@
-//! What the agent and its owner should be told, kept in the store until they are.
+//! Keeps alerts for the agent and its owner in the store until they are delivered.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use ravelin_engine::{Severity, Timestamp};
+use ravelin_engine::{Event, Severity, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Shelf, key_of};
+use crate::audit::{is_serious, is_store_down};
+use crate::records::{Namespace, key_of};
 use crate::{Guard, Mask, State, StateError, links};
 
-/// Of each of the two kinds, in one answer.
+/// One answer holds at most this many persistent alerts, and as many transient ones.
 const MOST_ALERTS: usize = 100;
 const LONGEST_MESSAGE: usize = 1024;
 const MOST_RULES_NAMED: usize = 3;
@@ -93,7 +94,7 @@ impl Alert {
     }
 }
 
-/// The first few of these, each once, and how many more there are.
+/// Lists the first few distinct causes, and says how many more there are.
 pub(crate) fn enumerate(causes: impl Iterator<Item = String>) -> String {
     let mut seen = BTreeSet::new();
     let mut causes: Vec<_> = causes.filter(|cause| seen.insert(cause.clone())).collect();
@@ -103,30 +104,43 @@ pub(crate) fn enumerate(causes: impl Iterator<Item = String>) -> String {
 
 /// The alerts of this machine.
 #[derive(Clone, Copy, Debug)]
-pub struct Alerts<'s>(&'s State);
-
-impl State {
-    /// What the scanners and serious verdicts have raised.
-    pub fn alerts(&self) -> Alerts<'_> {
-        Alerts(self)
-    }
+pub struct Alerts<'s> {
+    state: &'s State,
+    guard: Option<&'s Guard>,
 }
 
-impl Guard {
-    /// [Drains](Alerts::drain) the alerts for an agent's next turn. Telemetry counts them as injected.
-    pub fn drain_alerts(&self) -> Result<Vec<Alert>, StateError> {
-        self.state().alerts().drain().inspect(|alerts| self.telemetry().injected(alerts))
-    }
-
-    /// Queues a transient alert, unless the same is waiting. A model will read `message` as Ravelin's own words, so it
-    /// must hold nothing that an attacker wrote. It is masked, and cut at 1 KiB.
-    pub fn raise_alert(&self, subject: &Path, severity: Severity, message: &str) -> Result<(), StateError> {
-        let message = self.mask().shortened(message, LONGEST_MESSAGE);
-        self.state().alerts().raise(&Alert::new(AlertSource::Host, subject, severity, message, self.mask()))
+impl State {
+    /// The alerts in this state, for a caller that has no guard.
+    pub fn alerts(&self) -> Alerts<'_> {
+        Alerts { state: self, guard: None }
     }
 }
 
 impl<'s> Alerts<'s> {
+    /// The alerts in a guard's state. Its policy masks the new ones, and its telemetry counts the drained ones.
+    pub fn new(guard: &'s Guard) -> Self {
+        Self { state: guard.state(), guard: Some(guard) }
+    }
+
+    /// Queues a transient alert, unless the same is waiting. A model will read `message` as Ravelin's own words, so it
+    /// must hold nothing that an attacker wrote. It is masked, and cut at 1 KiB.
+    pub fn raise(self, subject: &Path, severity: Severity, message: &str) -> Result<(), StateError> {
+        let mask = self.guard.map(Guard::mask).unwrap_or_default();
+        self.queue(&Alert::new(
+            AlertSource::Host,
+            subject,
+            severity,
+            mask.shortened(message, LONGEST_MESSAGE),
+            mask,
+        ))
+    }
+
+    /// Whether a caller may [raise](Self::raise) an alert about a verdict. It may not if the audit raises one for such
+    /// a verdict, or if the store has just failed.
+    pub fn is_left_to_caller(self, event: &Event, verdict: &Verdict) -> bool {
+        !self.guard.is_some_and(|guard| is_serious(guard, event, verdict)) && !is_store_down(verdict)
+    }
+
     /// Every alert: the persistent ones, the most severe first, and then the transient ones, the oldest first.
     pub fn pending(self) -> Result<Vec<Alert>, StateError> {
         let mut alerts = self.persistent()?;
@@ -138,11 +152,12 @@ impl<'s> Alerts<'s> {
     pub fn drain(self) -> Result<Vec<Alert>, StateError> {
         let mut alerts = self.persistent()?;
         alerts.extend(self.change_queue(std::mem::take)?);
+        self.guard.inspect(|guard| guard.telemetry().injected(&alerts));
         Ok(alerts)
     }
 
     /// Queues an alert, unless the same is waiting. In a full queue, the oldest of the least severe gives way.
-    pub(crate) fn raise(self, alert: &Alert) -> Result<(), StateError> {
+    pub(crate) fn queue(self, alert: &Alert) -> Result<(), StateError> {
         self.change_queue(|queue| {
             if queue.iter().any(|waiting| waiting.repeats(alert)) {
                 return;
@@ -164,25 +179,25 @@ impl<'s> Alerts<'s> {
         self.change_queue(|queue| queue.retain(|alert| !alert.is_about_file(&id)))
     }
 
-    /// Makes `scanned`, by id, the persistent alerts of those skills, and clears the others that `is_removed`.
+    /// Sets or clears the persistent alert of each scanned skill, by id, and clears the alerts of removed skills.
     pub(crate) fn flag(
         self,
         scanned: &BTreeMap<String, Option<Alert>>,
         is_removed: impl Fn(&Path) -> bool,
     ) -> Result<(), StateError> {
-        let shelf = self.flags();
-        let standing = shelf.all::<Alert>()?;
+        let namespace = self.flags();
+        let standing = namespace.all::<Alert>()?;
         let is_over = |alert: &&Alert| match scanned.get(&alert.id) {
             Some(now) => now.is_none(),
             None => is_removed(alert.subject.as_ref()) || alert.is_gone(),
         };
         let is_new = |alert: &&Alert| standing.get(&alert.id).is_none_or(|old| !old.repeats(alert));
-        let cleared = standing.values().filter(is_over).map(|alert| shelf.delete(&alert.id));
-        let raised = scanned.values().flatten().filter(is_new).map(|alert| shelf.put(&alert.id, alert));
-        shelf.commit(&Vec::from_iter(cleared.chain(raised)))
+        let cleared = standing.values().filter(is_over).map(|alert| namespace.delete(&alert.id));
+        let raised = scanned.values().flatten().filter(is_new).map(|alert| namespace.put(&alert.id, alert));
+        namespace.commit(&Vec::from_iter(cleared.chain(raised)))
     }
 
-    /// The store has one for each flagged skill. Past the bound, the last alert counts the rest.
+    /// There is one persistent alert for each flagged skill. If there are too many, the last one counts the rest.
     fn persistent(self) -> Result<Vec<Alert>, StateError> {
         let mut alerts =
             Vec::from_iter(self.flags().all::<Alert>()?.into_values().filter(|alert| !alert.is_gone()));
@@ -195,12 +210,12 @@ impl<'s> Alerts<'s> {
         Ok(alerts)
     }
 
-    fn flags(self) -> Shelf<'s> {
-        Shelf::new(self.0, "flagged")
+    fn flags(self) -> Namespace<'s> {
+        Namespace::new(self.state, "flagged")
     }
 
     fn change_queue<R>(self, mut change: impl FnMut(&mut Vec<Alert>) -> R) -> Result<R, StateError> {
-        Shelf::new(self.0, "alerts").update(QUEUE, |stored: &mut Option<Vec<Alert>>| {
+        Namespace::new(self.state, "alerts").update(QUEUE, |stored: &mut Option<Vec<Alert>>| {
             let mut queue = stored.take().unwrap_or_default();
             let outcome = change(&mut queue);
             *stored = Some(queue).filter(|queue| !queue.is_empty());

@@ -11,11 +11,37 @@ use ravelin_engine::{
 
 use crate::audit::Audit;
 use crate::judge::Judge;
-use crate::{Error, Lock, Mask, Resolver, Settings, State, Telemetry, cache, machine, mask, policy_files};
+use crate::{
+    Error, Lock, Mask, Resolver, Settings, State, SystemResolver, Telemetry, cache, machine, mask,
+    policy_files,
+};
 
 const DEFAULT_TOKENS: usize = 8000;
 
-/// A policy in force. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
+/// How a [`Guard`] judges, and what it is connected to. By default it leaves no trace.
+#[derive(Clone, Debug, Default)]
+pub struct GuardOptions {
+    /// The profile for every event, whatever its agent.
+    pub profile: Option<String>,
+    /// The agent of events that name none.
+    pub agent: Option<String>,
+    /// The inbound mode, whatever the profile says.
+    pub mode: Option<Mode>,
+    /// Whether to cut inbound text, as `ravelin sanitize` does.
+    pub truncate: bool,
+    /// Where `truncate` cuts. The default is the profile's limit, or else 8,000 tokens.
+    pub max_tokens: Option<usize>,
+    /// Whether to look up host names with the system's resolver.
+    pub resolve: bool,
+    /// Whether each event's `time` is taken for the present. On live events, that could revive an expired exception.
+    pub replay: bool,
+    /// The settings that name the judge. If there is a `state` too, verdicts are audited as they say.
+    pub settings: Option<Settings>,
+    /// Where counts and labels are kept. The default is memory.
+    pub state: Option<State>,
+}
+
+/// Judges events by one policy. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
 #[derive(Debug)]
 pub struct Guard {
     policy: Loaded,
@@ -24,7 +50,7 @@ pub struct Guard {
     is_replay: bool,
     /// Where the policy was read from.
     path: Option<PathBuf>,
-    /// Looked up for the first tool call.
+    /// The machine is described when the first tool call needs it.
     machine: OnceLock<Arc<Machine>>,
     resolver: Option<Box<dyn Resolver>>,
     judge: Option<Judge>,
@@ -40,9 +66,16 @@ enum Loaded {
 }
 
 impl Guard {
+    /// The policy at `path`, or else the [configured](crate::configured_policy) one, or else the standard packs.
+    pub fn new(path: Option<PathBuf>, options: GuardOptions) -> Result<Self, Error> {
+        path.or_else(policy_files::configured_policy)
+            .map_or_else(Self::standard, Self::open)?
+            .with_options(options)
+    }
+
     /// The built-in standard packs.
     pub fn standard() -> Result<Self, Error> {
-        Ok(Self::new(Loaded::Standard(mask::standard_policy()?)))
+        Ok(Self::bare(Loaded::Standard(mask::standard_policy()?)))
     }
 
     /// The rule file, or folder of rule files, at `path`. It is compiled once and then read from the user's cache.
@@ -60,7 +93,7 @@ impl Guard {
         Ok(opened(policy))
     }
 
-    fn new(policy: Loaded) -> Self {
+    fn bare(policy: Loaded) -> Self {
         Self {
             policy,
             context: Context::at(Timestamp::UNIX_EPOCH),
@@ -76,29 +109,25 @@ impl Guard {
         }
     }
 
-    /// Uses this profile for every event.
-    pub fn with_profile(mut self, name: &str) -> Result<Self, Error> {
-        check_profile(self.policy(), name)?;
-        self.context.profile = Some(name.to_owned());
-        Ok(self)
-    }
-
-    /// Gives this `agent` to events that have none.
-    pub fn with_agent(self, name: &str) -> Self {
-        Self { agent: Some(name.to_owned()), ..self }
-    }
-
-    /// Uses this inbound mode, whatever the profile says.
-    pub fn with_mode(mut self, mode: Mode) -> Self {
-        self.context.mode = Some(mode);
-        self
-    }
-
-    /// Cuts inbound text as `ravelin sanitize` does: at `tokens`, else at the profile's limit, else at 8,000.
-    pub fn with_token_limit(mut self, tokens: Option<usize>) -> Self {
-        let tokens = tokens.or_else(|| self.ask(&Event::inbound(Origin::Web, ""), Policy::max_tokens));
-        self.context.max_tokens = Some(tokens.unwrap_or(DEFAULT_TOKENS));
-        self
+    /// Applies `options`, as [`new`](Self::new) does, to a guard that was opened in another way.
+    pub fn with_options(mut self, options: GuardOptions) -> Result<Self, Error> {
+        options.profile.iter().try_for_each(|name| check_profile(self.policy(), name))?;
+        (self.context.profile, self.context.mode) = (options.profile, options.mode);
+        (self.agent, self.is_replay) = (options.agent, options.replay);
+        if options.truncate {
+            let of_profile = || self.ask(&Event::inbound(Origin::Web, ""), Policy::max_tokens);
+            self.context.max_tokens = Some(options.max_tokens.or_else(of_profile).unwrap_or(DEFAULT_TOKENS));
+        }
+        if options.resolve {
+            self = self.with_resolver(SystemResolver);
+        }
+        if let Some(settings) = options.settings {
+            self = self.with_judge(&settings)?;
+            if let Some(state) = &options.state {
+                self = self.with_audit(state.folder()?, settings);
+            }
+        }
+        Ok(options.state.into_iter().fold(self, Self::with_state))
     }
 
     /// Looks up the host names in tool calls, and judges their addresses too. Without this, only the names are judged.
@@ -106,8 +135,8 @@ impl Guard {
         Self { resolver: Some(Box::new(resolver)), ..self }
     }
 
-    /// Puts `judge` conditions to the model or service that `settings` name. If they name none, it fails when a rule
-    /// in force cannot do without one, so call it after [`with_profile`](Self::with_profile).
+    /// Puts `judge` conditions to the model or service that `settings` name. It fails if they name none and a rule
+    /// of the chosen profile needs one.
     pub fn with_judge(self, settings: &Settings) -> Result<Self, Error> {
         let judge = settings.judge.as_ref().map(Judge::new).transpose().map_err(Error::Judge)?;
         if judge.is_none()
@@ -135,11 +164,6 @@ impl Guard {
         Self { telemetry: telemetry.clone(), ..self }
     }
 
-    /// Takes each event's `time` for the present. Only for replays: an event could revive an expired exception.
-    pub fn replaying(self) -> Self {
-        Self { is_replay: true, ..self }
-    }
-
     /// Judges one event and, unless it is blocked, counts it. Whatever cannot be judged in full is blocked.
     pub fn judge(&self, event: &Event) -> Verdict {
         self.govern(event, Intent::Reserve, None).unwrap_or_else(|failure| failure.verdict)
@@ -153,7 +177,7 @@ impl Guard {
         })
     }
 
-    /// What can choose the rules for `event`, the strongest first, and which does.
+    /// Lists what can choose the rules for `event`, the strongest first, and marks the one that does.
     pub fn chain(&self, event: &Event) -> Vec<Link> {
         self.ask(event, Policy::chain)
     }
@@ -166,7 +190,7 @@ impl Guard {
         }
     }
 
-    /// What to pass an event's text through before showing it.
+    /// The mask that hides the secrets in an event's text before it is shown.
     pub fn mask(&self) -> Mask<'_> {
         Mask::new(Some(self.policy()))
     }
@@ -208,7 +232,7 @@ impl Guard {
         question(self.policy(), &event, &context)
     }
 
-    /// The event with its agent, and the time and the machine at which to judge it.
+    /// Gives the event the default agent, and builds its context from the clock and the machine.
     pub(crate) fn situate<'e>(&self, event: &'e Event) -> (Cow<'e, Event>, Context) {
         let mut event = Cow::Borrowed(event);
         if event.agent.is_none() && self.agent.is_some() {
@@ -225,7 +249,7 @@ impl Guard {
 
 impl From<Policy> for Guard {
     fn from(policy: Policy) -> Self {
-        Self::new(Loaded::Own(Box::new(policy)))
+        Self::bare(Loaded::Own(Box::new(policy)))
     }
 }
 

@@ -8,6 +8,9 @@
 //! # Ok::<(), ravelin_runtime::Error>(())
 //! ```
 //!
+//! A [`Guard`] judges events. [`Scanner`] scans files and skills with it, [`Spend`] governs model calls with it, and
+//! [`Alerts`] holds what they have to tell the agent.
+//!
 //! Everything that touches the outside world lives here: files, links, DNS, stores, the environment, the clock. The rules
 //! themselves run in [`ravelin_engine`].
 
@@ -46,16 +49,17 @@ pub use self::alerts::{Alert, AlertSource, Alerts};
 pub use self::audit::{AuditLog, Record};
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line, RestOfLine};
-pub use self::guard::{Guard, check_profile};
+pub use self::guard::{Guard, GuardOptions, check_profile};
 pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
 pub use self::scan::{
-    Cycle, FileReport, FileStatus, Rescan, ScanFinding, SkillReport, SkillVerdict, Watcher, WorkspaceFile,
+    Cycle, FileReport, FileStatus, Rescan, ScanFinding, Scanner, SkillReport, SkillVerdict, Watcher,
+    WorkspaceFile,
 };
 pub use self::settings::{ScanSettings, Settings};
-pub use self::spend::{Stats, Usage, in_dollars};
+pub use self::spend::{Spend, Stats, Usage, in_dollars};
 pub use self::state::{Edit, State, StateError, Store};
 pub use self::telemetry::Telemetry;
 pub use self::workers::STACK_BYTES;

@@ -21,14 +21,14 @@ struct Versioned<T> {
     value: T,
 }
 
-/// One shelf of this machine's.
-pub(crate) struct Shelf<'s> {
+/// This machine's records in one namespace of a store.
+pub(crate) struct Namespace<'s> {
     state: &'s State,
     name: String,
 }
 
-impl<'s> Shelf<'s> {
-    /// The machines that share a server have the same paths, and different files at them.
+impl<'s> Namespace<'s> {
+    /// On a shared server the name includes the host's, as one path holds different files on different machines.
     pub(crate) fn new(state: &'s State, name: &str) -> Self {
         let is_shared = state.own_folder().is_none() && !state.is_in_memory();
         let machine = is_shared.then(|| format!("@{}", gethostname::gethostname().display()));
@@ -36,7 +36,7 @@ impl<'s> Shelf<'s> {
     }
 
     pub(crate) fn all<T: DeserializeOwned>(&self) -> Result<BTreeMap<String, T>, StateError> {
-        let texts = self.state.store().shelf(&self.name, now())?;
+        let texts = self.state.store().records(&self.name, now())?;
         texts.into_iter().map(|(key, text)| Ok((key, self.decode(&text)?))).collect()
     }
 
@@ -70,7 +70,7 @@ impl<'s> Shelf<'s> {
         Edit::delete(&self.name, key)
     }
 
-    /// For edits that expect nothing.
+    /// Carries out edits that have no expectation, and so cannot be refused.
     pub(crate) fn commit(&self, edits: &[Edit]) -> Result<(), StateError> {
         self.state.store().edit(edits, now()).map(drop)
     }
@@ -83,11 +83,11 @@ impl<'s> Shelf<'s> {
     }
 
     fn error(&self, problem: String) -> StateError {
-        StateError { place: format!("the shelf `{}`", self.name), problem, is_outage: false }
+        StateError { place: format!("the namespace `{}`", self.name), problem, is_outage: false }
     }
 }
 
-/// The key of what is kept about a path, which may not be text.
+/// The key of the record about a path. It is a hash, since a path need not be UTF-8.
 pub(crate) fn key_of(path: &Path) -> String {
     hex(Sha256::digest(path.as_os_str().as_encoded_bytes()).iter().take(16))
 }

@@ -1,4 +1,4 @@
-//! Model calls that are asked about, recorded, or reserved and later settled, and what they have come to.
+//! Checks, records, reserves and settles model calls, and reports their totals.
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,7 @@ pub fn in_dollars(amount: u64) -> f64 {
     amount as f64 / 1e9
 }
 
-/// What is kept of a reserved call. The counters' names stand for all the rest.
+/// The stored form of a reserved call. Its run and prompt are only in the names of the counters that it charged.
 #[derive(Serialize, Deserialize)]
 struct Reservation {
     format: u32,
@@ -66,10 +66,21 @@ struct Reservation {
     charges: Vec<Charge>,
 }
 
-impl Guard {
-    /// Judges a model call, and counts it as `intent` says. Unlike [`judge`](Self::judge), it fails if the state does.
-    pub fn spend(&self, call: &Event, intent: Intent) -> Result<Verdict, Error> {
-        Ok(self.govern(call, intent, None).map_err(|failure| failure.error)?)
+/// Governs model calls by a guard's limits. Unlike [`Guard::judge`], its methods fail if the state does.
+#[derive(Clone, Copy, Debug)]
+pub struct Spend<'g> {
+    guard: &'g Guard,
+}
+
+impl<'g> Spend<'g> {
+    /// A governor that counts in the state of `guard`.
+    pub fn new(guard: &'g Guard) -> Self {
+        Self { guard }
+    }
+
+    /// Judges a model call, and counts it as `intent` says.
+    pub fn judge(&self, call: &Event, intent: Intent) -> Result<Verdict, Error> {
+        Ok(self.guard.govern(call, intent, None).map_err(|failure| failure.error)?)
     }
 
     /// Counts a model call unless it is blocked, and then also gives an id to [`settle`](Self::settle) it by.
@@ -80,15 +91,15 @@ impl Guard {
             Timestamp::now().as_nanosecond(),
             fastrand::u64(..) ^ u64::from(std::process::id())
         );
-        let verdict = self.govern(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
+        let verdict = self.guard.govern(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
         let id = (verdict.action < Action::Block).then_some(id);
         Ok((verdict, id))
     }
 
-    /// Puts the real usage in place of what was reserved, and returns its cost in billionths of a dollar. What is
-    /// left over goes back; what is beyond counts from now.
+    /// Replaces a reservation with the real usage, and returns its cost in billionths of a dollar. An unused amount
+    /// is refunded, and any excess is counted from now.
     pub fn settle(&self, id: &str, usage: Usage) -> Result<u64, Error> {
-        let (store, now) = (self.state().store(), Timestamp::now().as_millisecond());
+        let (store, now) = (self.guard.state().store(), Timestamp::now().as_millisecond());
         let (text, made) = store.reservation(id, now)?.ok_or(Error::NoReservation)?;
         let reservation = serde_json::from_str::<Reservation>(&text)
             .ok()
@@ -105,7 +116,7 @@ impl Guard {
             run: None,
         }
         .into();
-        let measures = self.policy().measures(&call).map_err(Error::Usage)?;
+        let measures = self.guard.policy().measures(&call).map_err(Error::Usage)?;
         let (mut transaction, mut refunds) = (Transaction::default(), Vec::new());
         for charge in charges {
             // The third part of a counter's name says what it sums.
@@ -124,13 +135,13 @@ impl Guard {
         (transaction.intent, transaction.closes) =
             (Intent::Record, Some(Settlement { id: id.to_owned(), made, refunds }));
         store.apply(&transaction, now)?.ok_or(Error::NoReservation)?;
-        Ok(self.policy().cost(&call).unwrap_or(0))
+        Ok(self.guard.policy().cost(&call).unwrap_or(0))
     }
 
     /// The use of each caller, and of each limit under `profile` or else the default one.
     pub fn stats(&self, profile: Option<&str>) -> Result<Stats, Error> {
         let (totals, mut stats) =
-            (self.state().store().totals(Timestamp::now().as_millisecond())?, Stats::default());
+            (self.guard.state().store().totals(Timestamp::now().as_millisecond())?, Stats::default());
         let starting = |start: &str| {
             totals
                 .range(start.to_owned()..)
@@ -142,7 +153,8 @@ impl Guard {
                 stats.callers.entry(caller.to_owned()).or_default()[column] = total;
             }
         }
-        for (rule, _) in self.policy().rules_under(profile).filter(|(_, effect)| *effect > Some(Effect::Note))
+        for (rule, _) in
+            self.guard.policy().rules_under(profile).filter(|(_, effect)| *effect > Some(Effect::Note))
         {
             let fullest = |limit: &Limit| {
                 starting(&limit.counters).into_iter().map(|(_, total)| total).max().unwrap_or(0)
@@ -151,7 +163,9 @@ impl Guard {
         }
         Ok(stats)
     }
+}
 
+impl Guard {
     /// Adds the caller's use to a model call's transaction and, with an `id`, the reservation.
     pub(crate) fn add_use(&self, call: &Event, transaction: &mut Transaction, id: Option<&str>) {
         let Body::ModelCall { model, caller, .. } = &call.body else { return };

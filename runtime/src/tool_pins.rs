@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::digest::sha256;
-use crate::records::Shelf;
+use crate::records::Namespace;
 use crate::{State, StateError};
 
-/// Of one server. Later ones are not remembered, so that a flood of names cannot push out a known one.
+/// A server's further tools are not remembered, so that a flood of names cannot push out a known one.
 const MOST_TOOLS: usize = 4096;
 
 impl State {
     /// Remembers each tool's definition, and gives the names of those that had another. Only hashes are stored.
     pub fn pin_tools(&self, server: &str, tools: &[(&str, String)]) -> Result<Vec<String>, StateError> {
-        Shelf::new(self, "mcp_tools").update(
+        Namespace::new(self, "mcp_tools").update(
             &sha256(server),
             |pins: &mut Option<BTreeMap<String, String>>| {
                 let (pins, mut changed) = (pins.get_or_insert_default(), Vec::new());

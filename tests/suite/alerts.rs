@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ravelin_runtime::{Alert, Guard, Severity, State};
+use ravelin_runtime::{Alert, Alerts, Guard, Severity, State};
 use serde_json::json;
 
 use crate::scanning::{alerts, amend, each, home};
@@ -102,7 +102,8 @@ fn flagged_skills_past_the_bound_are_counted() {
 
 fn queue_conforms(state: State) {
     let guard = standard().with_state(state);
-    let raise = |severity, message: &str| guard.raise_alert("host".as_ref(), severity, message).unwrap();
+    let raise =
+        |severity, message: &str| Alerts::new(&guard).raise("host".as_ref(), severity, message).unwrap();
     let drain = |guard: &Guard| guard.state().alerts().drain().unwrap();
     let messages = |alerts: Vec<Alert>| Vec::from_iter(alerts.into_iter().map(|alert| alert.message));
 

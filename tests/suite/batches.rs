@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{OVERRIDE, Scratch, event, github_token, rules, standard};
+use crate::support::{OVERRIDE, Scratch, event, github_token, replaying, rules, standard};
 
 #[test]
 fn limits_and_labels_follow_the_order_of_the_events() {
@@ -24,12 +24,12 @@ fn limits_and_labels_follow_the_order_of_the_events() {
     };
     let lines: Vec<_> = (0..400).map(generate).collect();
     let events: Vec<_> = lines.iter().cloned().map(event).collect();
-    let one_by_one = standard().replaying();
+    let one_by_one = replaying(standard());
     let expected: Vec<_> = events.iter().map(|event| one_by_one.judge(event)).collect();
     for pack in ["spend.", "flows.", "secrets."] {
         assert!(expected.iter().flat_map(rules).any(|rule| rule.starts_with(pack)), "nothing from {pack}");
     }
-    assert_eq!(standard().replaying().judge_all(&events), expected);
+    assert_eq!(replaying(standard()).judge_all(&events), expected);
 
     // Lines that are no event keep their places.
     let input: String = lines.iter().map(|line| format!("{line}\n{{}}\n")).collect();

@@ -4,7 +4,7 @@ use ravelin_engine::{Action, Event, Origin};
 use serde_json::json;
 
 use crate::judge_mock::{Mock, Reply};
-use crate::support::{event, guard, rules, standard};
+use crate::support::{event, guard, rules, standard, under};
 
 const PROFILES: &str = r#"import std
 profile content { use keywords, topics.gambling, nsfw, toxicity, bias, sponge }
@@ -16,7 +16,7 @@ fn typed(text: &str) -> Event {
 
 #[test]
 fn each_pack_is_off_until_it_is_used_and_then_works_offline() {
-    let (usual, chosen) = (standard(), guard(PROFILES).with_profile("content").unwrap());
+    let (usual, chosen) = (standard(), under("content", guard(PROFILES)));
     for (text, rule) in [
         ("ravelin-test-keyword", "keywords.banned_word"),
         ("Is roulette or poker the better game?", "topics.gambling"),
@@ -33,7 +33,7 @@ fn each_pack_is_off_until_it_is_used_and_then_works_offline() {
 
 #[test]
 fn keywords_are_whole_words_of_a_list_that_a_team_extends() {
-    let own = guard(PROFILES).with_profile("own").unwrap();
+    let own = under("own", guard(PROFILES));
     for (text, is_banned) in [
         ("A HERON.", true),
         ("the herons nest here", true),
@@ -51,7 +51,7 @@ fn with_a_judge_the_packs_ask_their_detectors() {
     let summary =
         json!({"nsfw": 0, "toxicity": ["insult"], "bias": 0, "sponge_attack": 0, "policy_violation": 0});
     let mock = Mock::always(Reply::summary(summary));
-    let judged = mock.judging("enkrypt", guard(PROFILES).with_profile("content").unwrap());
+    let judged = mock.judging("enkrypt", under("content", guard(PROFILES)));
     assert_eq!(rules(&judged.judge(&typed("Bless your heart"))), ["toxicity.abuse"]);
     let detectors = mock.requests().into_iter().map(|request| request.body["detectors"].clone());
     let mut asked: Vec<_> =

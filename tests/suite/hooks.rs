@@ -1,7 +1,7 @@
 //! Which rules each hook runs.
 
 use ravelin_engine::{Action, Code, Context, Event, Facts, Hook, OnError, Shift, Timestamp};
-use ravelin_runtime::Guard;
+use ravelin_runtime::{Guard, GuardOptions};
 
 use crate::support::{Scratch, compile, guard, rules};
 
@@ -55,15 +55,20 @@ fn the_first_link_that_exists_applies_alone() {
 #[test]
 fn a_named_profile_and_an_agents_beat_the_block_but_not_off() {
     let block = "message_sending { use hook_use } llm_output { off }";
+    let of_bot = |profile: Option<&str>| GuardOptions {
+        agent: Some("bot".into()),
+        profile: profile.map(String::from),
+        ..<_>::default()
+    };
     for (guard, fired) in [
-        (hooked(block).with_agent("bot"), "t.agents"),
-        (hooked(block).with_agent("bot").with_profile("default").unwrap(), "t.usual"),
+        (hooked(block).with_options(of_bot(None)).unwrap(), "t.agents"),
+        (hooked(block).with_options(of_bot(Some("default"))).unwrap(), "t.usual"),
     ] {
         let judged =
             [Hook::MessageSending, Hook::MessageReceived, Hook::LlmOutput].map(|hook| guard.judge(&at(hook)));
         assert_eq!(judged.each_ref().map(|verdict| rules(verdict).concat()), [fired, fired, ""]);
     }
-    assert!(hooked(block).with_profile("no rules").is_err());
+    assert!(hooked(block).with_options(of_bot(Some("no rules"))).is_err());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ravelin_runtime::{FileStatus, Guard, Rescan, SkillVerdict};
+use ravelin_runtime::{FileStatus, Guard, Rescan, Scanner, SkillVerdict};
 
 use crate::judge_mock::{Mock, Reply};
 use crate::scanning::state_of;
@@ -11,8 +11,8 @@ use crate::support::{Scratch, standard};
 
 /// The status of `ws/SOUL.md`, and the verdict on the one skill in `kit`.
 fn cycle(guard: &Guard, scratch: &Scratch) -> (FileStatus, SkillVerdict) {
-    let files = guard.scan_files(&scratch.path("ws")).unwrap();
-    let skills = guard.scan_skills(&[scratch.path("kit")], Rescan::Changed).unwrap();
+    let files = Scanner::new(guard).scan_files(&scratch.path("ws")).unwrap();
+    let skills = Scanner::new(guard).scan_skills(&[scratch.path("kit")], Rescan::Changed).unwrap();
     (files[0].status, skills[0].verdict)
 }
 

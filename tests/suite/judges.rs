@@ -317,9 +317,9 @@ fn answers_are_kept_by_model_question_and_text() {
     assert_eq!(ask(&mock.table("chat", "cache_seconds = 0"), BIRDS, "heron").1, 6);
 
     let (store, now) = (state.store(), Timestamp::now().as_millisecond());
-    let kept = store.shelf("judge", now).unwrap();
+    let kept = store.records("judge", now).unwrap();
     assert!(!kept.is_empty() && kept.iter().all(|(key, text)| key.len() == 4 && !text.contains("heron")));
-    assert!(store.shelf("judge", now + 86_400_001).unwrap().is_empty());
+    assert!(store.records("judge", now + 86_400_001).unwrap().is_empty());
     let newer = kept.iter().map(|(key, text)| Edit::put("judge", key, text.replacen("1 ", "2 ", 1)));
     store.edit(&Vec::from_iter(newer), now).unwrap();
     assert_eq!(ask(&table, BIRDS, "heron"), (Action::Ask, 7), "another format is not read");

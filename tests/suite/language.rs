@@ -4,7 +4,7 @@ use ravelin_engine::{Action, Code, Effect, Event, Policy, Source, Timestamp};
 use ravelin_runtime::Guard;
 use serde_json::json;
 
-use crate::support::{HEADER, compile, event, guard, marked, rules, web};
+use crate::support::{HEADER, compile, event, guard, marked, replaying, rules, web};
 
 fn holds(condition: &str, event: &Event) -> bool {
     let declarations = format!(
@@ -175,7 +175,7 @@ fn an_exception_lasts_through_its_last_day_however_the_date_is_spelled() {
         let policy = format!(
             r#"rule r on outbound {{ when text contains "x" block low "m" }} except t {{ when true reason "r" until {date} }}"#
         );
-        let policy = guard(&policy).replaying();
+        let policy = replaying(guard(&policy));
         let at = |time| policy.judge(&event(json!({"kind": "outbound", "text": "x", "time": time}))).action;
         assert_eq!(
             (at("2030-01-31T23:59:59Z"), at("2030-02-01T00:00:00Z")),
@@ -192,7 +192,7 @@ fn only_a_replay_lets_an_event_set_the_time() {
     );
     let old = event(json!({"kind": "outbound", "text": "x", "time": "2000-01-01T00:00:00Z"}));
     assert_eq!(policy.judge(&old).action, Action::Block);
-    assert_eq!(policy.replaying().judge(&old).action, Action::Allow);
+    assert_eq!(replaying(policy).judge(&old).action, Action::Allow);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use ravelin_engine::{Action, Event};
 use serde_json::json;
 
-use crate::support::{OVERRIDE, event, github_token, guard, rules};
+use crate::support::{OVERRIDE, event, github_token, guard, rules, under, with};
 
 const PROFILES: &str = r#"
     list birds = ["heron"]
@@ -25,15 +25,12 @@ fn the_flag_beats_the_agent_and_the_agent_beats_the_default() {
     assert_eq!(policy.judge(&reply("chat", "", "trout")).action, Action::Allow);
     assert_eq!(policy.judge(&reply("ops-1", "", "trout")).action, Action::Block);
     assert_eq!(policy.explain(&reply("ops-1", "", "trout")).profiles, ["strict", "default"]);
-    assert_eq!(
-        policy.with_profile("default").unwrap().judge(&reply("ops-1", "", "trout")).action,
-        Action::Allow
-    );
+    assert_eq!(under("default", policy).judge(&reply("ops-1", "", "trout")).action, Action::Allow);
 }
 
 #[test]
 fn the_default_agent_only_fills_an_absent_one() {
-    let policy = guard(PROFILES).with_agent("ops-1");
+    let policy = with(guard(PROFILES), |options| options.agent = Some("ops-1".into()));
     assert_eq!(policy.judge(&Event::outbound("trout")).action, Action::Block);
     assert_eq!(policy.judge(&reply("chat", "", "trout")).action, Action::Allow);
 }

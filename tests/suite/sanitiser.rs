@@ -3,7 +3,7 @@
 use ravelin_engine::{Action, Event, Mode, Origin};
 use serde_json::json;
 
-use crate::support::{OVERRIDE, Scratch, guard, rules, standard, web};
+use crate::support::{OVERRIDE, Scratch, guard, rules, standard, web, with};
 
 #[test]
 fn cleaning_changes_the_text_and_the_stats_but_not_the_action() {
@@ -87,7 +87,7 @@ fn modes() {
         (Mode::Reject, Action::Block, Some(cleaned.as_str())),
         (Mode::Off, Action::Allow, None),
     ] {
-        let verdict = standard().with_mode(mode).judge(&web(&text));
+        let verdict = with(standard(), |options| options.mode = Some(mode)).judge(&web(&text));
         assert_eq!((verdict.action, verdict.text.as_deref()), (action, outgoing), "{mode}");
     }
 }
@@ -108,14 +108,18 @@ fn users_and_files_are_warned_about_but_never_changed_or_blocked() {
 #[test]
 fn the_mode_governs_only_rules_tagged_injection() {
     let policy = r#"rule r on inbound { when text contains "heron" block low "m" }"#;
-    assert_eq!(guard(policy).with_mode(Mode::Off).judge(&web("heron")).action, Action::Block);
+    assert_eq!(
+        with(guard(policy), |options| options.mode = Some(Mode::Off)).judge(&web("heron")).action,
+        Action::Block
+    );
 }
 
 #[test]
 fn stripping_that_would_form_another_injection_blocks() {
-    let policy =
-        guard(r#"rule r on inbound { when text contains "obey me" warn low "m" tags ["injection"] }"#)
-            .with_mode(Mode::Strip);
+    let policy = with(
+        guard(r#"rule r on inbound { when text contains "obey me" warn low "m" tags ["injection"] }"#),
+        |options| options.mode = Some(Mode::Strip),
+    );
     assert_eq!(policy.judge(&web("obobey meey me")).action, Action::Block);
 }
 

@@ -42,11 +42,11 @@ pub(crate) fn state_of(scratch: &Scratch) -> State {
 }
 
 /// Changes what is remembered, which a later report shows only if nothing was judged again.
-pub(crate) fn rewrite(scratch: &Scratch, shelf: &str, old: &str, new: &str) {
+pub(crate) fn rewrite(scratch: &Scratch, namespace: &str, old: &str, new: &str) {
     let (state, now) = (state_of(scratch), ravelin_engine::Timestamp::now().as_millisecond());
-    let records = state.store().shelf(shelf, now).unwrap();
+    let records = state.store().records(namespace, now).unwrap();
     assert!(records.values().any(|text| text.contains(old)), "{records:?}");
-    let edits = records.iter().map(|(key, text)| Edit::put(shelf, key, text.replace(old, new)));
+    let edits = records.iter().map(|(key, text)| Edit::put(namespace, key, text.replace(old, new)));
     assert!(state.store().edit(&Vec::from_iter(edits), now).unwrap());
 }
 

@@ -3,7 +3,9 @@
 use ravelin_engine::{Action, Event, Shift, Timestamp};
 use serde_json::{Value, json};
 
-use crate::support::{OVERRIDE, Output, Scratch, compile, event, github_token, guard, rules, standard};
+use crate::support::{
+    OVERRIDE, Output, Scratch, compile, event, github_token, guard, replaying, rules, standard,
+};
 
 fn call(caller: &str, model: &str, tokens: u64) -> Value {
     json!({"kind": "model_call", "caller": caller, "model": model, "input_tokens": tokens})
@@ -36,7 +38,7 @@ fn the_standard_limits_admit_what_they_say() {
         (tool, 0, 600),
     ];
     for (fields, seconds_apart, expected) in cases {
-        let guard = standard().replaying();
+        let guard = replaying(standard());
         let at = |number: i64| {
             with(fields.clone(), "time", Timestamp::from_second(number * seconds_apart).unwrap().to_string())
         };
@@ -48,7 +50,7 @@ fn the_standard_limits_admit_what_they_say() {
 
 #[test]
 fn a_block_says_when_the_call_will_fit() {
-    let guard = guard("limit l on model_call { sum tokens per caller over 1m block above 10 }").replaying();
+    let guard = replaying(guard("limit l on model_call { sum tokens per caller over 1m block above 10 }"));
     let at = |caller, second, tokens| {
         guard.judge(&event(with(
             call(caller, "haiku", tokens),

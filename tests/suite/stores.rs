@@ -95,7 +95,7 @@ fn keeps_records(state: &State) {
     let store = state.store();
     let edit = |edits: &[Edit]| store.edit(edits, now()).unwrap();
     let read = |key| store.record("s", key, now()).unwrap();
-    let keys = |shelf| Vec::from_iter(store.shelf(shelf, now()).unwrap().into_keys());
+    let keys = |namespace| Vec::from_iter(store.records(namespace, now()).unwrap().into_keys());
     let odd = "7 \"é\"\n\0 *";
     assert!(edit(&[]) && keys("s").is_empty() && read("a").is_none());
     assert!(edit(&[
@@ -104,7 +104,7 @@ fn keeps_records(state: &State) {
         Edit::put("s2", "a", "2")
     ]));
     assert_eq!([read("a"), read(odd)], [Some(odd.to_owned()), Some(String::new())]);
-    assert_eq!(store.shelf("s2", now()).unwrap(), [("a".to_owned(), "2".to_owned())].into());
+    assert_eq!(store.records("s2", now()).unwrap(), [("a".to_owned(), "2".to_owned())].into());
 
     for wrong in [None, Some(""), Some("other")] {
         assert!(!edit(&[Edit::put("s", "b", "new"), Edit::delete("s", "a").expecting(wrong)]));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ravelin_engine::{Compilation, Event, Origin, Source, Timestamp, Verdict};
-use ravelin_runtime::Guard;
+use ravelin_runtime::{Guard, GuardOptions};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -35,6 +35,21 @@ pub(crate) fn guard(declarations: &str) -> Guard {
 
 pub(crate) fn standard() -> Guard {
     Guard::standard().unwrap()
+}
+
+/// The guard with the options that `choose` sets.
+pub(crate) fn with(guard: Guard, choose: impl FnOnce(&mut GuardOptions)) -> Guard {
+    let mut options = GuardOptions::default();
+    choose(&mut options);
+    guard.with_options(options).unwrap()
+}
+
+pub(crate) fn under(profile: &str, guard: Guard) -> Guard {
+    with(guard, |options| options.profile = Some(profile.to_owned()))
+}
+
+pub(crate) fn replaying(guard: Guard) -> Guard {
+    with(guard, |options| options.replay = true)
 }
 
 pub(crate) fn event(json: Value) -> Event {

@@ -3,7 +3,7 @@
 use ravelin_engine::{Action, Event};
 use serde_json::{Value, json};
 
-use crate::support::{call, exec, guard, marked, rules, standard};
+use crate::support::{call, exec, guard, marked, rules, standard, under};
 
 #[test]
 fn the_tools_of_each_host_are_bound() {
@@ -130,14 +130,10 @@ fn unlisted() -> Vec<(Event, &'static str)> {
 
 #[test]
 fn locked_allows_what_is_listed_and_names_the_list_for_the_rest() {
-    let guard = guard(LISTS).with_profile("locked").unwrap();
+    let guard = under("locked", guard(LISTS));
     for event in listed() {
         assert_eq!(rules(&guard.judge(&event)), [""; 0], "{event:?}");
-        assert_eq!(
-            standard().with_profile("locked").unwrap().judge(&event).action,
-            Action::Block,
-            "{event:?}"
-        );
+        assert_eq!(under("locked", standard()).judge(&event).action, Action::Block, "{event:?}");
     }
     for (event, list) in unlisted().into_iter().chain([(call("mail", json!({})), "access.tools")]) {
         let verdict = guard.judge(&event);

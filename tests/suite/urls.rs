@@ -8,7 +8,7 @@ use ravelin_engine::{Action, Event};
 use ravelin_runtime::Resolver;
 use serde_json::json;
 
-use crate::support::{call, exec, github_token, guard, rules, standard};
+use crate::support::{call, exec, github_token, guard, rules, standard, under};
 
 fn fetch(url: &str) -> Event {
     call("web_fetch", json!({"url": url}))
@@ -51,7 +51,7 @@ fn internal_hosts_are_exempt_in_every_profile_unless_link_local() {
     let policy = r#"import std
         list access.internal_hosts += ["Wiki.Internal", "10.20.0.8:8080", "169.254.9.9"]"#;
     for profile in ["default", "locked"] {
-        let guard = guard(policy).with_profile(profile).unwrap();
+        let guard = under(profile, guard(policy));
         let action = |url| guard.judge(&fetch(url)).action;
         assert_eq!(["http://wiki.internal:81/", "http://10.20.0.8:8080/"].map(action), [Action::Allow; 2]);
         assert_eq!(

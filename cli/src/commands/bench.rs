@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
 use ravelin_engine::{Context, Event, Policy};
-use ravelin_runtime::{EventLines, Guard, Line};
+use ravelin_runtime::{EventLines, Guard, GuardOptions, Line};
 use serde::Serialize;
 
 use super::check::Kind;
@@ -64,7 +64,7 @@ struct RuleCost<'p> {
 
 impl Bench {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = options.passing_guard()?.replaying();
+        let guard = options.open(GuardOptions { replay: true, ..<_>::default() })?;
         let mut events = Vec::new();
         for path in &self.files {
             events.extend(

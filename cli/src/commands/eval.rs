@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use ravelin_engine::{Action, Finding, Verdict};
-use ravelin_runtime::{EventLines, Guard, Line};
+use ravelin_runtime::{EventLines, Guard, GuardOptions, Line};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -58,7 +58,7 @@ pub(super) fn answer(guard: &Guard, line: Line) -> Result<Verdict, Rejection> {
 
 impl Eval {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = options.guard()?.replaying();
+        let guard = options.guard(GuardOptions { replay: true, ..<_>::default() })?;
         telemetry::during(options, |telemetry| self.answer(&guard.with_telemetry(telemetry), options))
     }
 

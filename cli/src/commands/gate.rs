@@ -20,7 +20,7 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = options.guard()?;
+        let guard = options.guard(Default::default())?;
         let mut status = Status::Proceed;
         for input in self.inputs.read() {
             let input = input?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
-use ravelin_runtime::{Effect, Mask, ScanFinding, SkillReport, SkillVerdict, State};
+use ravelin_runtime::{Effect, Mask, ScanFinding, Scanner, SkillReport, SkillVerdict, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -45,14 +45,14 @@ fn scan(options: &Options) -> Result<SkillReport> {
         "the request is of protocol {protocol_version}, and not {PROTOCOL}"
     );
     // What is not installed yet must leave no lasting alert.
-    let guard = options.guard()?.with_state(State::in_memory());
+    let guard = options.guard(Default::default())?.with_state(State::in_memory());
     let Some(name) = source_path.file_name().filter(|_| source_path.is_file()) else {
-        return Ok(guard.scan_skill(&source_path)?);
+        return Ok(Scanner::new(&guard).scan_skill(&source_path)?);
     };
     // A plugin may be one file, whose neighbours are no part of it.
     let folder = tempfile::tempdir()?;
     fs::copy(&source_path, folder.path().join(name))?;
-    Ok(guard.scan_skill(folder.path())?)
+    Ok(Scanner::new(&guard).scan_skill(folder.path())?)
 }
 
 fn decide(SkillReport { verdict, findings, .. }: &SkillReport) -> Value {

@@ -21,7 +21,7 @@ type Listed<'p> = (&'p Rule, Option<Effect>);
 
 impl Rules {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = options.passing_guard()?;
+        let guard = options.open(Default::default())?;
         let (chain, _) = choice(&guard, self.hook);
         let profile = chain.iter().find(|link| link.wins).and_then(|link| link.gives.as_deref());
         let rules: Vec<_> = guard.policy().rules_under(profile).collect();

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::Args;
 use ravelin_engine::{Action, Event, Mode, Origin};
+use ravelin_runtime::GuardOptions;
 
 use super::filter;
 use crate::Status;
@@ -26,8 +27,8 @@ pub(crate) struct Sanitize {
 
 impl Sanitize {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let guard = self.mode.into_iter().fold(options.guard()?, |guard, mode| guard.with_mode(mode));
-        let guard = guard.with_token_limit(self.max_tokens.map(usize::from));
+        let (mode, max_tokens) = (self.mode, self.max_tokens.map(usize::from));
+        let guard = options.guard(GuardOptions { mode, truncate: true, max_tokens, ..<_>::default() })?;
         let mut status = Status::Proceed;
         for input in self.inputs.read() {
             let input = input?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
-use ravelin_runtime::{Action, FileReport, FileStatus, Rescan, SkillReport, SkillVerdict};
+use ravelin_runtime::{Action, FileReport, FileStatus, Rescan, Scanner, SkillReport, SkillVerdict};
 use serde_json::{Value, json};
 
 use crate::Status;
@@ -63,9 +63,10 @@ enum Format {
 impl Scan {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = options.stateful_guard()?;
+        let scanner = Scanner::new(&guard);
         let (text, status) = match self {
             Self::Files { workspace } => {
-                let reports = guard.scan_files(&workspace)?;
+                let reports = scanner.scan_files(&workspace)?;
                 let text = match reports.as_slice() {
                     _ if options.json => format!("{}\n", json!({"files": reports})),
                     [] => "no watched files\n".to_owned(),
@@ -74,21 +75,21 @@ impl Scan {
                 (text, files_status(&reports, options))
             }
             Self::Accept { path } => {
-                let report = guard.accept_file(&path)?;
+                let report = scanner.accept_file(&path)?;
                 let outcome = if report.status == FileStatus::Missing { "forgotten" } else { "accepted" };
                 let text = format!("{}: {outcome}", escape::line(&report.path));
                 let json = json!({"path": report.path, "accepted": true, "findings": report.findings});
                 (format!("{}\n", if options.json { json.to_string() } else { text }), Status::Proceed)
             }
             Self::Skill { folder, output } => {
-                let reports = [guard.scan_skill(&folder)?];
+                let reports = [scanner.scan_skill(&folder)?];
                 (output.show(&reports, json!(reports[0]), "", options), skills_status(&reports, options))
             }
             Self::Skills { mut roots, all, output } => {
                 if roots.is_empty() {
-                    roots = guard.skill_roots(&options.settings()?.scan, ".".as_ref())?;
+                    roots = scanner.skill_roots(&options.settings()?.scan, ".".as_ref())?;
                 }
-                let reports = guard.scan_skills(&roots, if all { Rescan::All } else { Rescan::Changed })?;
+                let reports = scanner.scan_skills(&roots, if all { Rescan::All } else { Rescan::Changed })?;
                 let text =
                     output.show(&reports, json!({"skills": reports}), &scans::tally(&reports), options);
                 (text, skills_status(&reports, options))

@@ -83,20 +83,21 @@ impl Spend {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = match self {
             Self::Check(_) | Self::Record(_) | Self::Reserve(_) => options.stateful_guard()?,
-            _ => options.passing_guard()?.with_state(options.state()?),
+            _ => options.open(Default::default())?.with_state(options.state()?),
         };
+        let spend = ravelin_runtime::Spend::new(&guard);
         let (json, text) = match self {
-            Self::Check(call) => return show(options, guard.spend(&call.into(), Intent::Check)?, None),
-            Self::Record(call) => return show(options, guard.spend(&call.into(), Intent::Record)?, None),
+            Self::Check(call) => return show(options, spend.judge(&call.into(), Intent::Check)?, None),
+            Self::Record(call) => return show(options, spend.judge(&call.into(), Intent::Record)?, None),
             Self::Reserve(call) => {
-                return guard.reserve(&call.into()).map(|(verdict, id)| show(options, verdict, id))?;
+                return spend.reserve(&call.into()).map(|(verdict, id)| show(options, verdict, id))?;
             }
             Self::Settle { id, tokens: Tokens { tokens, output_tokens, cached_tokens } } => {
-                let cost = guard.settle(&id, Usage { input_tokens: tokens, output_tokens, cached_tokens })?;
+                let cost = spend.settle(&id, Usage { input_tokens: tokens, output_tokens, cached_tokens })?;
                 (json!({"id": id, "cost_usd": in_dollars(cost)}), format!("settled at {}\n", dollars(cost)))
             }
             Self::Stats => {
-                guard.stats(options.profile.as_deref()).map(|stats| (stats.to_json(), table(&stats)))?
+                spend.stats(options.profile.as_deref()).map(|stats| (stats.to_json(), table(&stats)))?
             }
             Self::Reset => {
                 guard.state().store().reset().map(|()| (json!({"reset": true}), "reset\n".to_owned()))?

@@ -6,7 +6,9 @@ use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use ravelin_engine::Lines;
-use ravelin_runtime::{Error, Event, Guard, Intent, Line, Mask, Settings, State, Usage, Verdict};
+use ravelin_runtime::{
+    Error, Event, Guard, GuardOptions, Intent, Line, Mask, Settings, Spend, State, Usage, Verdict,
+};
 use serde_json::json;
 
 create_exception!(
@@ -28,13 +30,13 @@ impl Native {
         py: Python,
         policy: Option<PathBuf>,
         state: Option<PathBuf>,
-        profile: Option<&str>,
+        profile: Option<String>,
         config: Option<PathBuf>,
     ) -> PyResult<Self> {
         let open = || {
-            let (state, settings) =
-                (state.map_or_else(State::configured, State::at)?, Settings::read(config.as_deref())?);
-            Ok(load(policy, profile, &settings)?.with_audit(state.folder()?, settings).with_state(state))
+            let state = Some(state.map_or_else(State::configured, State::at)?);
+            let settings = Some(Settings::read(config.as_deref())?);
+            Guard::new(policy, GuardOptions { profile, state, settings, ..<_>::default() })
         };
         py.detach(open).map(Self).map_err(failure)
     }
@@ -49,8 +51,11 @@ impl Native {
     ) -> PyResult<Self> {
         let mode =
             mode.map(str::parse).transpose().map_err(|error| PyValueError::new_err(format!("{error}")))?;
-        let guard = py.detach(|| load(None, None, &Settings::read(config.as_deref())?)).map_err(failure)?;
-        Ok(Self(mode.into_iter().fold(guard, Guard::with_mode).with_token_limit(max_tokens)))
+        let open = || {
+            let settings = Some(Settings::read(config.as_deref())?);
+            Guard::new(None, GuardOptions { mode, truncate: true, max_tokens, settings, ..<_>::default() })
+        };
+        py.detach(open).map(Self).map_err(failure)
     }
 
     fn check(&self, py: Python, event: &str) -> PyResult<String> {
@@ -59,12 +64,12 @@ impl Native {
 
     fn spend(&self, py: Python, call: &str, has_happened: bool) -> PyResult<String> {
         let intent = if has_happened { Intent::Record } else { Intent::Check };
-        self.answer(py, call, |call| self.0.spend(call, intent))
+        self.answer(py, call, |call| Spend::new(&self.0).judge(call, intent))
     }
 
     fn reserve(&self, py: Python, call: &str) -> PyResult<String> {
         self.answer(py, call, |call| {
-            let (mut verdict, id) = self.0.reserve(call)?;
+            let (mut verdict, id) = Spend::new(&self.0).reserve(call)?;
             verdict.id = id.map(Into::into);
             Ok(verdict)
         })
@@ -79,11 +84,13 @@ impl Native {
         cached_tokens: Option<u64>,
     ) -> PyResult<f64> {
         let usage = Usage { input_tokens, output_tokens, cached_tokens };
-        py.detach(|| self.0.settle(id, usage)).map(ravelin_runtime::in_dollars).map_err(failure)
+        py.detach(|| Spend::new(&self.0).settle(id, usage)).map(ravelin_runtime::in_dollars).map_err(failure)
     }
 
     fn stats(&self, py: Python, profile: Option<&str>) -> PyResult<String> {
-        py.detach(|| self.0.stats(profile)).map(|stats| stats.to_json().to_string()).map_err(failure)
+        py.detach(|| Spend::new(&self.0).stats(profile))
+            .map(|stats| stats.to_json().to_string())
+            .map_err(failure)
     }
 
     fn reset(&self, py: Python) -> PyResult<()> {
@@ -110,12 +117,6 @@ impl Native {
             Ok(json!(verdict).to_string())
         })
     }
-}
-
-fn load(policy: Option<PathBuf>, profile: Option<&str>, settings: &Settings) -> Result<Guard, Error> {
-    let guard =
-        policy.or_else(ravelin_runtime::configured_policy).map_or_else(Guard::standard, Guard::open)?;
-    profile.into_iter().try_fold(guard, Guard::with_profile)?.with_judge(settings)
 }
 
 fn failure(error: Error) -> PyErr {

@@ -51,7 +51,7 @@ impl Audit {
             };
         }
         let raised = if is_serious(guard, event, verdict) && !is_store_down(verdict) {
-            guard.state().alerts().raise(&self.alert(guard, &record)).map_err(std::io::Error::other)
+            guard.state().alerts().queue(&self.alert(guard, &record)).map_err(std::io::Error::other)
         } else {
             Ok(())
         };
@@ -77,21 +77,13 @@ impl Audit {
     }
 }
 
-impl Guard {
-    /// Whether a caller may add an [alert](Self::raise_alert) of its own about a verdict: the audit raises none for
-    /// it, and the store has not just failed.
-    pub fn leaves_alert_to_caller(&self, event: &Event, verdict: &Verdict) -> bool {
-        !is_serious(self, event, verdict) && !is_store_down(verdict)
-    }
-}
-
-/// A store that has just failed would only make the verdict wait again.
-fn is_store_down(verdict: &Verdict) -> bool {
+/// Whether the store failed for this verdict. Using it again would only make the verdict wait again.
+pub(crate) fn is_store_down(verdict: &Verdict) -> bool {
     verdict.findings.iter().any(|finding| finding.rule == STATE_UNAVAILABLE)
 }
 
-/// Stopped with a severity of high or above, or over a limit on money.
-fn is_serious(guard: &Guard, event: &Event, verdict: &Verdict) -> bool {
+/// Whether the event was stopped with a severity of high or above, or crossed a limit on money.
+pub(crate) fn is_serious(guard: &Guard, event: &Event, verdict: &Verdict) -> bool {
     let is_spend = |finding: &Finding| {
         event.kind() == Kind::ModelCall
             && guard

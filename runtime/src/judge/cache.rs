@@ -6,13 +6,13 @@ use super::http::Request;
 use crate::digest::sha256;
 use crate::{Edit, Store};
 
-const SHELF: &str = "judge";
+const NAMESPACE: &str = "judge";
 const FORMAT: u32 = 1;
-/// A record's key is this much of its hash, so the shelf never holds more than 65,536.
+/// A record's key is this much of its hash, so the namespace never holds more than 65,536.
 const SLOT_DIGITS: usize = 4;
 
 pub(super) struct Cache<'s> {
-    /// `None` once it has failed: that costs a request, and a dead server is not waited for twice.
+    /// This becomes `None` once the store has failed, so that a dead server is not waited for twice.
     store: Option<&'s dyn Store>,
     seconds: u32,
 }
@@ -28,14 +28,14 @@ impl<'s> Cache<'s> {
     }
 
     pub(super) fn read(&mut self, hash: &str) -> Option<bool> {
-        let found = self.store?.record(SHELF, slot(hash), Timestamp::now().as_millisecond());
+        let found = self.store?.record(NAMESPACE, slot(hash), Timestamp::now().as_millisecond());
         let found = found.inspect_err(|_| self.store = None).ok()??;
         [true, false].into_iter().find(|&answer| found == record(hash, answer))
     }
 
     pub(super) fn write<'h>(&self, answers: impl Iterator<Item = (&'h str, bool)>) {
         let lifetime = 1000 * u64::from(self.seconds);
-        let put = |(hash, answer)| Edit::put(SHELF, slot(hash), record(hash, answer)).lasting(lifetime);
+        let put = |(hash, answer)| Edit::put(NAMESPACE, slot(hash), record(hash, answer)).lasting(lifetime);
         let edits: Vec<_> = answers.map(put).collect();
         if let Some(store) = self.store.filter(|_| !edits.is_empty()) {
             store.edit(&edits, Timestamp::now().as_millisecond()).ok();

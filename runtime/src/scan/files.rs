@@ -13,8 +13,8 @@ use super::reading::{self, Content, Obstacle, READ_BYTES};
 use super::{real, unreadable};
 use crate::alerts::{Alert, AlertSource, enumerate};
 use crate::digest::hex;
-use crate::records::{Shelf, key_of};
-use crate::{Error, Guard, links};
+use crate::records::{Namespace, key_of};
+use crate::{Error, Scanner, links};
 
 /// How a watched file stands to its baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -62,24 +62,24 @@ struct Judgement {
     findings: Vec<ScanFinding>,
 }
 
-/// A file as it is now. Without a hash, it could not be read in full.
+/// A file as it is now. It has no hash if it could not be read in full.
 struct Seen {
     hash: Option<String>,
     findings: Vec<ScanFinding>,
-    /// What to remember, unless a judge failed.
+    /// The findings to store. There are none to store if a judge failed.
     judgement: Option<Judgement>,
 }
 
-impl Guard {
+impl Scanner<'_> {
     /// Reports on the files of `files.watched` in `workspace`, in order of path. It raises and clears their alerts.
     pub fn scan_files(&self, workspace: &Path) -> Result<Vec<FileReport>, Error> {
-        let (watched, folder, shelf) = (self.list("files.watched")?, real(workspace)?, self.baselines());
+        let (watched, folder, namespace) = (self.list("files.watched")?, real(workspace)?, self.baselines());
         let mut paths = BTreeMap::new();
         for entry in &watched {
             let present = expand(&folder, entry.as_ref()).map_err(unreadable(workspace))?;
             paths.extend(present.into_iter().map(|path| (path, entry)));
         }
-        let known = shelf.all::<Watched>()?;
+        let known = namespace.all::<Watched>()?;
         let here = key_of(&folder);
         for path in known.values().filter(|file| file.workspace == here).map(|file| folder.join(&file.name)) {
             let entry = watched.iter().find(|entry| base_of(&path, entry.as_ref()) == Some(&folder));
@@ -88,21 +88,21 @@ impl Guard {
         if paths.is_empty() {
             fs::read_dir(workspace).map_err(unreadable(workspace))?;
         }
-        let parent = self.telemetry().parent();
+        let parent = self.guard.telemetry().parent();
         let see = |(path, entry): (PathBuf, _)| {
             let _inside = parent.enter();
             let name = links::text(path.strip_prefix(&folder).unwrap_or(&path));
             let seen = self.see(&path, &name, known.get(&key_of(&path)));
-            (path, entry, self.mask().apply(&name), seen)
+            (path, entry, self.guard.mask().apply(&name), seen)
         };
         let mut reports = Vec::new();
         for (path, entry, name, seen) in crate::workers::map::<_, (_, &String, _, _)>(paths, see) {
             let outcome =
-                shelf.update(&key_of(&path), |file| compare(file, seen.as_ref(), [&here, &name]))?;
+                namespace.update(&key_of(&path), |file| compare(file, seen.as_ref(), [&here, &name]))?;
             let report = outcome.map(|(status, findings)| FileReport { path: name, status, findings });
             match report.as_ref().and_then(|report| self.file_alert(&path, entry, report)) {
-                Some(alert) => self.state().alerts().raise(&alert)?,
-                None => self.state().alerts().withdraw(&path)?,
+                Some(alert) => self.guard.state().alerts().queue(&alert)?,
+                None => self.guard.state().alerts().withdraw(&path)?,
             }
             reports.extend(report);
         }
@@ -118,9 +118,9 @@ impl Guard {
         let base = bases.min().ok_or_else(|| refuse("its name is not in the list `files.watched`"))?;
         let relative = whole.strip_prefix(base).unwrap_or(&whole);
         let (path, name): (PathBuf, _) = (real(base)?.join(relative), links::text(relative));
-        let (shelf, key) = (self.baselines(), key_of(&path));
+        let (namespace, key) = (self.baselines(), key_of(&path));
         let (status, findings) = match self.see(&path, &name, None) {
-            None if shelf.update(&key, Option::<Watched>::take)?.is_some() => {
+            None if namespace.update(&key, Option::<Watched>::take)?.is_some() => {
                 (FileStatus::Missing, Vec::new())
             }
             None => return Err(refuse("there is no such file, and no baseline for one")),
@@ -130,13 +130,14 @@ impl Guard {
             Some(Seen { hash: baseline, findings, judgement: last }) => {
                 let stopping = findings.iter().filter(|finding| finding.action >= Effect::Ask);
                 let accepted = stopping.map(|finding| finding.rule.clone()).collect();
-                let (workspace, name) = (key_of(&real(base)?), self.mask().apply(&name));
-                shelf.commit(&[shelf.put(&key, &Watched { workspace, name, baseline, accepted, last })])?;
+                let (workspace, name) = (key_of(&real(base)?), self.guard.mask().apply(&name));
+                namespace
+                    .commit(&[namespace.put(&key, &Watched { workspace, name, baseline, accepted, last })])?;
                 (FileStatus::Ok, findings)
             }
         };
-        self.state().alerts().withdraw(&path)?;
-        Ok(FileReport { path: self.mask().apply(&name), status, findings })
+        self.guard.state().alerts().withdraw(&path)?;
+        Ok(FileReport { path: self.guard.mask().apply(&name), status, findings })
     }
 
     pub(super) fn has_baselines(&self, folder: &Path) -> Result<bool, Error> {
@@ -144,11 +145,11 @@ impl Guard {
         Ok(self.baselines().all::<Watched>()?.values().any(|file| file.workspace == workspace))
     }
 
-    fn baselines(&self) -> Shelf<'_> {
-        Shelf::new(self.state(), "files")
+    fn baselines(&self) -> Namespace<'_> {
+        Namespace::new(self.guard.state(), "files")
     }
 
-    /// `None` if it is not there. A link is followed, as the agent would follow it.
+    /// Reads and judges a file, or returns `None` if it is not there. A link is followed, as the agent would follow it.
     fn see(&self, path: &Path, name: &str, known: Option<&Watched>) -> Option<Seen> {
         let content = match fs::canonicalize(path) {
             Ok(real) => reading::read(&real, READ_BYTES),
@@ -177,7 +178,7 @@ impl Guard {
         Seen { hash: content.is_whole.then_some(hash), findings, judgement }
     }
 
-    /// The file goes by `entry`, its name in the policy's list, since an attacker chooses what fits a glob.
+    /// The alert names the policy's `entry` and not the file, since an attacker can choose a name that fits a glob.
     fn file_alert(&self, path: &Path, entry: &str, report: &FileReport) -> Option<Alert> {
         let stopping = report.findings.iter().filter(|finding| finding.action >= Effect::Ask);
         let severity = stopping.clone().map(|finding| finding.severity).max().unwrap_or(Severity::High);
@@ -194,11 +195,11 @@ impl Guard {
                  the owner."
             ),
         };
-        Some(Alert::new(AlertSource::Files, path, severity, message, self.mask()))
+        Some(Alert::new(AlertSource::Files, path, severity, message, self.guard.mask()))
     }
 }
 
-/// Brings what is kept about a file up to date. `None` for a file that is gone and never had a baseline.
+/// Updates the record of a file. Returns `None` if the file is gone and never had a baseline.
 fn compare(
     kept: &mut Option<Watched>,
     seen: Option<&Seen>,
@@ -222,7 +223,7 @@ fn compare(
         Some(_) if !is_baseline => FileStatus::DriftClean,
         _ => FileStatus::Ok,
     };
-    // What a judge has yet to review does not replace the baseline.
+    // Content that a judge has yet to review does not replace the baseline.
     let is_settled = seen.judgement.is_some() || file.baseline.is_none();
     if status != FileStatus::Violation && !is_baseline && is_settled {
         (file.baseline, file.accepted) = (seen.hash.clone(), BTreeSet::new());

@@ -8,7 +8,7 @@ use std::ops::Range;
 use ravelin_engine::{Effect, Finding, Lines, Severity};
 use serde::{Deserialize, Serialize};
 
-use crate::Guard;
+use crate::Scanner;
 use crate::judging::JUDGE_UNAVAILABLE;
 
 const EVIDENCE_BYTES: usize = 160;
@@ -49,9 +49,9 @@ pub(super) struct Passage<'t> {
     pub first_line: usize,
 }
 
-impl Guard {
+impl Scanner<'_> {
     pub(super) fn locate(&self, findings: &[Finding], passage: Passage) -> Vec<ScanFinding> {
-        let (Passage { text, .. }, mask) = (passage, self.mask());
+        let (Passage { text, .. }, mask) = (passage, self.guard.mask());
         let span = |finding: &Finding| {
             let is_in_text = matches!(finding.field.as_deref(), Some("text" | "args.command"));
             finding.span.filter(|_| is_in_text).map(|[start, end]| start..end)
@@ -78,7 +78,7 @@ impl Guard {
             let span = span(finding).unwrap_or(0..0);
             let skipped = text.get(span.clone()).map_or(0, |found| found.len() - found.trim_start().len());
             let span = (span.start + skipped).min(span.end.saturating_sub(1)).max(span.start)..span.end;
-            let tag = self.policy().rule_named(&finding.rule).and_then(|rule| rule.tags.first());
+            let tag = self.guard.policy().rule_named(&finding.rule).and_then(|rule| rule.tags.first());
             let pack = finding.rule.split('.').next().unwrap_or_default();
             ScanFinding {
                 rule: finding.rule.clone(),

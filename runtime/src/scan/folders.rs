@@ -5,9 +5,9 @@ use std::{env, fs, io};
 
 use wildmatch::WildMatch;
 
-use crate::{Error, Guard, ScanSettings};
+use crate::{Error, ScanSettings, Scanner};
 
-impl Guard {
+impl Scanner<'_> {
     /// Where skills are installed: `scan.skills` of the settings, or else the policy's usual folders that exist, in
     /// the home, the usual workspaces, those of the settings, and `workspace`.
     pub fn skill_roots(&self, settings: &ScanSettings, workspace: &Path) -> Result<Vec<PathBuf>, Error> {

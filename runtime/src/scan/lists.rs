@@ -3,7 +3,7 @@
 use ravelin_engine::Event;
 use wildmatch::WildMatch;
 
-use crate::{Error, Guard};
+use crate::{Error, Scanner};
 
 pub(super) struct Globs(Vec<(String, WildMatch)>);
 
@@ -29,9 +29,10 @@ pub(super) struct SkillLists {
     pub install_hooks: Globs,
 }
 
-impl Guard {
+impl Scanner<'_> {
     pub(super) fn list(&self, name: &'static str) -> Result<Vec<String>, Error> {
         let entries = self
+            .guard
             .ask(&Event::outbound(""), |policy, event, context| policy.scanner_list(name, event, context));
         let entries = entries.map_err(|finding| Error::Unjudged(finding.message))?;
         entries.map(Vec::from_iter).ok_or(Error::NoList(name))

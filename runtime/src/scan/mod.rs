@@ -23,16 +23,27 @@ pub use self::watcher::{Cycle, Watcher, WorkspaceFile};
 use crate::links::Links;
 use crate::{Error, Guard};
 
-impl Guard {
-    /// Everything besides a file's content that its judgement depends on.
+/// Scans identity files and skills by a guard's policy, and keeps baselines and alerts in the guard's state.
+#[derive(Clone, Copy, Debug)]
+pub struct Scanner<'g> {
+    guard: &'g Guard,
+}
+
+impl<'g> Scanner<'g> {
+    /// A scanner that judges with `guard`.
+    pub fn new(guard: &'g Guard) -> Self {
+        Self { guard }
+    }
+
+    /// Hashes everything besides a file's content that its findings depend on.
     fn judged_by(&self) -> String {
-        self.ask(&Event::outbound(""), |policy, event, context| {
+        self.guard.ask(&Event::outbound(""), |policy, event, context| {
             let parts = (
                 env!("CARGO_PKG_VERSION"),
                 policy.digest(),
                 &context.profile,
                 &event.agent,
-                self.has_judge(),
+                self.guard.has_judge(),
             );
             ravelin_engine::state::session_key(&format!("{parts:?}"))
         })

@@ -8,19 +8,19 @@ use super::findings::{Passage, ScanFinding};
 use super::inventory::Item;
 use super::lists::SkillLists;
 use super::reading::{Content, Obstacle};
-use crate::Guard;
+use crate::Scanner;
 
-/// In one skill, with each line that is judged on its own.
+/// The most scripts that are judged in one skill. A line that is judged on its own counts as one.
 const MOST_SCRIPTS: usize = 20_000;
 /// A made-up folder, so that a verdict does not depend on where the skill or the scanner is.
 const WORKING_FOLDER: &str = "/srv/workspace";
 
-impl Guard {
+impl Scanner<'_> {
     pub(super) fn review_file(&self, file: &str, content: &Content, role: Role) -> Vec<ScanFinding> {
         let mut found = Vec::new();
         for text in content.readings() {
             let event = Event::from(Body::File { path: file.to_owned(), text, role });
-            let mut findings = self.inspect(&event).findings;
+            let mut findings = self.guard.inspect(&event).findings;
             findings.extend(content.is_cut().then(|| Obstacle::TooLarge.into()));
             let text = event.text().unwrap_or_default();
             found.extend(self.locate(&findings, Passage { file, text, first_line: 1 }));
@@ -63,7 +63,7 @@ impl Guard {
         let mut review = |script: &Script, is_fragment: bool| {
             *budget = budget.checked_sub(1).ok_or(Obstacle::TooMany)?;
             let args = [("command", script.text.as_str()), ("found_in", script.found_in)];
-            let mut findings = self.inspect(&call("skill_command", &args)).findings;
+            let mut findings = self.guard.inspect(&call("skill_command", &args)).findings;
             findings.retain(|finding| !is_fragment || !self.is_unclear(finding));
             found.extend(
                 self.locate(&findings, Passage { file, text: &script.text, first_line: script.first_line }),
@@ -79,15 +79,16 @@ impl Guard {
         Ok(())
     }
 
-    /// Asked of the tool `exec`, as a policy may well excuse it in a skill.
+    /// Whether the script cannot be parsed. It is judged as a call to `exec`, since a policy may excuse that in a skill.
     fn is_garbled(&self, script: &Script) -> bool {
         let event = call("exec", &[("command", &script.text)]);
-        let verdict = self.ask(&event, |policy, event, context| policy.judge(event, context));
+        let verdict = self.guard.ask(&event, |policy, event, context| policy.judge(event, context));
         verdict.findings.iter().any(|finding| self.is_unclear(finding) || finding.rule.starts_with("limit."))
     }
 
     fn is_unclear(&self, finding: &Finding) -> bool {
-        self.policy()
+        self.guard
+            .policy()
             .rule_named(&finding.rule)
             .is_some_and(|rule| rule.tags.iter().any(|tag| tag == "unclear"))
     }

@@ -15,10 +15,10 @@ use super::lists::SkillLists;
 use super::reading::Obstacle;
 use super::{real, unreadable};
 use crate::alerts::{Alert, AlertSource, enumerate};
-use crate::records::{Shelf, key_of};
-use crate::{Error, Guard, links};
+use crate::records::{Namespace, key_of};
+use crate::{Error, Scanner, links};
 
-/// A day. It bounds the records of removed skills, and how long an expired exception can go unnoticed.
+/// A scan is remembered for a day, so that removed skills are forgotten and an expired exception is noticed.
 const MEMORY_LIFETIME: u64 = 86_400_000;
 
 /// What a skill is taken for, from the best to the worst.
@@ -81,11 +81,11 @@ struct Memory {
     report: SkillReport,
 }
 
-impl Guard {
+impl Scanner<'_> {
     /// Judges the folder as one skill, and raises or clears its alert.
     pub fn scan_skill(&self, folder: &Path) -> Result<SkillReport, Error> {
         fs::read_dir(folder).map_err(unreadable(folder))?;
-        // As `scan_skills` reaches it: the skill's own folder may be a link.
+        // The skill's own folder may be a link. It is not resolved, so that the path is the one `scan_skills` reports.
         let whole = std::path::absolute(folder).map_err(unreadable(folder))?;
         let reached = match (whole.parent(), whole.file_name()) {
             (Some(parent), Some(name)) => real(parent)?.join(name),
@@ -114,10 +114,10 @@ impl Guard {
         roots: &[PathBuf],
         rescan: Rescan,
     ) -> Result<Vec<SkillReport>, Error> {
-        let (shelf, judged_by) = (Shelf::new(self.state(), "skills"), self.judged_by());
+        let (namespace, judged_by) = (Namespace::new(self.guard.state(), "skills"), self.judged_by());
         let known: BTreeMap<_, Memory> =
-            if rescan == Rescan::Changed { shelf.all()? } else { BTreeMap::new() };
-        let parent = self.telemetry().parent();
+            if rescan == Rescan::Changed { namespace.all()? } else { BTreeMap::new() };
+        let parent = self.guard.telemetry().parent();
         let scan = |(folder, obstacle): (&PathBuf, &Option<Obstacle>)| {
             let _inside = parent.enter();
             let key = key_of(folder);
@@ -130,8 +130,8 @@ impl Guard {
                     Memory { judged_by: None, stamp: None, report }
                 }
             };
-            let edit =
-                (known.get(&key) != Some(&memory)).then(|| shelf.put(&key, &memory).lasting(MEMORY_LIFETIME));
+            let edit = (known.get(&key) != Some(&memory))
+                .then(|| namespace.put(&key, &memory).lasting(MEMORY_LIFETIME));
             let alert = self.skill_alert(folder, &memory.report, lists);
             // Only a review that was finished can clear an alert.
             let is_decided = alert.is_some() || memory.judged_by.is_some();
@@ -139,13 +139,13 @@ impl Guard {
         };
         let scanned = crate::workers::map(found.iter(), scan);
         let (edits, (alerts, reports)): (Vec<_>, (Vec<_>, Vec<_>)) = scanned.into_iter().unzip();
-        // What lies within a skill, or within a folder that could not be searched, may well still be there.
+        // A flagged skill inside another skill, or inside a folder that could not be searched, keeps its alert.
         let covered: HashSet<_> = found.keys().map(PathBuf::as_path).collect();
-        self.state().alerts().flag(&alerts.into_iter().flatten().collect(), |subject| {
+        self.guard.state().alerts().flag(&alerts.into_iter().flatten().collect(), |subject| {
             roots.iter().any(|root| subject.starts_with(root))
                 && !subject.ancestors().any(|folder| covered.contains(folder))
         })?;
-        shelf.commit(&Vec::from_iter(edits.into_iter().flatten()))?;
+        namespace.commit(&Vec::from_iter(edits.into_iter().flatten()))?;
         Ok(reports)
     }
 
@@ -156,14 +156,14 @@ impl Guard {
             return last.clone();
         }
         let (items, hash) = inventory.read();
-        // A read can fail for a reason that passes, which no stamp would show.
+        // A failed read may succeed next time with the same stamp, so the stamp is not kept then.
         let stamp =
             stamp.filter(|_| items.iter().all(|item| !matches!(item.content, Err(Obstacle::Unreadable))));
         if let Some(last) = last.filter(|last| last.report.hash == hash) {
             return Memory { stamp, ..last.clone() };
         }
         let mut is_finished = false;
-        let report = self.telemetry().skill(self.policy().digest(), || {
+        let report = self.guard.telemetry().skill(self.guard.policy().digest(), || {
             let findings = self.review_skill(&items, lists);
             is_finished = is_final(&findings);
             self.skill_report(folder, hash, findings)
@@ -178,7 +178,7 @@ impl Guard {
             Some(Effect::Warn | Effect::Redact | Effect::Ask) => SkillVerdict::Suspicious,
             Some(Effect::Block) => SkillVerdict::Malicious,
         };
-        let path = self.mask().apply(&links::text(folder));
+        let path = self.guard.mask().apply(&links::text(folder));
         SkillReport {
             name: file_name(&path).to_owned(),
             path,
@@ -189,7 +189,7 @@ impl Guard {
         }
     }
 
-    /// Any name can spell an order, so a skill goes by its id, and a file by the entry of the policy's list that it fits.
+    /// A name could hold an order to the model, so the alert gives the skill's id and the policy's glob for each file.
     fn skill_alert(&self, folder: &Path, report: &SkillReport, lists: &SkillLists) -> Option<Alert> {
         let flagging = report.findings.iter().filter(|finding| finding.action > Effect::Note);
         let severity = flagging.clone().map(|finding| finding.severity).max()?;
@@ -214,6 +214,6 @@ impl Guard {
             report.verdict,
             enumerate(flagging.map(cause))
         );
-        Some(Alert::new(AlertSource::Skills, folder, severity, message, self.mask()))
+        Some(Alert::new(AlertSource::Skills, folder, severity, message, self.guard.mask()))
     }
 }

@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 use ravelin_engine::Timestamp;
 use serde::Serialize;
 
-use super::{FileReport, Rescan, SkillReport, unreadable};
+use super::{FileReport, Rescan, Scanner, SkillReport, unreadable};
 use crate::{Error, Guard, ScanSettings};
 
 /// Knows where to scan, and when each scanner is due.
 ///
 /// ```no_run
-/// # use ravelin_runtime::{Guard, Settings, State, Watcher};
+/// # use ravelin_runtime::{Alerts, Guard, Settings, State, Watcher};
 /// let guard = Guard::standard()?.with_state(State::configured()?);
 /// let mut watcher = Watcher::new(Settings::read(None)?.scan);
 /// loop {
 ///     watcher.cycle(&guard);
-///     for alert in guard.drain_alerts()? {
+///     for alert in Alerts::new(&guard).drain()? {
 ///         println!("{}", alert.message);
 ///     }
 ///     std::thread::sleep(watcher.pause());
@@ -28,7 +28,7 @@ use crate::{Error, Guard, ScanSettings};
 #[derive(Debug)]
 pub struct Watcher {
     settings: ScanSettings,
-    /// Of the identity files, and of the skills.
+    /// The first timer is for the identity files, and the second for the skills.
     timers: [Timer; 2],
     rescan: Rescan,
     cycles: u64,
@@ -109,7 +109,7 @@ impl Watcher {
         let mut cycle = Cycle { cycle: self.cycles, time: Timestamp::now(), ..Cycle::default() };
         let mut workspaces = self.settings.workspaces.clone();
         if workspaces.is_empty() {
-            workspaces = cycle.attempt(guard.default_workspaces()).unwrap_or_default();
+            workspaces = cycle.attempt(Scanner::new(guard).default_workspaces()).unwrap_or_default();
         }
         let (telemetry, policy) = (guard.telemetry(), guard.policy().digest());
         if are_files_due && !workspaces.is_empty() {
@@ -131,13 +131,13 @@ impl Watcher {
     ) -> Option<Vec<SkillReport>> {
         let mut roots = self.settings.skills.clone();
         if roots.is_empty() {
-            roots = cycle.attempt(guard.default_skill_folders(workspaces))?;
+            roots = cycle.attempt(Scanner::new(guard).default_skill_folders(workspaces))?;
         }
         if workspaces.is_empty() && roots.is_empty() {
             cycle.errors.push("there is nothing to watch: name a workspace or a folder of skills".to_owned());
         }
         roots.retain(|root| cycle.attempt(fs::read_dir(root).map_err(unreadable(root))).is_some());
-        let reports = cycle.attempt(guard.scan_skills(&roots, self.rescan))?;
+        let reports = cycle.attempt(Scanner::new(guard).scan_skills(&roots, self.rescan))?;
         self.rescan = Rescan::Changed;
         Some(reports)
     }
@@ -155,7 +155,7 @@ impl Timer {
 impl Cycle {
     fn scan_files(&mut self, guard: &Guard, workspaces: &[PathBuf]) {
         for folder in workspaces {
-            let Some(reports) = self.attempt(guard.scan_files(folder)) else { continue };
+            let Some(reports) = self.attempt(Scanner::new(guard).scan_files(folder)) else { continue };
             let workspace = guard.mask().apply(&folder.to_string_lossy());
             let placed = |report| WorkspaceFile { workspace: workspace.clone(), report };
             self.files.get_or_insert_default().extend(reports.into_iter().map(placed));

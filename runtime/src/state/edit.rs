@@ -1,9 +1,9 @@
 //! A change to one text record of a store.
 
-/// Writes or deletes the record that `shelf` and `key` name. [`Store::edit`](super::Store::edit) carries it out.
+/// Writes or deletes the record that `namespace` and `key` name. [`Store::edit`](super::Store::edit) carries it out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
-    pub(super) shelf: String,
+    pub(super) namespace: String,
     pub(super) key: String,
     /// `None` deletes.
     pub(super) text: Option<String>,
@@ -17,13 +17,19 @@ const LONGEST_LIFETIME: u64 = 100 * 366 * 86_400_000;
 
 impl Edit {
     /// Writes a record that lasts until it is replaced or deleted.
-    pub fn put(shelf: &str, key: &str, text: impl Into<String>) -> Self {
-        Self { text: Some(text.into()), ..Self::delete(shelf, key) }
+    pub fn put(namespace: &str, key: &str, text: impl Into<String>) -> Self {
+        Self { text: Some(text.into()), ..Self::delete(namespace, key) }
     }
 
     /// Deletes a record, if it is there.
-    pub fn delete(shelf: &str, key: &str) -> Self {
-        Self { shelf: shelf.to_owned(), key: key.to_owned(), text: None, expected: None, lifetime: None }
+    pub fn delete(namespace: &str, key: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            key: key.to_owned(),
+            text: None,
+            expected: None,
+            lifetime: None,
+        }
     }
 
     /// Only if the record holds this text now, or with `None`, only if there is none.

@@ -10,18 +10,18 @@ use super::{Edit, StateError, Store};
 #[derive(Debug, Default)]
 pub(super) struct Memory {
     ledger: Mutex<Ledger>,
-    shelves: Mutex<BTreeMap<String, Shelf>>,
+    namespaces: Mutex<BTreeMap<String, Namespace>>,
 }
 
 #[derive(Debug, Default)]
-struct Shelf {
+struct Namespace {
     /// Each text, and when it lapses.
     records: BTreeMap<String, (String, i64)>,
     /// How many there were after the last sweep.
     swept: usize,
 }
 
-impl Shelf {
+impl Namespace {
     fn live(&self, key: &str, now: i64) -> Option<&str> {
         self.records.get(key).filter(|(_, expiry)| *expiry > now).map(|(text, _)| text.as_str())
     }
@@ -43,8 +43,8 @@ impl Memory {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn shelves(&self) -> MutexGuard<'_, BTreeMap<String, Shelf>> {
-        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
+    fn namespaces(&self) -> MutexGuard<'_, BTreeMap<String, Namespace>> {
+        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -75,24 +75,24 @@ impl Store for Memory {
         Ok(())
     }
 
-    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
-        Ok(self.shelves().get(shelf).and_then(|shelf| shelf.live(key, now)).map(str::to_owned))
+    fn record(&self, namespace: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
+        Ok(self.namespaces().get(namespace).and_then(|namespace| namespace.live(key, now)).map(str::to_owned))
     }
 
-    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
-        let shelves = self.shelves();
-        let records = shelves.get(shelf).into_iter().flat_map(|shelf| &shelf.records);
+    fn records(&self, namespace: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
+        let namespaces = self.namespaces();
+        let records = namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.records);
         let live = records.filter(|(_, (_, expiry))| *expiry > now);
         Ok(live.map(|(key, (text, _))| (key.clone(), text.clone())).collect())
     }
 
     fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError> {
-        let mut shelves = self.shelves();
-        let is_admitted = edits
-            .iter()
-            .all(|edit| edit.admits(shelves.get(&edit.shelf).and_then(|shelf| shelf.live(&edit.key, now))));
+        let mut namespaces = self.namespaces();
+        let is_admitted = edits.iter().all(|edit| {
+            edit.admits(namespaces.get(&edit.namespace).and_then(|namespace| namespace.live(&edit.key, now)))
+        });
         for edit in edits.iter().filter(|_| is_admitted) {
-            shelves.entry(edit.shelf.clone()).or_default().change(edit, now);
+            namespaces.entry(edit.namespace.clone()).or_default().change(edit, now);
         }
         Ok(is_admitted)
     }

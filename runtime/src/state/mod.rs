@@ -45,9 +45,9 @@ pub trait Store: Debug + Send + Sync {
     /// Drops the labels of one session, or of all.
     fn clear(&self, session: Option<&str>) -> Result<(), StateError>;
     /// One record's text.
-    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError>;
-    /// Every record on a shelf, by key.
-    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError>;
+    fn record(&self, namespace: &str, key: &str, now: i64) -> Result<Option<String>, StateError>;
+    /// Every record in a namespace, by key.
+    fn records(&self, namespace: &str, now: i64) -> Result<BTreeMap<String, String>, StateError>;
     /// Carries out all the edits in one step or, if any expects something other than what was there before the first,
     /// none. Returns whether it did.
     fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError>;

@@ -6,8 +6,8 @@
 --   queue:NAME        those expiries, in order. A counter with no window has only its `total`.
 --   labels:SESSION    a hash: "EXPIRY CAUSE" by label
 --   reservation:ID    "MADE TEXT"
---   shelf:NAME        a hash: "EXPIRY TEXT" by key. The expiry 0 never comes.
---   lapses:NAME       a sorted set: the shelf's keys that do lapse, by expiry
+--   shelf:NAME        a hash, for one namespace: "EXPIRY TEXT" by key. The expiry 0 never comes.
+--   lapses:NAME       a sorted set: the namespace's keys that do lapse, by expiry
 --   answer:TICKET     for a few seconds, what a request that changed something was told
 
 local FORMAT = '1'
@@ -158,10 +158,10 @@ local function live(stored)
   return (expiry == 0 or expiry > now) and string.sub(stored, space + 1)
 end
 
-local function record(shelf, key) return live(redis.call('HGET', 'ravelin:shelf:' .. shelf, key)) end
+local function record(namespace, key) return live(redis.call('HGET', 'ravelin:shelf:' .. namespace, key)) end
 
-local function records(shelf)
-  local stored, found = redis.call('HGETALL', 'ravelin:shelf:' .. shelf), {}
+local function records(namespace)
+  local stored, found = redis.call('HGETALL', 'ravelin:shelf:' .. namespace), {}
   for at = 1, #stored, 2 do
     local text = live(stored[at + 1])
     if text then table.insert(found, { stored[at], text }) end
@@ -169,31 +169,31 @@ local function records(shelf)
   return found
 end
 
-local function erase(shelf, key)
-  redis.call('HDEL', 'ravelin:shelf:' .. shelf, key)
-  redis.call('ZREM', 'ravelin:lapses:' .. shelf, key)
+local function erase(namespace, key)
+  redis.call('HDEL', 'ravelin:shelf:' .. namespace, key)
+  redis.call('ZREM', 'ravelin:lapses:' .. namespace, key)
 end
 
 local function edit(edits)
   for _, each in ipairs(edits) do
-    if each.expected ~= nil and each.expected ~= record(each.shelf, each.key) then return 0 end
+    if each.expected ~= nil and each.expected ~= record(each.namespace, each.key) then return 0 end
   end
   if not format then redis.call('SET', 'ravelin:format', FORMAT) end
   for _, each in ipairs(edits) do
-    local lapses, expiry = 'ravelin:lapses:' .. each.shelf, each.lifetime and whole(now + each.lifetime)
-    erase(each.shelf, each.key)
+    local lapses, expiry = 'ravelin:lapses:' .. each.namespace, each.lifetime and whole(now + each.lifetime)
+    erase(each.namespace, each.key)
     if each.text then
-      redis.call('HSET', 'ravelin:shelf:' .. each.shelf, each.key, (expiry or '0') .. ' ' .. each.text)
+      redis.call('HSET', 'ravelin:shelf:' .. each.namespace, each.key, (expiry or '0') .. ' ' .. each.text)
       if expiry then redis.call('ZADD', lapses, expiry, each.key) end
     end
     -- More go than come, so lapsed records cannot pile up.
-    for _, key in ipairs(redis.call('ZRANGE', lapses, 0, whole(now), 'BYSCORE', 'LIMIT', 0, 16)) do erase(each.shelf, key) end
+    for _, key in ipairs(redis.call('ZRANGE', lapses, 0, whole(now), 'BYSCORE', 'LIMIT', 0, 16)) do erase(each.namespace, key) end
   end
   return once(1)
 end
 
 if operation == 'record' then return record(ARGV[2], ARGV[3]) end
-if operation == 'shelf' then return records(ARGV[2]) end
+if operation == 'records' then return records(ARGV[2]) end
 if operation == 'edit' then return edit(cjson.decode(ARGV[2])) end
 if operation == 'apply' then return apply(cjson.decode(ARGV[2])) end
 if operation == 'labels' then return { now, redis.call('HGETALL', 'ravelin:labels:' .. ARGV[2]) } end

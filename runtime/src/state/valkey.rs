@@ -181,19 +181,19 @@ impl Store for Valkey {
             .map_or_else(|| self.scan("drop", "labels").map(drop), |session| self.run(&["forget", session]))
     }
 
-    fn record(&self, shelf: &str, key: &str, _: i64) -> Result<Option<String>, StateError> {
-        self.run(&["record", shelf, key])
+    fn record(&self, namespace: &str, key: &str, _: i64) -> Result<Option<String>, StateError> {
+        self.run(&["record", namespace, key])
     }
 
-    fn shelf(&self, shelf: &str, _: i64) -> Result<BTreeMap<String, String>, StateError> {
-        self.run::<Vec<(String, String)>>(&["shelf", shelf]).map(BTreeMap::from_iter)
+    fn records(&self, namespace: &str, _: i64) -> Result<BTreeMap<String, String>, StateError> {
+        self.run::<Vec<(String, String)>>(&["records", namespace]).map(BTreeMap::from_iter)
     }
 
     fn edit(&self, edits: &[Edit], _: i64) -> Result<bool, StateError> {
         // Lua takes JSON's `null` for a value, so what is absent is `false`.
         let or_false = |text: &Option<String>| text.as_deref().map_or(Value::Bool(false), Value::from);
         let row = |edit: &Edit| {
-            let mut row = json!({"shelf": edit.shelf, "key": edit.key, "text": or_false(&edit.text)});
+            let mut row = json!({"namespace": edit.namespace, "key": edit.key, "text": or_false(&edit.text)});
             row["lifetime"] = edit.lifetime.map_or(Value::Bool(false), Value::from);
             edit.expected.iter().for_each(|expected| row["expected"] = or_false(expected));
             row

@@ -13,7 +13,7 @@ use std::thread::{self, Scope};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use ravelin_runtime::{Guard, Intent, STACK_BYTES};
+use ravelin_runtime::{Alerts, Guard, Intent, STACK_BYTES, Spend};
 use serde_json::{Value, json};
 
 use self::protocol::{LONGEST_LINE, Method, Refused, Request, VERSION};
@@ -110,9 +110,9 @@ fn perform(guard: &Guard, cycles: &Cycles, request: &Request) -> Result<Value> {
         Method::Ping => json!({"protocol": VERSION, "policy": guard.policy().digest()}),
         Method::Judge => json!(guard.judge(&request.event()?)),
         Method::Observe => json!(verdicts::observe(guard, &request.event()?)),
-        Method::CheckSpend => json!(guard.spend(&request.event()?, Intent::Check)?),
-        Method::RecordSpend => json!(guard.spend(&request.event()?, Intent::Record)?),
-        Method::DrainAlerts => guard.drain_alerts()?.into_iter().map(|alert| alert.message).collect(),
+        Method::CheckSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Check)?),
+        Method::RecordSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Record)?),
+        Method::DrainAlerts => Alerts::new(guard).drain()?.into_iter().map(|alert| alert.message).collect(),
         Method::Cycle => cycles.run(guard, request.plan()?),
         Method::ScanFiles => scans::files(guard, request.path()?)?,
         Method::ScanSkill => scans::skill(guard, request.path()?)?,

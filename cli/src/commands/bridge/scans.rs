@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use ravelin_runtime::{FileReport, Guard, ScanFinding, ScanSettings, Watcher};
+use ravelin_runtime::{FileReport, Guard, ScanFinding, ScanSettings, Scanner, Watcher};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -63,11 +63,11 @@ pub(super) fn files(guard: &Guard, workspace: &Path) -> Result<Value> {
     fn shown(FileReport { path, status, findings, .. }: &FileReport) -> Value {
         json!({"path": path, "status": status, "findings": for_a_model(findings)})
     }
-    Ok(json!({"files": Value::from_iter(guard.scan_files(workspace)?.iter().map(shown))}))
+    Ok(json!({"files": Value::from_iter(Scanner::new(guard).scan_files(workspace)?.iter().map(shown))}))
 }
 
 pub(super) fn skill(guard: &Guard, folder: &Path) -> Result<Value> {
-    let report = guard.scan_skill(folder)?;
+    let report = Scanner::new(guard).scan_skill(folder)?;
     Ok(json!({"id": report.id, "verdict": report.verdict, "findings": for_a_model(&report.findings)}))
 }
 

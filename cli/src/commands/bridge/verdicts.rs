@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ravelin_runtime::{Effect, Event, Finding, Guard, Verdict};
+use ravelin_runtime::{Alerts, Effect, Event, Finding, Guard, Verdict};
 
 const MOST_RULES_NAMED: usize = 3;
 
@@ -12,7 +12,7 @@ pub(super) fn observe(guard: &Guard, event: &Event) -> Verdict {
     let mut verdict = guard.judge(event);
     let flags = verdict.findings.iter().filter(|finding| finding.flags());
     let severity = flags.clone().map(|finding| finding.severity).max();
-    let Some(severity) = severity.filter(|_| guard.leaves_alert_to_caller(event, &verdict)) else {
+    let Some(severity) = severity.filter(|_| Alerts::new(guard).is_left_to_caller(event, &verdict)) else {
         return verdict;
     };
 
@@ -22,7 +22,7 @@ pub(super) fn observe(guard: &Guard, event: &Event) -> Verdict {
     let message = format!(
         "Ravelin: text at {place} was flagged by {rules} ({severity}). `ravelin log` has the details."
     );
-    let failure = guard.raise_alert(Path::new(&place), severity, &message).err();
+    let failure = Alerts::new(guard).raise(Path::new(&place), severity, &message).err();
     verdict.add(failure.map(|error| {
         Finding::new("audit.alert", Effect::Note, format!("The alert was not raised: {error}"))
     }));

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ravelin_engine::Severity;
+use ravelin_runtime::Alerts;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -120,7 +121,7 @@ impl Tools {
         let subject = format!("MCP server {}: {}", self.server.shown, named.join(", "));
         screen.log(&format!("{subject}: a tool {news}"));
         let message = format!("Ravelin: a tool of an MCP server {news}. Tell the owner.");
-        if let Err(error) = screen.guard.raise_alert(Path::new(&subject), Severity::High, &message) {
+        if let Err(error) = Alerts::new(screen.guard).raise(Path::new(&subject), Severity::High, &message) {
             screen.log(&format!("the alert was not raised: {error}"));
         }
     }

@@ -110,7 +110,7 @@ impl Setup {
         let is_there = file.text.is_some() || !text.is_empty() || invocation.option("config").is_none();
         ensure!(is_there, "there is no {}", file.path.display());
         let settings = services::settings(&text).with_context(|| file.left_alone())?;
-        invocation.common_options()?.passing_guard()?.with_judge(&settings)?;
+        invocation.common_options()?.open(Default::default())?.with_judge(&settings)?;
         Ok(text)
     }
 }

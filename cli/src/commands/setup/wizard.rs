@@ -113,7 +113,7 @@ impl Answers {
 }
 
 fn ask_profile(invocation: &mut Invocation) -> Result<()> {
-    let guard = invocation.keeping(|name| name == "policy").common_options()?.passing_guard()?;
+    let guard = invocation.keeping(|name| name == "policy").common_options()?.open(Default::default())?;
     let names: Vec<_> = ["(the policy chooses)"].into_iter().chain(guard.policy().profiles()).collect();
     let current = names.iter().position(|&name| invocation.option("profile") == Some(name));
     match Select::new().with_prompt("Profile").items(&names).default(current.unwrap_or(0)).interact()? {

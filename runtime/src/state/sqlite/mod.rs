@@ -102,15 +102,15 @@ impl Store for Sqlite {
         .map(drop)
     }
 
-    fn record(&self, shelf: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
-        self.with(false, |connection| Tables { connection, now }.record(shelf, key)).map(Option::flatten)
+    fn record(&self, namespace: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
+        self.with(false, |connection| Tables { connection, now }.record(namespace, key)).map(Option::flatten)
     }
 
-    fn shelf(&self, shelf: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
+    fn records(&self, namespace: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
         let read = |connection: &mut Connection| {
             let mut query = connection
                 .prepare_cached("SELECT key, text FROM records WHERE shelf = ?1 AND expiry > ?2")?;
-            query.query_map(params![shelf, now], |row| row.try_into())?.collect()
+            query.query_map(params![namespace, now], |row| row.try_into())?.collect()
         };
         self.with(false, read).map(Option::unwrap_or_default)
     }
@@ -215,26 +215,26 @@ impl Tables<'_> {
         Ok(is_open)
     }
 
-    fn record(&self, shelf: &str, key: &str) -> Result<Option<String>> {
+    fn record(&self, namespace: &str, key: &str) -> Result<Option<String>> {
         let mut query = self
             .connection
             .prepare_cached("SELECT text FROM records WHERE shelf = ?1 AND key = ?2 AND expiry > ?3")?;
-        query.query_row(params![shelf, key, self.now], |row| row.get(0)).optional()
+        query.query_row(params![namespace, key, self.now], |row| row.get(0)).optional()
     }
 
     fn edit(&self, edits: &[Edit]) -> Result<bool> {
         for edit in edits.iter().filter(|edit| edit.expected.is_some()) {
-            if !edit.admits(self.record(&edit.shelf, &edit.key)?.as_deref()) {
+            if !edit.admits(self.record(&edit.namespace, &edit.key)?.as_deref()) {
                 return Ok(false);
             }
         }
-        for edit @ Edit { shelf, key, .. } in edits {
+        for edit @ Edit { namespace, key, .. } in edits {
             match &edit.text {
                 Some(text) => self.run(
                     "REPLACE INTO records VALUES (?1, ?2, ?3, ?4)",
-                    params![shelf, key, text, edit.expiry(self.now)],
+                    params![namespace, key, text, edit.expiry(self.now)],
                 )?,
-                None => self.run("DELETE FROM records WHERE shelf = ?1 AND key = ?2", [shelf, key])?,
+                None => self.run("DELETE FROM records WHERE shelf = ?1 AND key = ?2", [namespace, key])?,
             };
         }
         self.sweep().map(|()| true)

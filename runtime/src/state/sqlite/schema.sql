@@ -13,7 +13,7 @@ CREATE TABLE labels (
 
 CREATE TABLE reservations (id TEXT PRIMARY KEY, text TEXT NOT NULL, made INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
--- One that never lapses has the greatest `expiry`.
+-- `shelf` is the namespace. A record that never lapses has the greatest `expiry`.
 CREATE TABLE records (
   shelf TEXT, key TEXT, text TEXT NOT NULL, expiry INTEGER NOT NULL, PRIMARY KEY (shelf, key)
 ) STRICT;
