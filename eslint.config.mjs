@@ -5,7 +5,7 @@ import ts from "typescript-eslint";
 
 export default defineConfig(
   js.configs.recommended,
-  { files: ["cli/**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["hosts/**/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
   {
     files: ["**/*.ts"],

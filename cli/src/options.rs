@@ -7,7 +7,8 @@ use std::str::FromStr;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ravelin_engine::{Action, Compilation, Context, Policy, Timestamp};
-use ravelin_runtime::{Error, Guard, GuardOptions, Settings, State};
+use ravelin_hosts::live::Loader;
+use ravelin_runtime::{Error, Guard, GuardOptions, Mask, Settings, State};
 
 use crate::Status;
 
@@ -106,12 +107,30 @@ impl Options {
     }
 }
 
+impl Loader for Options {
+    fn policy(&self) -> Option<PathBuf> {
+        self.policy()
+    }
+
+    fn settings(&self) -> Result<Settings, Error> {
+        self.settings()
+    }
+
+    fn stateful_guard(&self) -> Result<Guard, Error> {
+        self.stateful_guard()
+    }
+
+    fn report(&self, error: &anyhow::Error, mask: Mask) {
+        crate::report(error, mask);
+    }
+}
+
 pub(crate) fn sound(compilation: Compilation) -> Result<Compilation, Error> {
     if compilation.policy.is_some() { Ok(compilation) } else { Err(Error::Invalid(Box::new(compilation))) }
 }
 
-/// Parses one of the engine's words, and lists them in help and completions.
-pub(crate) fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+/// Parses one of `words`, and lists them in help and completions.
+pub(crate) fn word<T>(words: &[&'static str]) -> impl TypedValueParser<Value = T> + use<T>
 where
     T: FromStr<Err: std::error::Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
 {

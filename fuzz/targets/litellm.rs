@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let Some(answer) = ravelin_cli::fuzzing::litellm(body, &ravelin_fuzz::GUARD) else { return };
+    let Some(answer) = ravelin_hosts::serve::answer_litellm(body, &ravelin_fuzz::GUARD) else { return };
     let answer: Value = serde_json::from_slice(&answer).expect("the answer is JSON");
     let request: Value = serde_json::from_slice(body).unwrap_or_default();
     let texts = request["texts"].as_array().map_or(&[][..], Vec::as_slice);

@@ -2,10 +2,16 @@
 
 #![no_main]
 
+use ravelin_hosts::live::Live;
+use ravelin_hosts::mcp::Proxy;
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
-    let passed = ravelin_cli::fuzzing::mcp(lines, &ravelin_fuzz::GUARD).expect("memory can be read");
+    let (proxy, mut passed) = (Proxy::new(Live::fixed(ravelin_fuzz::GUARD.clone()), None, &[]), Vec::new());
+    proxy
+        .relay_server(lines)
+        .and_then(|()| proxy.relay_client(lines, &mut passed))
+        .expect("memory can be read");
     let passed = String::from_utf8(passed).expect("only text reaches the server");
     for line in passed.lines() {
         let message: Value =

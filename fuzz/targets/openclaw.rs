@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|line: &[u8]| ravelin_cli::fuzzing::bridge(line, &ravelin_fuzz::GUARD));
+use ravelin_hosts::bridge::answer_without_scans;
+
+libfuzzer_sys::fuzz_target!(|line: &[u8]| answer_without_scans(line, &ravelin_fuzz::GUARD));

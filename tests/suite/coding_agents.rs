@@ -1,10 +1,6 @@
 //! `hook`, in the dialect of each coding agent.
 
-#[path = "../../cli/src/commands/hook/watchdog.rs"]
-mod watchdog;
-
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -504,11 +500,4 @@ fn an_answer_that_cannot_be_sent_is_a_denial() {
     let (_, closed) = std::io::pipe().unwrap();
     let run = Output::of(scratch.ravelin(&["hook", "claude-code"]).stdin(input).stdout(Stdio::from(closed)));
     assert_eq!((run.code, run.stderr.as_str()), (2, "Ravelin could not send its answer.\n"));
-}
-
-#[test]
-fn a_panic_becomes_a_cause_to_deny_with() {
-    let deadline = Instant::now() + Duration::from_secs(600);
-    assert_eq!(watchdog::run(deadline, || 7), Ok(7));
-    assert_eq!(watchdog::run::<()>(deadline, || panic!("on purpose")), Err("it hit an internal error"));
 }

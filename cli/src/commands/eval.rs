@@ -5,14 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use ravelin_engine::{Action, Finding, Verdict};
-use ravelin_runtime::{EventLines, Guard, GuardOptions, Line};
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::Value;
+use ravelin_hosts::rejection::{Rejection, answer};
+use ravelin_hosts::telemetry;
+use ravelin_runtime::{EventLines, Guard, GuardOptions, Line, Verdict};
 
 use crate::options::Options;
-use crate::{Status, input, render, telemetry};
+use crate::{Status, input, render};
 
 /// The lines that are judged together, on all cores. They are already in the reader's buffer.
 const LARGEST_BATCH: usize = 1024;
@@ -24,42 +22,12 @@ pub(crate) struct Eval {
     file: PathBuf,
 }
 
-/// The answer to a line that is no event.
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Rejection {
-    /// The line's `id`, if that much could be read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Value>,
-    #[schemars(extend("const" = "block"))]
-    action: Action,
-    /// The line's number, and what is wrong with it.
-    error: String,
-    findings: [Finding; 0],
-}
-
-impl Rejection {
-    pub(super) fn new(id: Option<Value>, error: String) -> Self {
-        Self { id, action: Action::Block, error: render::shortened(error), findings: [] }
-    }
-
-    /// Says which of several inputs it is about.
-    pub(super) fn at(self, unit: &str, number: usize) -> Self {
-        Self::new(self.id, format!("{unit} {number}: {}", self.error))
-    }
-}
-
-pub(super) fn answer(guard: &Guard, line: Line) -> Result<Verdict, Rejection> {
-    match line {
-        Line::Event(event) => Ok(guard.judge(&event)),
-        Line::Refused { id, refusal } => Ok(guard.policy().refuse(id, refusal)),
-        Line::Invalid { id, problem } => Err(Rejection::new(id, guard.mask().apply(&problem))),
-    }
-}
-
 impl Eval {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = options.guard(GuardOptions { replay: true, ..<_>::default() })?;
-        telemetry::during(options, |telemetry| self.answer(&guard.with_telemetry(telemetry), options))
+        telemetry::during(&options.settings()?, |telemetry| {
+            self.answer(&guard.with_telemetry(telemetry), options)
+        })
     }
 
     fn answer(&self, guard: &Guard, options: &Options) -> Result<Status> {

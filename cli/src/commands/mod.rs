@@ -13,12 +13,12 @@ mod gate;
 mod hook;
 mod import;
 mod init;
-mod install_gate;
 mod lint;
 mod lock;
 mod log;
 mod lsp;
 mod mcp;
+mod playground;
 mod rules;
 mod sanitize;
 mod scan;
@@ -30,19 +30,11 @@ mod spend;
 mod test;
 mod watch;
 
-/// The adapters, for the fuzz targets. Not a stable interface.
-#[cfg(feature = "fuzzing")]
-pub mod fuzzing {
-    pub use super::bridge::fuzzing::bridge;
-    pub use super::hook::fuzzing::hook;
-    pub use super::mcp::fuzzing::mcp;
-    pub use super::serve::fuzzing::litellm;
-}
-
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::{CommandFactory, Subcommand};
+use ravelin_hosts::install_gate;
 
 pub(crate) use self::hook::Hook;
 use crate::options::Options;
@@ -143,7 +135,10 @@ impl Command {
             Self::Scan(scan) => scan.run(options),
             Self::Watch(watch) => watch.run(options),
             Self::Alerts(alerts) => alerts.run(options),
-            Self::InstallGate => install_gate::run(options),
+            // It always exits 0: the host blocks on any other status too, but then does not show the reason.
+            Self::InstallGate => {
+                print(format!("{}\n", install_gate::answer(|| options.guard(Default::default()))))
+            }
             Self::Bridge(bridge) => bridge.run(options),
             Self::Log(log) => log.run(options),
             Self::Hook(hook) => Ok(hook.run(options)),

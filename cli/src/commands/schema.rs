@@ -2,10 +2,9 @@
 
 use clap::ValueEnum;
 use ravelin_engine::{Document, Event, Verdict};
+use ravelin_hosts::rejection::Rejection;
 use schemars::{JsonSchema, schema_for};
 use serde_json::Value;
-
-use super::eval::Rejection;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Subject {

@@ -9,13 +9,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use jiff::SignedDuration;
+use ravelin_hosts::telemetry;
 use ravelin_runtime::{Cycle, FileStatus, SkillVerdict, Telemetry, Watcher, WorkspaceFile};
 use serde_json::json;
 
 use super::scan::{files_status, skills_status};
+use crate::Status;
 use crate::options::Options;
 use crate::render::{escape, scans};
-use crate::{Status, telemetry};
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 86_400);
 
@@ -48,7 +49,7 @@ fn interval(text: &str) -> Result<Duration> {
 
 impl Watch {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        telemetry::during(options, |telemetry| self.watch(options, telemetry))
+        telemetry::during(&options.settings()?, |telemetry| self.watch(options, telemetry))
     }
 
     fn watch(self, options: &Options, telemetry: &Telemetry) -> Result<Status> {

@@ -3,26 +3,19 @@
 pub(crate) mod changes;
 pub(crate) mod code_scanning;
 mod diagnostics;
-pub(crate) mod escape;
 mod excerpt;
 pub(crate) mod explanation;
 pub(crate) mod markdown;
 pub(crate) mod scans;
 pub(crate) mod verdict;
 
-use std::io::{self, Write};
-
+pub(crate) use ravelin_hosts::escape;
+pub(crate) use ravelin_hosts::render::{json_line, shortened};
 use ravelin_runtime::Mask;
 use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::diagnostics::Diagnostics;
-
-/// `value` as one line of JSON.
-pub(crate) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    writeln!(out)
-}
 
 /// `value` as JSON, with the secrets in its strings masked.
 pub(crate) fn masked(value: &impl Serialize, mask: Mask) -> serde_json::Result<Value> {
@@ -37,13 +30,6 @@ pub(crate) fn masked(value: &impl Serialize, mask: Mask) -> serde_json::Result<V
     let mut value = serde_json::to_value(value)?;
     walk(&mut value, mask);
     Ok(value)
-}
-
-/// An error may quote its input, which can be as long as an event.
-pub(crate) fn shortened(mut error: String) -> String {
-    const LONGEST: usize = 400;
-    error.truncate(error.floor_char_boundary(LONGEST));
-    error
 }
 
 /// "1 error", "2 errors".

@@ -66,13 +66,3 @@ pub(crate) fn write_summary(out: &mut impl Write, verdict: &Verdict, input: &Inp
         verdict.reason.as_deref().map(|reason| format!(": {}", escape::line(reason))).unwrap_or_default();
     writeln!(out, "{file}{style}{}{style:#}{reason}", verdict.action)
 }
-
-/// For a model: the message, rule and advice of the finding that decided the verdict, and none of the event's text.
-pub(crate) fn cause(verdict: &Verdict) -> String {
-    let findings = verdict.findings.iter().filter(|finding| finding.flags());
-    let Some(finding) = findings.rev().max_by_key(|finding| (finding.action, finding.severity)) else {
-        return String::new();
-    };
-    let advice = finding.fix.as_ref().map(|fix| format!(" {}.", fix.trim_end_matches('.')));
-    escape::line(&format!("{} ({}).{}", finding.message, finding.rule, advice.unwrap_or_default()))
-}

@@ -1,0 +1,15 @@
+//! Claude Code
+
+use super::agent::Stage::*;
+use super::agent::{Agent, DEFAULT};
+
+pub(super) const AGENT: Agent = Agent {
+    events: &[
+        ("PreToolUse", Call),
+        ("UserPromptSubmit", Prompt),
+        ("PostToolUse", Result),
+        ("PostToolUseFailure", Failure),
+    ],
+    asks_at: &["PreToolUse"],
+    ..DEFAULT
+};

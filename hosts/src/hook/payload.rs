@@ -1,0 +1,149 @@
+//! What a host writes to a hook's standard input.
+
+use std::collections::HashMap;
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ravelin_engine::{Body, limits};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::output::Output;
+use super::point::Point;
+use crate::agents::{Host, Stage};
+
+/// Each field is parsed when it is asked for, so that one that cannot be still leaves the event known.
+#[derive(Default)]
+pub(super) struct Payload(HashMap<String, Box<RawValue>>);
+
+impl Payload {
+    pub(super) fn read() -> Result<Self> {
+        let (mut input, mut bytes) = (io::stdin().lock(), Vec::new());
+        ensure!(!input.is_terminal(), "it expects a host's JSON on standard input");
+        input.by_ref().take(limits::EVENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > limits::EVENT_BYTES {
+            // A host that cannot finish writing takes the hook for broken, and goes ahead.
+            io::copy(&mut input, &mut io::sink())?;
+            bail!("the payload is over the size limit of 16 MiB");
+        }
+        Self::parse(bytes)
+    }
+
+    pub(super) fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let json = String::from_utf8(bytes).ok().context("the payload is not UTF-8 text")?;
+        let json = without_lone_surrogates(json.trim_start_matches('\u{feff}').trim());
+        ensure!(!json.is_empty(), "the payload is empty");
+        ensure!(json.starts_with('{'), "the payload is not a JSON object");
+        Ok(Self(serde_json::from_str(&json).context("the payload is not valid JSON")?))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// The field, if it is a string with something in it.
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        self.field(&[name]).ok().filter(|text: &String| !text.is_empty())
+    }
+
+    /// The first of these fields that is there.
+    fn field<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
+        let found = names.iter().find_map(|&name| self.0.get_key_value(name));
+        let (name, json) = found.with_context(|| format!("the payload has no `{}`", names.join("` or `")))?;
+        let unquoted = |error: serde_json::Error| match error.to_string().rsplit_once(", expected") {
+            // What comes before this quotes the field, and the reason goes to a model.
+            Some((_, expected)) => anyhow!("expected{expected}"),
+            None => error.into(),
+        };
+        let field = serde_json::from_str(json.get()).map_err(unquoted);
+        field.with_context(|| format!("cannot read the payload's `{name}`"))
+    }
+
+    pub(super) fn session(&self) -> Option<String> {
+        ["conversation_id", "session_id", "sessionId"].into_iter().find_map(|name| self.text(name))
+    }
+
+    pub(super) fn prompt(&self) -> Result<String> {
+        self.field(&["prompt"])
+    }
+
+    pub(super) fn tool(&self, point: Point) -> Result<String> {
+        let name = || {
+            let name: String = self.field(&["tool_name", "toolName"])?;
+            ensure!(!name.trim().is_empty(), "the tool has no name");
+            Ok(name)
+        };
+        Ok(point.host.tool(match point.name {
+            "beforeShellExecution" => "Shell".to_owned(),
+            "beforeReadFile" => "Read".to_owned(),
+            "beforeMCPExecution" => format!("MCP:{}", name()?.trim_start_matches("MCP:")),
+            _ => name()?,
+        }))
+    }
+
+    pub(super) fn call(&self, point: Point) -> Result<Body> {
+        let only = |name: &str, value: Value| Map::from_iter([(name.to_owned(), value)]);
+        let tool = self.tool(point)?;
+        let args = match point.name {
+            "beforeShellExecution" => only("command", self.field::<String>(&["command"])?.into()),
+            "beforeReadFile" => only("file_path", self.field::<String>(&["file_path"])?.into()),
+            _ => match decoded(self.field(&["tool_input", "toolArgs"])?)? {
+                Value::Object(args) => args,
+                Value::String(text) if text.is_empty() => Map::new(),
+                patch @ Value::String(_) if tool == "apply_patch" => only("input", patch),
+                _ => bail!("the tool's arguments are not a JSON object"),
+            },
+        };
+        let first_root = || self.field::<Vec<String>>(&["workspace_roots"]).ok()?.into_iter().next();
+        Ok(Body::ToolCall { tool, args, cwd: self.text("cwd").or_else(first_root) })
+    }
+
+    pub(super) fn output(&self, point: Point) -> Result<Output> {
+        // Claude Code's own tools repeat some arguments, such as the prompt of a subagent.
+        let may_echo = point.host == Host::ClaudeCode && !self.tool(point)?.starts_with("mcp_");
+        let args = may_echo.then(|| self.field(&["tool_input"]).ok()).flatten();
+        Ok(Output::new(self.result(point)?, args.unwrap_or_default()))
+    }
+
+    /// The part of a tool's result that goes to the model.
+    fn result(&self, point: Point) -> Result<Value> {
+        let part = |result: &[&str], names: &[&str]| Self(self.field(result)?).field(names);
+        match point.host {
+            _ if point.stage == Stage::Failure => self.field(&["error"]),
+            Host::Gemini => part(&["tool_response"], &["llmContent"]),
+            Host::Cursor => decoded(self.field(&["tool_output"])?),
+            Host::Copilot => {
+                part(&["toolResult", "tool_result"], &["textResultForLlm", "text_result_for_llm"])
+            }
+            _ => self.field(&["tool_response"]),
+        }
+    }
+}
+
+/// Some hosts put JSON inside a string.
+fn decoded(value: Value) -> Result<Value> {
+    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
+    match inner.map(without_lone_surrogates).filter(|json| serde_json::from_str::<&RawValue>(json).is_ok()) {
+        Some(json) => serde_json::from_str(&json).context("cannot read the JSON inside the payload"),
+        None => Ok(value),
+    }
+}
+
+/// JavaScript writes half of a character where it cut a text short, and Rust has no such string.
+fn without_lone_surrogates(json: &str) -> String {
+    const ESCAPE: usize = r"\u0000".len();
+    let unit = |text: &str| u16::from_str_radix(text.get(..ESCAPE)?.strip_prefix(r"\u")?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let (before, escape) = rest.split_at(at);
+        let (kept, length) = match (unit(escape), escape.get(ESCAPE..).and_then(unit)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (None, 2 * ESCAPE),
+            (Some(0xd800..=0xdfff), _) => (Some(r"\ufffd"), ESCAPE),
+            _ => (None, if escape.starts_with(r"\\") { 2 } else { 1 }),
+        };
+        mended.extend([before, kept.unwrap_or(&escape[..length])]);
+        rest = &escape[length..];
+    }
+    mended + rest
+}

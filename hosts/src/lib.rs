@@ -1,0 +1,18 @@
+//! The adapters between Ravelin and the programs that it guards. Each translates one protocol's messages into
+//! events, and a verdict back into that protocol.
+//!
+//! [`hook`] is a process for each event. [`mcp`], [`bridge`] and [`serve`] stay running, so they take their guard from
+//! [`live`]. The crate serves the `ravelin` binary and the fuzz targets, and is not a stable interface.
+
+pub mod agents;
+pub mod bridge;
+pub mod escape;
+pub mod hook;
+pub mod install_gate;
+pub mod live;
+pub mod mcp;
+mod prose;
+pub mod rejection;
+pub mod render;
+pub mod serve;
+pub mod telemetry;
