@@ -7,8 +7,10 @@ use std::str::FromStr;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ravelin_engine::{Action, Compilation, Context, Policy, Timestamp};
+use ravelin_hosts::agents::Host;
 use ravelin_hosts::live::Loader;
 use ravelin_runtime::{Error, Guard, GuardOptions, Mask, Settings, State};
+use strum::VariantArray;
 
 use crate::Status;
 
@@ -127,6 +129,11 @@ impl Loader for Options {
 
 pub(crate) fn sound(compilation: Compilation) -> Result<Compilation, Error> {
     if compilation.policy.is_some() { Ok(compilation) } else { Err(Error::Invalid(Box::new(compilation))) }
+}
+
+/// Parses the name of a host that `is_offered`.
+pub(crate) fn host(is_offered: fn(&Host) -> bool) -> impl TypedValueParser<Value = Host> {
+    word(&Vec::from_iter(Host::VARIANTS.iter().copied().filter(is_offered).map(Into::into)))
 }
 
 /// Parses one of `words`, and lists them in help and completions.

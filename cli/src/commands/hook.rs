@@ -8,9 +8,8 @@ use clap::{Args, CommandFactory};
 use ravelin_hosts::agents::Host;
 use ravelin_hosts::hook;
 use ravelin_runtime::{Error, Guard};
-use strum::VariantNames;
 
-use crate::options::{Options, word};
+use crate::options::{Options, host};
 use crate::{Cli, Status};
 
 const DEFAULT_SECONDS: f64 = 10.0;
@@ -19,7 +18,7 @@ const MOST_SECONDS: f64 = 3600.0;
 #[derive(Args)]
 pub(crate) struct Hook {
     /// The agent that runs the hook
-    #[arg(ignore_case = true, value_parser = word::<Host>(&coding_agents()))]
+    #[arg(ignore_case = true, value_parser = host(Host::runs_hooks))]
     host: Host,
     /// The host's name for the event, if its payload has none
     #[arg(long, value_name = "NAME")]
@@ -56,10 +55,6 @@ impl Hook {
         let hook = hook::Hook { host, event, deadline: Duration::from_secs_f64(deadline), is_paired };
         if hook.run(open) { Status::Proceed } else { Status::Failed }
     }
-}
-
-fn coding_agents() -> Vec<&'static str> {
-    Host::VARIANTS.iter().copied().filter(|name| name.parse().as_ref().is_ok_and(Host::runs_hooks)).collect()
 }
 
 fn seconds(text: &str) -> Result<f64, String> {

@@ -1,5 +1,9 @@
 //! What there is to know of an agent.
 
+use std::path::Path;
+
+use serde_json::{Value, json};
+
 /// What a host is about to act on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -10,7 +14,19 @@ pub(crate) enum Stage {
     Failure,
 }
 
-/// An agent's events and abilities.
+/// The JSON that an agent can read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    /// No trailing commas, and these only if it says so.
+    #[expect(missing_docs, reason = "the names say it")]
+    Strict { takes_byte_order_mark: bool, takes_comments: bool },
+    /// Nothing that JSON with comments allows is known to fail.
+    Lenient,
+    /// Bare names and single quotes as well.
+    Json5,
+}
+
+/// An agent's events, abilities and settings files.
 pub struct Agent {
     /// The events that `setup` gives a hook. The first comes before a shell command runs.
     pub(crate) events: &'static [(&'static str, Stage)],
@@ -20,8 +36,55 @@ pub struct Agent {
     pub(crate) call_event: &'static str,
     /// The events at which it can ask a person. At any other, it runs the call or hangs when told to ask.
     pub(crate) asks_at: &'static [&'static str],
+
+    /// The file that installs the hooks, below the home. It starts with the agent's own folder.
+    pub user_file: &'static str,
+    /// The same file, below a project.
+    pub project_file: Option<&'static str>,
+    /// The variables that move the user's file, strongest first, each with the file's path below its value.
+    pub(crate) variables: &'static [(&'static str, &'static str)],
+    /// The other files in its own folder that can switch the hooks off.
+    pub(crate) switches: &'static [&'static str],
+    /// The same, beside a project's file.
+    pub project_switches: &'static [&'static str],
+    /// The syntax of the file that installs the hooks.
+    pub syntax: Syntax,
+    /// Whether an event lists groups of handlers, or the handlers themselves.
+    pub has_groups: bool,
+    /// The field of a handler that holds its command.
+    pub command_key: &'static str,
+    /// A handler's other fields, given its time-out in seconds.
+    pub handler: fn(u64) -> Value,
+    /// What is left for the user to do after `setup`.
+    pub last_step: &'static str,
+
+    /// Its payload before a shell command, given the session, the working directory and the command.
+    pub shell_call: fn(&str, &Path, &str) -> Value,
+    /// Where it looks for the decision and the reason in the reply to that, as JSON pointers.
+    pub decision: [&'static str; 2],
 }
 
-/// What an agent has unless its module says otherwise.
-pub(super) const DEFAULT: Agent =
-    Agent { events: &[], other_events: &[], call_event: "PreToolUse", asks_at: &[] };
+/// What an agent has unless its module says otherwise. Most follow Claude Code's forms.
+pub(super) const DEFAULT: Agent = Agent {
+    events: &[],
+    other_events: &[],
+    call_event: "PreToolUse",
+    asks_at: &[],
+    user_file: "",
+    project_file: None,
+    variables: &[],
+    switches: &[],
+    project_switches: &[],
+    syntax: Syntax::Lenient,
+    has_groups: true,
+    command_key: "command",
+    handler: |seconds| json!({"type": "command", "timeout": seconds}),
+    last_step: "Restart the agent.",
+    shell_call: |session, cwd, command| tool_call("PreToolUse", "Bash", session, cwd, command),
+    decision: ["/hookSpecificOutput/permissionDecision", "/hookSpecificOutput/permissionDecisionReason"],
+};
+
+pub(super) fn tool_call(event: &str, tool: &str, session: &str, cwd: &Path, command: &str) -> Value {
+    let input = json!({"command": command});
+    json!({"hook_event_name": event, "session_id": session, "cwd": cwd, "tool_name": tool, "tool_input": input})
+}

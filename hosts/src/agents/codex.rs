@@ -1,9 +1,15 @@
 //! Codex
 
 use super::agent::Stage::*;
-use super::agent::{Agent, DEFAULT};
+use super::agent::{Agent, DEFAULT, Syntax};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[("PreToolUse", Call), ("UserPromptSubmit", Prompt), ("PostToolUse", Result)],
+    user_file: ".codex/hooks.json",
+    project_file: Some(".codex/hooks.json"),
+    variables: &[("CODEX_HOME", "hooks.json")],
+    switches: &["config.toml"],
+    syntax: Syntax::Strict { takes_byte_order_mark: false, takes_comments: false },
+    last_step: "Start Codex and trust the hooks in /hooks: it skips them until then.",
     ..DEFAULT
 };

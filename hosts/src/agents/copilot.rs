@@ -1,7 +1,9 @@
 //! GitHub Copilot
 
-use super::agent::Agent;
+use serde_json::json;
+
 use super::agent::Stage::*;
+use super::agent::{Agent, DEFAULT};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[
@@ -14,4 +16,14 @@ pub(super) const AGENT: Agent = Agent {
     other_events: &[("UserPromptSubmit", Prompt)],
     call_event: "preToolUse",
     asks_at: &["preToolUse"],
+    user_file: ".copilot/hooks/ravelin.json",
+    project_file: Some(".github/hooks/ravelin.json"),
+    variables: &[("COPILOT_HOME", "hooks/ravelin.json")],
+    switches: &["config.json", "settings.json"],
+    has_groups: false,
+    command_key: "bash",
+    handler: |seconds| json!({"type": "command", "timeoutSec": seconds}),
+    shell_call: |session, cwd, command| json!({"sessionId": session, "cwd": cwd, "toolName": "bash", "toolArgs": {"command": command}}),
+    decision: ["/permissionDecision", "/permissionDecisionReason"],
+    ..DEFAULT
 };

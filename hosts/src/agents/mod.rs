@@ -6,16 +6,29 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
-mod openclaw;
+pub mod openclaw;
 
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::agent::Agent;
 pub(crate) use self::agent::Stage;
+pub use self::agent::{Agent, Syntax};
 
 /// An agent, by its name on the command line.
 #[derive(
-    Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -45,6 +58,37 @@ impl Host {
     /// Whether it runs `ravelin hook`. If not, it loads the plugin.
     pub fn runs_hooks(&self) -> bool {
         !self.agent().events.is_empty()
+    }
+
+    /// The events that `setup` offers. The first comes before a shell command runs.
+    pub fn events(self) -> Vec<&'static str> {
+        match self {
+            Self::Openclaw => openclaw::HOOKS.to_vec(),
+            _ => self.agent().events.iter().map(|&(name, _)| name).collect(),
+        }
+    }
+
+    /// The file that installs the hooks: the user's, or that of the project in the working directory.
+    pub fn file(self, is_for_project: bool) -> Result<PathBuf> {
+        let Agent { user_file, project_file, variables, .. } = self.agent();
+        if is_for_project {
+            let file = project_file.with_context(|| format!("{self} has no settings for one project"))?;
+            return Ok(path::absolute(file)?);
+        }
+        let home = etcetera::home_dir()?;
+        let moved = variables.iter().find_map(|(name, below)| {
+            let mut path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
+            path.extend(Path::new(below));
+            Some(if self == Self::Openclaw { openclaw::expand_home(&path) } else { path })
+        });
+        Ok(path::absolute(moved.unwrap_or_else(|| home.join(user_file)))?)
+    }
+
+    /// The user's other files that can switch the hooks off.
+    pub fn switches(self) -> Result<Vec<PathBuf>> {
+        let (file, Agent { user_file, switches, .. }) = (self.file(false)?, self.agent());
+        let own_folder = file.ancestors().nth(user_file.matches('/').count());
+        Ok(switches.iter().filter_map(|name| Some(own_folder?.join(name))).collect())
     }
 
     /// Every event that the hook answers.

@@ -5,9 +5,8 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
+use ravelin_hosts::agents::{Host, Syntax};
 use serde_json::Value;
-
-use super::host::Host;
 
 pub(super) struct Document {
     mark: &'static str,
@@ -18,7 +17,7 @@ pub(super) struct Document {
 impl Document {
     /// An empty text stands for `{}`. No error quotes the text, which may hold a secret.
     pub(super) fn parse(text: &str, host: Host) -> Result<Self> {
-        let is_json5 = host == Host::Openclaw;
+        let is_json5 = host.agent().syntax == Syntax::Json5;
         let options = ParseOptions {
             allow_missing_commas: false,
             allow_loose_object_property_names: is_json5,
@@ -68,17 +67,16 @@ impl fmt::Display for Document {
 
 /// Why `host` cannot read a `text` that parses here, and so runs none of its hooks.
 pub(super) fn unreadable(text: &str, host: Host) -> Option<String> {
-    let (takes_mark, allow_comments) = match host {
-        Host::ClaudeCode => (true, false),
-        Host::Codex => (false, false),
-        Host::Gemini => (false, true),
-        Host::Cursor | Host::Copilot | Host::Openclaw => return None,
-    };
+    let Syntax::Strict { takes_byte_order_mark, takes_comments } = host.agent().syntax else { return None };
     let (mark, text) = split_mark(text);
-    let options = ParseOptions { allow_comments, allow_trailing_commas: false, ..ParseOptions::default() };
+    let options = ParseOptions {
+        allow_comments: takes_comments,
+        allow_trailing_commas: false,
+        ..ParseOptions::default()
+    };
     let fault = match jsonc_parser::parse_to_value(text, &options) {
         Err(error) => error.to_string(),
-        Ok(_) if takes_mark || mark.is_empty() => return None,
+        Ok(_) if takes_byte_order_mark || mark.is_empty() => return None,
         Ok(_) => "It starts with a byte-order mark".to_owned(),
     };
     Some(format!("{host} cannot read its file, and runs no hook until you mend this: {fault}."))

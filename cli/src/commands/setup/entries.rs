@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use jsonc_parser::cst::CstObject;
+use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 
 use super::document::{self, Document};
-use super::host::Host;
 use super::invocation::Invocation;
 
 /// Longer than the hook's own deadline, since most hosts let a call through when they tire of waiting.
@@ -25,13 +25,13 @@ pub(super) struct Entry {
 
 pub(super) fn find(settings: &Document, host: Host) -> Vec<Entry> {
     let mut entries = Vec::new();
-    for &event in host.events() {
+    for event in host.events() {
         let groups = settings.find(&["hooks", event]).and_then(|member| member.array_value());
         for (outer, group) in groups.iter().flat_map(|groups| groups.elements()).enumerate() {
             let Some(object) = group.as_object() else { continue };
             let handlers = object.array_value("hooks").map_or_else(|| vec![group], |list| list.elements());
             entries.extend(handlers.iter().enumerate().filter_map(|(inner, handler)| {
-                let command = handler.to_serde_value()?[command_key(host)].as_str()?.to_owned();
+                let command = handler.to_serde_value()?[host.agent().command_key].as_str()?.to_owned();
                 let matcher = object.get("matcher").and_then(|matcher| matcher.to_serde_value());
                 Some(Entry {
                     event,
@@ -56,7 +56,7 @@ pub(super) fn install(
     events: &[&str],
     invocation: &Invocation,
 ) -> Result<()> {
-    if !has_groups(host) && settings.root.get("version").is_none() {
+    if !host.agent().has_groups && settings.root.get("version").is_none() {
         document::set(&settings.root, "version", &json!(1))?;
     }
     let (hooks, mut old) = (settings.object(&["hooks"])?, find(settings, host));
@@ -70,7 +70,9 @@ pub(super) fn install(
                     kept.replace_with(document::input(&handler));
                 }
             }
-            None if has_groups(host) => drop(list.append(document::input(&json!({"hooks": [handler]})))),
+            None if host.agent().has_groups => {
+                drop(list.append(document::input(&json!({"hooks": [handler]}))))
+            }
             None => drop(list.append(document::input(&handler))),
         }
     }
@@ -90,7 +92,7 @@ fn remove_entries(settings: &Document, host: Host, entries: Vec<Entry>) {
         }
         settings.prune(&["hooks", event]);
         // A file with a version must have hooks, if none.
-        if !has_groups(host) {
+        if !host.agent().has_groups {
             settings.root.object_value_or_create("hooks");
         }
     }
@@ -102,25 +104,7 @@ fn handler(host: Host, event: &str, events: &[&str], invocation: &Invocation) ->
     invocation.options.extend((host == Host::Copilot).then(|| ("event".to_owned(), Some(event.to_owned()))));
     let has_twins = ["beforeShellExecution", "beforeMCPExecution"].iter().all(|twin| events.contains(twin));
     invocation.options.extend((event == "preToolUse" && has_twins).then(|| ("paired".to_owned(), None)));
-    let command = invocation.command(&["hook", &host.to_string()]);
-    match host {
-        Host::ClaudeCode => {
-            json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS, "onFailure": "block"})
-        }
-        Host::Gemini => json!({"type": "command", "command": command, "timeout": 1000 * TIMEOUT_SECONDS}),
-        Host::Cursor => json!({"command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true}),
-        Host::Copilot => json!({"type": "command", "bash": command, "timeoutSec": TIMEOUT_SECONDS}),
-        Host::Codex | Host::Openclaw => {
-            json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS})
-        }
-    }
-}
-
-/// Whether an event lists groups of handlers, or the handlers themselves.
-fn has_groups(host: Host) -> bool {
-    !matches!(host, Host::Cursor | Host::Copilot)
-}
-
-fn command_key(host: Host) -> &'static str {
-    if host == Host::Copilot { "bash" } else { "command" }
+    let mut handler = (host.agent().handler)(TIMEOUT_SECONDS);
+    handler[host.agent().command_key] = invocation.command(&["hook", &host.to_string()]).into();
+    handler
 }

@@ -13,6 +13,13 @@ use crate::options::Options;
 /// The common options that the plugin's settings have too, under the same names.
 pub(super) const SHARED_OPTIONS: [&str; 4] = ["policy", "profile", "config", "state"];
 
+/// What a host's own settings say of Ravelin.
+pub(super) struct Choices {
+    pub invocation: Invocation,
+    pub events: Vec<&'static str>,
+    pub has_tools: Option<bool>,
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Invocation {
     pub program: String,

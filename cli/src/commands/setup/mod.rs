@@ -1,9 +1,12 @@
 //! `ravelin setup`, with `uninstall` and `doctor`
+//!
+//! `plan` changes a file and undoes that, with the help of a `receipt`. What goes into the file is up to `entries` (a
+//! coding agent's hooks), `plugin` (OpenClaw) or `services` (Ravelin's own settings).
 
+mod disk;
 mod doctor;
 mod document;
 mod entries;
-mod host;
 mod invocation;
 mod plan;
 mod plugin;
@@ -19,22 +22,22 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use etcetera::BaseStrategy;
+use ravelin_hosts::agents::Host;
 
 pub(super) use self::doctor::Doctor;
 use self::document::Document;
-use self::host::Host;
-use self::invocation::Invocation;
+use self::invocation::{Choices, Invocation};
 use self::plan::Target;
 use self::summary::{Summary, Verb};
 pub(super) use self::uninstall::Uninstall;
-use self::wizard::{Answers, Choices, Consent};
-use crate::options::Options;
+use self::wizard::{Answers, Consent};
+use crate::options::{self, Options};
 use crate::{Status, files};
 
 #[derive(Args)]
 pub(crate) struct Setup {
     /// The agent to guard
-    #[arg(ignore_case = true)]
+    #[arg(ignore_case = true, value_parser = options::host(|_| true))]
     host: Host,
     /// For the project in the working directory, and not for the user
     #[arg(long)]
@@ -50,7 +53,7 @@ impl Setup {
         let (host, is_interactive) = (self.host, self.consent.is_interactive()?);
         let hosts_file = Target::open(host.file(self.project)?, Some(host))?;
         let settings = Document::parse(hosts_file.text(), host).with_context(|| hosts_file.left_alone())?;
-        let mut choices = self.answers.choices(host, Choices::installed(&settings, host), options)?;
+        let mut choices = self.answers.choices(host, plan::installed(&settings, host), options)?;
         if is_interactive {
             self.answers.ask(host, &mut choices, options)?;
         }
@@ -95,7 +98,7 @@ impl Setup {
             );
         }
         summary.next.extend(document::unreadable(&settings.to_string(), host));
-        summary.next.push(host.last_step().to_owned());
+        summary.next.push(host.agent().last_step.to_owned());
         let scope = if self.project { " --project" } else { "" };
         summary.next.push(format!("`ravelin doctor {host}{scope}` checks that the guard is live."));
         summary.conclude(&self.consent, options, || {
@@ -134,6 +137,6 @@ fn unusual_paths(file: &Path, host: Option<Host>) -> Result<Vec<PathBuf>> {
     let Some(host) = host else { return Ok(Vec::new()) };
     let real = fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
     let is_usual =
-        [false, true].into_iter().any(|is_for_project| real.ends_with(host.usual_file(is_for_project)));
+        host.agent().project_file.iter().chain([&host.agent().user_file]).any(|usual| real.ends_with(usual));
     Ok(if is_usual { Vec::new() } else { [file.to_owned()].into_iter().chain(host.switches()?).collect() })
 }

@@ -1,18 +1,17 @@
 //! A change to one settings file, worked out in full before anything is written, and its undoing.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use ravelin_hosts::agents::Host;
 
+use super::disk::{digest, read, write_privately};
 use super::document::Document;
-use super::host::Host;
-use super::receipt::{self, Receipt, backup_of, digest};
+use super::invocation::Choices;
+use super::receipt::{self, Receipt, backup_of};
 use super::{entries, plugin, services};
 use crate::files;
-
-const LARGEST_FILE: u64 = 4 << 20;
 
 /// A settings file as it is now.
 pub(super) struct Target {
@@ -102,6 +101,18 @@ impl Target {
     }
 }
 
+/// What `settings` say of Ravelin, if they have it.
+pub(super) fn installed(settings: &Document, host: Host) -> Option<Choices> {
+    if host == Host::Openclaw {
+        return plugin::find(&settings.value());
+    }
+    let entries = entries::find(settings, host);
+    let mut events: Vec<_> = entries.iter().map(|entry| entry.event).collect();
+    events.dedup();
+    let invocation = entries.first()?.invocation.keeping(|name| !matches!(name, "event" | "paired"));
+    Some(Choices { invocation, events, has_tools: None })
+}
+
 fn without_entries(text: &str, host: Host) -> Result<String> {
     let settings = Document::parse(text, host)?;
     let before = settings.value();
@@ -111,38 +122,4 @@ fn without_entries(text: &str, host: Host) -> Result<String> {
         entries::remove(&settings, host);
     }
     Ok(if settings.value() == before { text.to_owned() } else { settings.to_string() })
-}
-
-/// None if there is no such file.
-pub(super) fn read(path: &Path) -> Result<Option<String>> {
-    let read = || match path.metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            ensure!(!path.is_symlink(), "it is a link to a file that does not exist");
-            Ok(None)
-        }
-        Err(error) => Err(error.into()),
-        Ok(file) if !file.is_file() => bail!("it is not a regular file"),
-        Ok(file) if file.len() > LARGEST_FILE => bail!("it is over {} MiB", LARGEST_FILE >> 20),
-        Ok(_) => Ok(Some(fs::read_to_string(path)?)),
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// For the owner alone, and never through a link.
-fn write_privately(path: &Path, text: &str) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// From the folder of `file` out to `outermost`, as long as they are empty.
-pub(super) fn remove_empty_folders(file: &Path, outermost: &Path) {
-    let mut folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(outermost));
-    folders.try_for_each(fs::remove_dir).ok();
 }

@@ -4,23 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use ravelin_hosts::agents::openclaw::{HOOKS, expand_home};
 use serde_json::{Value, json};
 
+use super::disk;
 use super::document::{self, Document};
-use super::host::expand_home;
-use super::invocation::{self, Invocation, SHARED_OPTIONS};
-use super::receipt;
-use super::wizard::Choices;
-
-pub(super) const HOOKS: &[&str] = &[
-    "before_tool_call",
-    "before_prompt_build",
-    "before_agent_run",
-    "after_tool_call",
-    "llm_output",
-    "message_received",
-    "message_sending",
-];
+use super::invocation::{self, Choices, Invocation, SHARED_OPTIONS};
 
 pub(super) const ID: &str = "ravelin";
 const ENTRY: [&str; 3] = ["plugins", "entries", ID];
@@ -41,7 +30,7 @@ const GATE_VARIABLES: [&str; 8] = [
 ];
 
 pub(super) fn folder() -> Result<PathBuf> {
-    Ok(receipt::data_folder()?.join("openclaw"))
+    Ok(disk::data_folder()?.join("openclaw"))
 }
 
 /// The files that are not in the folder as this binary has them.

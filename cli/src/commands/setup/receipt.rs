@@ -5,12 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use etcetera::BaseStrategy;
+use ravelin_hosts::agents::Host;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::host::Host;
-use super::plan;
+use super::disk::{self, data_folder, digest};
 use crate::files;
 
 pub(super) const FORMAT: u32 = 1;
@@ -50,7 +48,7 @@ impl Receipt {
             ensure!(value["format"] == FORMAT, "it is not in format {FORMAT}");
             Ok(serde_json::from_value(value)?)
         };
-        plan::read(place)?.map(parse).transpose().with_context(|| format!("cannot read {}", place.display()))
+        disk::read(place)?.map(parse).transpose().with_context(|| format!("cannot read {}", place.display()))
     }
 
     pub(super) fn save(&self) -> Result<()> {
@@ -60,7 +58,7 @@ impl Receipt {
     /// The file as it was before setup: `Some(None)` if there was none, and `None` if the backup is lost or changed.
     pub(super) fn original(&self) -> Option<Option<String>> {
         let Some(expected) = &self.original else { return Some(None) };
-        plan::read(&backup_of(&self.file)).ok()?.filter(|text| digest(text) == *expected).map(Some)
+        disk::read(&backup_of(&self.file)).ok()?.filter(|text| digest(text) == *expected).map(Some)
     }
 
     /// Removes the receipt, its backup, and the folders that held nothing else.
@@ -70,22 +68,14 @@ impl Receipt {
         }
         let place = place(&self.file)?;
         fs::remove_file(&place)?;
-        plan::remove_empty_folders(&place, &data_folder()?);
-        self.new_folder.iter().for_each(|outermost| plan::remove_empty_folders(&self.file, outermost));
+        disk::remove_empty_folders(&place, &data_folder()?);
+        self.new_folder.iter().for_each(|outermost| disk::remove_empty_folders(&self.file, outermost));
         Ok(())
     }
 }
 
 pub(super) fn backup_of(file: &Path) -> PathBuf {
     file.with_added_extension("ravelin-backup")
-}
-
-pub(super) fn data_folder() -> Result<PathBuf> {
-    Ok(etcetera::choose_base_strategy()?.data_dir().join("ravelin"))
-}
-
-pub(super) fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn folder() -> Result<PathBuf> {

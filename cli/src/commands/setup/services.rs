@@ -7,8 +7,8 @@ use clap::Args;
 use ravelin_runtime::Settings;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
+use super::disk::digest;
 use super::document::split_mark;
-use super::receipt::digest;
 
 const TABLES: [&str; 2] = ["judge", "telemetry"];
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ravelin_hosts::agents::Host;
 use ravelin_runtime::Mask;
 use serde::Serialize;
 
-use super::host::Host;
 use super::wizard::Consent;
 use crate::Status;
 use crate::options::Options;

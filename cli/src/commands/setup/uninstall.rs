@@ -4,20 +4,20 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use ravelin_hosts::agents::Host;
 
-use super::host::Host;
-use super::plan::{self, Target};
-use super::plugin;
-use super::receipt::{self, Receipt};
+use super::plan::Target;
+use super::receipt::Receipt;
 use super::summary::{Summary, Verb};
 use super::wizard::Consent;
+use super::{disk, plugin};
 use crate::Status;
-use crate::options::Options;
+use crate::options::{self, Options};
 
 #[derive(Args)]
 pub(crate) struct Uninstall {
     /// The agent to stop guarding
-    #[arg(ignore_case = true)]
+    #[arg(ignore_case = true, value_parser = options::host(|_| true))]
     host: Host,
     /// For the project in the working directory, and not for the user
     #[arg(long)]
@@ -57,7 +57,7 @@ impl Uninstall {
             targets.iter().zip(&texts).try_for_each(|(target, text)| target.uninstall(text.as_deref()))?;
             if is_plugin_unused {
                 fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
-                plan::remove_empty_folders(&folder, &receipt::data_folder()?);
+                disk::remove_empty_folders(&folder, &disk::data_folder()?);
             }
             Ok(())
         })

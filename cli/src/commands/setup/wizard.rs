@@ -5,33 +5,11 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use clap::Args;
 use dialoguer::{Confirm, Input, MultiSelect, Select};
+use ravelin_hosts::agents::Host;
 
-use super::document::Document;
-use super::host::Host;
-use super::invocation::Invocation;
+use super::invocation::{Choices, Invocation};
 use super::services::Services;
-use super::{entries, plugin};
 use crate::options::Options;
-
-/// What a host's own settings say of Ravelin.
-pub(super) struct Choices {
-    pub invocation: Invocation,
-    pub events: Vec<&'static str>,
-    pub has_tools: Option<bool>,
-}
-
-impl Choices {
-    pub(super) fn installed(settings: &Document, host: Host) -> Option<Self> {
-        if host == Host::Openclaw {
-            return plugin::find(&settings.value());
-        }
-        let entries = entries::find(settings, host);
-        let mut events: Vec<_> = entries.iter().map(|entry| entry.event).collect();
-        events.dedup();
-        let invocation = entries.first()?.invocation.keeping(|name| !matches!(name, "event" | "paired"));
-        Some(Self { invocation, events, has_tools: None })
-    }
-}
 
 #[derive(Args)]
 pub(super) struct Answers {
@@ -66,7 +44,7 @@ impl Answers {
             None => true,
         };
         Ok(Choices {
-            events: host.events().iter().copied().filter(is_chosen).collect(),
+            events: host.events().into_iter().filter(is_chosen).collect(),
             invocation: Invocation::of_this_program(installed.as_ref().map(|it| &it.invocation), options)?,
             has_tools: self.tools.or(installed.and_then(|installed| installed.has_tools)),
         })
@@ -74,7 +52,7 @@ impl Answers {
 
     pub(super) fn ask(&mut self, host: Host, choices: &mut Choices, options: &Options) -> Result<()> {
         if self.hooks.is_empty() {
-            let events = host.events().iter().map(|event| (event, choices.events.contains(event)));
+            let events = host.events().into_iter().map(|event| (event, choices.events.contains(&event)));
             let question = MultiSelect::new().with_prompt("Hooks (space picks, enter goes on)");
             choices.events =
                 question.items_checked(events).interact()?.iter().map(|&it| host.events()[it]).collect();

@@ -6,23 +6,23 @@ mod probe;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
+use ravelin_hosts::agents::Host;
 use ravelin_runtime::Mask;
 use serde::Serialize;
 use serde_json::json;
+use strum::VariantArray;
 
 use super::document::Document;
-use super::host::Host;
-use super::wizard::Choices;
-use super::{entries, plan};
+use super::{disk, entries, plan};
 use crate::Status;
-use crate::options::Options;
+use crate::options::{self, Options};
 use crate::render::{self, escape};
 
 #[derive(Args)]
 pub(crate) struct Doctor {
     /// The agent to check [default: each that is set up]
-    #[arg(ignore_case = true)]
+    #[arg(ignore_case = true, value_parser = options::host(|_| true))]
     host: Option<Host>,
     /// Check the project in the working directory. This runs the command that its settings name
     #[arg(long)]
@@ -42,14 +42,16 @@ struct Report {
 
 impl Doctor {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
-        let all =
-            Host::value_variants().iter().copied().filter(|&host| !self.project || host != Host::Openclaw);
+        let all = Host::VARIANTS
+            .iter()
+            .copied()
+            .filter(|host| !self.project || host.agent().project_file.is_some());
         let mut reports = Vec::new();
         for host in self.host.map_or_else(|| all.collect(), |host| vec![host]) {
             let file = host.file(self.project)?;
             // A file that was never ours may be as broken as it likes.
             let is_ours =
-                || plan::read(&file).is_ok_and(|text| text.is_some_and(|text| text.contains("ravelin")));
+                || disk::read(&file).is_ok_and(|text| text.is_some_and(|text| text.contains("ravelin")));
             let is_expected = self.host.is_some() || super::receipt::Receipt::of(&file)?.is_some();
             if is_expected || is_ours() {
                 reports.extend(Report::on(host, &file, is_expected));
@@ -93,11 +95,10 @@ impl Report {
 
     /// Whether Ravelin is in the settings at all.
     fn examine(&mut self) -> Result<bool> {
-        let (host, text) = (self.host, plan::read(&self.file)?.unwrap_or_default());
+        let (host, text) = (self.host, disk::read(&self.file)?.unwrap_or_default());
         let settings = Document::parse(&text, host)?;
-        let Some(choices) = Choices::installed(&settings, host) else { return Ok(false) };
-        let left_out: Vec<_> =
-            host.events().iter().copied().filter(|it| !choices.events.contains(it)).collect();
+        let Some(choices) = plan::installed(&settings, host) else { return Ok(false) };
+        let left_out: Vec<_> = host.events().into_iter().filter(|it| !choices.events.contains(it)).collect();
         self.notes.extend((!left_out.is_empty()).then(|| format!("not judged: {}", left_out.join(", "))));
 
         let entries = entries::find(&settings, host);
@@ -112,7 +113,7 @@ impl Report {
             let is_there = program.is_relative() || program.is_file();
             ensure!(is_there, "{} is gone; set it up again", program.display());
         }
-        let event = host.shell_event();
+        let event = host.events()[0];
         ensure!(
             choices.events.contains(&event),
             "commands are not judged; set it up again with `--hooks all`"

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 use toml_edit::Item;
 
+use crate::commands::setup::disk::{self, digest};
 use crate::commands::setup::document::{self, Document};
 use crate::commands::setup::entries::Entry;
-use crate::commands::setup::host::Host;
 use crate::commands::setup::plugin::{self, ID};
-use crate::commands::setup::receipt::digest;
-use crate::commands::setup::{plan, services};
+use crate::commands::setup::services;
 
 pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[Entry]) -> Result<Vec<String>> {
     let mut problems = Vec::from_iter(document::unreadable(text, host));
@@ -26,14 +26,13 @@ pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[En
         }
         return Ok(problems);
     }
-    let mut files = vec![host.file(false)?, host.file(true)?];
+    let project_file = host.file(true)?;
+    let mut files = vec![host.file(false)?, project_file.clone()];
     files.dedup();
     files.extend(host.switches()?);
-    if host == Host::ClaudeCode {
-        files.push(host.file(true)?.with_file_name("settings.local.json"));
-    }
+    files.extend(host.agent().project_switches.iter().map(|name| project_file.with_file_name(name)));
     for path in files {
-        let settings = plan::read(&path).ok().flatten().and_then(|text| Document::parse(&text, host).ok());
+        let settings = disk::read(&path).ok().flatten().and_then(|text| Document::parse(&text, host).ok());
         let Some(settings) = settings.map(|settings| settings.value()) else { continue };
         let config = &settings["hooksConfig"];
         let switches = [
@@ -52,7 +51,7 @@ pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[En
 
 /// Codex runs a hook only while `config` holds the hash of it that the user approved.
 fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Vec<String>> {
-    let settings = services::parse(&plan::read(config)?.unwrap_or_default())?;
+    let settings = services::parse(&disk::read(config)?.unwrap_or_default())?;
     let at = |path: &[&str]| path.iter().try_fold(settings.as_item(), |item, key| item.get(key));
     let is_off = |path: &[&str]| at(path).and_then(Item::as_bool) == Some(false);
     let mut problems: Vec<_> = ["hooks", "codex_hooks"]

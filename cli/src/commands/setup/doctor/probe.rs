@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::commands::setup::entries::{Entry, TIMEOUT_SECONDS};
-use crate::commands::setup::host::Host;
 use crate::commands::setup::invocation::Invocation;
 use crate::commands::setup::plugin;
 
@@ -62,30 +62,8 @@ fn event(cwd: &Path) -> Value {
 
 pub(super) fn hook(host: Host, entry: &Entry) -> Result<String> {
     let expected = Expected::of(&entry.invocation)?;
-    let (event, cwd, input) = (entry.event, expected.folder.path(), json!({"command": PROBE}));
-    let session = "ravelin-doctor";
-    let call = |tool: &str| json!({"hook_event_name": event, "session_id": session, "cwd": cwd, "tool_name": tool, "tool_input": input});
-    let (payload, decision, reason) = match host {
-        Host::Gemini => (call("run_shell_command"), "/decision", "/reason"),
-        Host::Cursor => (
-            json!({
-                "hook_event_name": event, "conversation_id": session, "cursor_version": "0", "workspace_roots": [cwd],
-                "cwd": cwd, "command": PROBE,
-            }),
-            "/permission",
-            "/agent_message",
-        ),
-        Host::Copilot => (
-            json!({"sessionId": session, "cwd": cwd, "toolName": "bash", "toolArgs": input}),
-            "/permissionDecision",
-            "/permissionDecisionReason",
-        ),
-        _ => (
-            call("Bash"),
-            "/hookSpecificOutput/permissionDecision",
-            "/hookSpecificOutput/permissionDecisionReason",
-        ),
-    };
+    let payload = (host.agent().shell_call)("ravelin-doctor", expected.folder.path(), PROBE);
+    let [decision, reason] = host.agent().decision;
     let answer = expected.ask(Command::new("/bin/sh").args(["-c", &entry.command]), &payload)?;
     let reply = answer.json().unwrap_or_default();
     let said = |pointer| reply.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
