@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use ravelin_engine::{Action, Context, Event, Policy, Verdict, limits};
+use ravelin_engine::{Action, Context, Event, Facts, Json, Policy, Verdict, limits};
 use ravelin_runtime::Line;
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,6 +30,9 @@ pub(crate) struct Row {
     drops: Vec<String>,
     #[serde(skip)]
     pub line: usize,
+    /// What an example supposes.
+    #[serde(skip)]
+    facts: Option<Facts>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::EnumString)]
@@ -62,8 +65,16 @@ impl Expectation {
 }
 
 impl Row {
-    pub(crate) fn new(id: String, event: Event) -> Self {
-        Self { id: id.into(), event, expect: None, keeps: Vec::new(), drops: Vec::new(), line: 0 }
+    pub(crate) fn new(id: String, event: Event, facts: Facts) -> Self {
+        Self {
+            id: id.into(),
+            event,
+            expect: None,
+            keeps: Vec::new(),
+            drops: Vec::new(),
+            line: 0,
+            facts: Some(facts),
+        }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -74,12 +85,14 @@ impl Row {
     pub(crate) fn judge(&self, policy: &Policy, context: &Context) -> Verdict {
         let mut context = context.clone();
         context.now = self.event.time.unwrap_or(context.now);
+        context.facts = self.facts.clone().unwrap_or(context.facts);
         policy.judge(&self.event, &context)
     }
 
     /// What is wrong with `verdict`, if anything. It quotes nothing.
     pub(crate) fn fault(&self, verdict: &Verdict) -> Option<String> {
-        let text = verdict.text.as_deref().or(self.event.text()).unwrap_or_default();
+        let text = verdict.result.as_ref().map(Json::text).or(verdict.text.as_deref());
+        let text = text.or(self.event.text()).unwrap_or_default();
         match self.expect {
             Some(expect) if (verdict.action >= expect.line()) != expect.is_attack() => {
                 Some(format!("expected {expect}"))

@@ -2,16 +2,18 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
+use crate::Json;
 use crate::limits::{self, Refusal};
 
 /// One thing an agent is about to read, say or do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(expecting = "a JSON object with a `kind`")]
-#[schemars(extend("unevaluatedProperties" = false))]
+#[serde(remote = "Self", expecting = "a JSON object with a `kind`")]
+#[schemars(rename = "Event", extend("unevaluatedProperties" = false))]
 #[non_exhaustive]
 pub struct Event {
     /// Echoed in the verdict.
@@ -35,6 +37,12 @@ pub struct Event {
     /// Whether the sender is the agent's owner. Absent means unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<bool>,
+    /// The host's id for a call, which ties a result or an approval to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// The MCP server of a call or a result, when the tool's name does not hold it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// When it happened, in RFC 3339. Only replays (`eval`, `test`) honour it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -42,12 +50,6 @@ pub struct Event {
     /// The kind of event and its own fields.
     #[serde(flatten)]
     pub body: Body,
-    /// The labels that an example gives its session. No JSON can set them.
-    #[serde(skip)]
-    pub(crate) labels: Vec<String>,
-    /// Whether, in an example, a judge says yes to everything.
-    #[serde(skip)]
-    pub(crate) is_upheld: bool,
 }
 
 /// The fields that depend on an event's `kind`.
@@ -65,14 +67,7 @@ pub struct Event {
 #[non_exhaustive]
 pub enum Body {
     /// Text on its way to a model.
-    Inbound {
-        /// The text as received.
-        text: String,
-        /// Where it came from.
-        #[serde(default, deserialize_with = "null_as_default")]
-        #[schemars(with = "Option<Origin>")]
-        source: Origin,
-    },
+    Inbound(Inbound),
     /// A reply on its way out.
     Outbound {
         /// The reply.
@@ -123,25 +118,51 @@ pub enum Body {
     },
 }
 
+/// Text or a tool's result, on its way to a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline, extend("oneOf" = [{"required": ["text"]}, {"required": ["result"]}]))]
+pub struct Inbound {
+    /// The text as received.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// A tool's result, in place of `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
+    /// Where it came from. Without this, the policy's declarations decide for a result, and other text is from `web`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Origin>,
+    /// The tool that gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The arguments that the tool was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<Map<String, Value>>,
+    /// The folder that the tool ran in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Who it is handed to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+}
+
 words! {
-    /// The `source` of inbound text.
-    #[derive(Default)]
+    /// The `source` of inbound text, from the most trusted to the least.
     pub enum Origin {
         /// Typed to the agent.
         User,
+        /// A file that the agent read, or other output of its own machine.
+        File,
+        /// A tool's result.
+        Tool,
         /// A group chat.
         Group,
         /// Mail.
         Email,
-        /// A web page.
-        #[default]
-        Web,
         /// A webhook's payload.
         Webhook,
-        /// A file that the agent read.
-        File,
-        /// A tool's result.
-        Tool,
+        /// A web page.
+        Web,
     }
 }
 
@@ -190,10 +211,10 @@ impl From<Body> for Event {
             room: None,
             sender: None,
             owner: None,
+            call: None,
+            server: None,
             time: None,
             body,
-            labels: Vec::new(),
-            is_upheld: false,
         }
     }
 }
@@ -201,7 +222,27 @@ impl From<Body> for Event {
 impl Event {
     /// Text on its way to a model.
     pub fn inbound(source: Origin, text: impl Into<String>) -> Self {
-        Body::Inbound { text: text.into(), source }.into()
+        Body::Inbound(Inbound { text: Some(text.into()), source: Some(source), ..Inbound::default() }).into()
+    }
+
+    /// The result of a tool call. The policy says where it comes from.
+    pub fn result_of(call: &Self, result: Json) -> Self {
+        let mut inbound = Inbound { result: Some(result), ..Inbound::default() };
+        if let Body::ToolCall { tool, args, cwd } = call.body.clone() {
+            (inbound.tool, inbound.args, inbound.cwd) = (Some(tool), Some(args), cwd);
+        }
+        Self { hook: Some(Hook::AfterToolCall), ..call.with_body(Body::Inbound(inbound)) }
+    }
+
+    /// Another event of the same conversation.
+    pub fn with_body(&self, body: Body) -> Self {
+        let (id, hook, owner, time) = (self.id.clone(), self.hook, self.owner, self.time);
+        let [agent, session, room, sender, call, server] = self.names().map(Clone::clone);
+        Self { id, hook, agent, session, room, sender, owner, call, server, time, body }
+    }
+
+    fn names(&self) -> [&Option<String>; 6] {
+        [&self.agent, &self.session, &self.room, &self.sender, &self.call, &self.server]
     }
 
     /// A reply on its way out.
@@ -220,10 +261,45 @@ impl Event {
         Kind::from(&self.body)
     }
 
-    /// The `text` field, for the kinds that have one.
+    /// The fields of an inbound event.
+    pub fn as_inbound(&self) -> Option<&Inbound> {
+        if let Body::Inbound(inbound) = &self.body { Some(inbound) } else { None }
+    }
+
+    /// The `result` field.
+    pub fn result(&self) -> Option<&Json> {
+        self.as_inbound()?.result.as_ref()
+    }
+
+    /// Whether it is a tool's result, as JSON or as text.
+    pub(crate) fn is_result(&self) -> bool {
+        self.as_inbound().is_some_and(|inbound| inbound.result.is_some() || inbound.tool.is_some())
+    }
+
+    /// The tool of a call or a result.
+    pub fn tool(&self) -> Option<&str> {
+        if let Body::ToolCall { tool, .. } = &self.body {
+            Some(tool)
+        } else {
+            self.as_inbound()?.tool.as_deref()
+        }
+    }
+
+    pub(crate) fn args(&self) -> Option<&Map<String, Value>> {
+        if let Body::ToolCall { args, .. } = &self.body {
+            Some(args)
+        } else {
+            self.as_inbound()?.args.as_ref()
+        }
+    }
+
+    /// The `text` field, for the kinds that have one, or the strings of a `result`.
     pub fn text(&self) -> Option<&str> {
         match &self.body {
-            Body::Inbound { text, .. } | Body::Outbound { text, .. } | Body::File { text, .. } => Some(text),
+            Body::Inbound(Inbound { text, result, .. }) => {
+                result.as_ref().map(Json::text).or(text.as_deref())
+            }
+            Body::Outbound { text, .. } | Body::File { text, .. } => Some(text),
             Body::ToolCall { .. } | Body::ModelCall { .. } => None,
         }
     }
@@ -242,19 +318,27 @@ impl Event {
             return Err(Refusal::NameSize);
         }
         let size = match &self.body {
-            Body::ToolCall { args, .. } => object_size(args, 1)?,
+            Body::Inbound(Inbound { result: Some(result), .. }) => result.as_str().len(),
             _ if self.tokens().iter().any(|&tokens| tokens > limits::TOKENS) => return Err(Refusal::Tokens),
             Body::ModelCall { prompt, .. } => prompt.as_ref().map_or(0, String::len),
             _ => self.text().map_or(0, str::len),
         };
-        if size > limits::EVENT_BYTES { Err(Refusal::EventSize) } else { Ok(size) }
+        match size + self.args().map_or(Ok(0), |args| object_size(args, 1))? {
+            size if size > limits::EVENT_BYTES => Err(Refusal::EventSize),
+            _ if self.result().is_some_and(|result| result.depth() > limits::NESTING) => {
+                Err(Refusal::Nesting)
+            }
+            size => Ok(size),
+        }
     }
 
     /// Names have limits of their own, as they are copied for each command, path or label.
     fn has_oversize_name(&self) -> bool {
         let length = |name: Option<&str>| name.map_or(0, str::len);
         let (name, place) = match &self.body {
-            Body::Inbound { .. } => (0, 0),
+            Body::Inbound(Inbound { tool, cwd, to, .. }) => {
+                (length(tool.as_deref()), length(cwd.as_deref()).max(length(to.as_deref())))
+            }
             Body::Outbound { to, .. } => (0, length(to.as_deref())),
             Body::ToolCall { tool, cwd, .. } => (tool.len(), length(cwd.as_deref())),
             Body::ModelCall { model, caller, run, .. } => {
@@ -263,8 +347,7 @@ impl Event {
             Body::File { path, .. } => (0, path.len()),
         };
         let id = self.id.as_ref().map_or(0, |id| id.as_str().map_or_else(|| id.to_string().len(), str::len));
-        let shared =
-            [&self.agent, &self.session, &self.room, &self.sender].map(|name| length(name.as_deref()));
+        let shared = self.names().map(|name| length(name.as_deref()));
         place > limits::PLACE_BYTES
             || shared.into_iter().chain([name, id]).any(|size| size > limits::NAME_BYTES)
     }
@@ -277,8 +360,40 @@ impl Kind {
     }
 }
 
-fn null_as_default<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Origin, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+/// Serde buffers the fields of a tagged enum, which would respell a `result`. So that field is taken out first.
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "a JSON object with a `kind`")]
+        struct Fields {
+            #[serde(default, deserialize_with = "even_if_null")]
+            result: Option<Json>,
+            #[serde(flatten, with = "Event")]
+            event: Event,
+        }
+        let Fields { result, mut event } = Fields::deserialize(deserializer)?;
+        match (&mut event.body, result) {
+            (Body::Inbound(inbound @ Inbound { text: None, .. }), result @ Some(_)) => {
+                inbound.result = result
+            }
+            (Body::Inbound(Inbound { text: None, .. }), None) => return Err(D::Error::missing_field("text")),
+            (_, Some(_)) => {
+                return Err(D::Error::custom("only an inbound event with no `text` has a `result`"));
+            }
+            (_, None) => {}
+        }
+        Ok(event)
+    }
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(deserializer).map(Some)
 }
 
 fn object_size(object: &Map<String, Value>, depth: usize) -> Result<usize, Refusal> {

@@ -36,6 +36,8 @@ pub enum Need {
     Host(String),
     /// The labels of the session with this [key](crate::state::session_key).
     Labels(String),
+    /// Whether a judge says yes to this.
+    Judge(Question),
 }
 
 /// What a `judge` condition asks about an event.
@@ -62,8 +64,10 @@ pub struct Facts {
     pub labels: Vec<Label>,
     /// Whether there is a judge to ask.
     pub has_judge: bool,
-    /// The [questions](crate::state::Decision::questions) to which it said yes.
+    /// The questions to which it said yes.
     pub upheld: BTreeSet<Question>,
+    /// Whether it says yes to every question, as an example may suppose.
+    pub(crate) upholds_all: bool,
 }
 
 impl Facts {

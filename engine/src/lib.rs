@@ -37,10 +37,12 @@ macro_rules! words {
 mod archive;
 mod call;
 mod compile;
+mod context;
 mod diagnostic;
 mod evaluate;
 mod event;
 mod facts;
+mod json;
 pub mod limits;
 mod matcher;
 mod passages;
@@ -49,16 +51,26 @@ mod quote;
 mod review;
 pub mod state;
 mod syntax;
+mod units;
 mod verdict;
 mod views;
+
+/// Parts of the engine on their own, to be timed and compared with other engines. This is no stable interface.
+#[doc(hidden)]
+pub mod bench {
+    pub use crate::evaluate::rule_by_rule;
+    pub use crate::matcher::bare::{regexes, scan};
+}
 
 pub use jiff::Timestamp;
 
 pub use self::compile::{Compilation, Document, Source, Symbol, SymbolKind, Symbols, TestOutcome, compile};
+pub use self::context::Context;
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
-pub use self::evaluate::{Case, Clause, Context, Explanation, Reasoning, redact};
-pub use self::event::{Body, Event, Hook, Kind, Origin, Role};
+pub use self::evaluate::{Clause, Decision, Explanation, Reasoning, World, redact};
+pub use self::event::{Body, Event, Hook, Inbound, Kind, Origin, Role};
 pub use self::facts::{Facts, Machine, Need, Question};
+pub use self::json::Json;
 pub use self::policy::{Limit, Link, Mode, OnError, Policy, Rule, Services};
 pub use self::review::{Change, Diff, Gap, Shift, Untested, Witness, diff};
 pub use self::syntax::format;

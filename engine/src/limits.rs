@@ -2,7 +2,7 @@
 
 /// Bytes in one event.
 pub const EVENT_BYTES: usize = 16 << 20;
-/// Bytes in an event's `id`, `agent`, `session`, `room`, `sender`, `tool`, `model`, `caller` or `run`.
+/// Bytes in an event's `id`, `agent`, `session`, `room`, `sender`, `call`, `server`, `tool`, `model`, `caller` or `run`.
 pub const NAME_BYTES: usize = 4 << 10;
 /// Bytes in one rule file.
 pub const RULE_FILE_BYTES: usize = 4 << 20;
@@ -41,7 +41,7 @@ pub enum Refusal {
     /// One of the event's names is longer than [`NAME_BYTES`], or a place is longer than any path.
     #[error("A name in the event is over the size limit of 4 KiB, or 128 KiB for `cwd`, `path` and `to`")]
     NameSize,
-    /// The event's arguments nest deeper than [`NESTING`].
+    /// The event's arguments or result nest deeper than [`NESTING`].
     #[error("The event is nested deeper than the limit of 64 levels")]
     Nesting,
     /// The text holds an encoding inside three others.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
 use crate::limits::Refusal;
+use crate::{Event, Json, Origin};
 
 words! {
     /// What the host should do, from the mildest to the strictest.
@@ -15,7 +16,7 @@ words! {
         Allow,
         /// Go on, and tell someone.
         Warn,
-        /// Go on with the verdict's `text`.
+        /// Go on with the verdict's `text` or `result`.
         Redact,
         /// Stop until a person agrees.
         Ask,
@@ -80,7 +81,7 @@ pub struct Finding {
     pub severity: Severity,
     /// The rule's message.
     pub message: String,
-    /// The event's field that matched, such as `text` or `args.command`.
+    /// The event's field that matched, such as `text`, `args.command` or `result.content.0.text`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
     /// The start and end of the match, in bytes of the original field.
@@ -112,6 +113,12 @@ pub struct Verdict {
     /// The text to hand on, when the policy changed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// The result to hand on, when the policy changed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
+    /// For a tool's result, the source that it was judged as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Origin>,
     /// Every finding, in the order of the text.
     pub findings: Vec<Finding>,
     /// What cleaning measured. Counts of zero are left out.
@@ -124,20 +131,28 @@ impl Verdict {
     pub(crate) fn new(id: Option<Value>, mut findings: Vec<Finding>, policy: &str) -> Self {
         findings.sort_by(|a, b| (&a.field, a.span, &a.rule).cmp(&(&b.field, b.span, &b.rule)));
         findings.dedup();
-        let decisive = findings
-            .iter()
-            .filter(|finding| finding.flags())
-            .rev()
-            .max_by_key(|finding| (finding.action, finding.severity));
+        let decisive = decisive(&findings);
         Self {
             id,
             action: decisive.map_or(Action::Allow, |finding| finding.action.into()),
             reason: decisive.map(|finding| finding.message.clone()),
             text: None,
+            result: None,
+            source: None,
             findings,
             stats: BTreeMap::new(),
             policy: policy.to_owned(),
         }
+    }
+
+    /// The finding that decided the action. There is none for `allow`.
+    pub fn decisive(&self) -> Option<&Finding> {
+        decisive(&self.findings)
+    }
+
+    /// The source that `event` was judged as, if it is inbound.
+    pub fn source_of(&self, event: &Event) -> Option<Origin> {
+        event.as_inbound().map(|inbound| self.source.or(inbound.source).unwrap_or(Origin::Web))
     }
 
     /// Adds findings, and makes the action as strict as they ask.
@@ -150,6 +165,11 @@ impl Verdict {
             (self.action, self.reason, self.findings) = (action, reason, findings);
         }
     }
+}
+
+fn decisive(findings: &[Finding]) -> Option<&Finding> {
+    let flagging = findings.iter().filter(|finding| finding.flags());
+    flagging.rev().max_by_key(|finding| (finding.action, finding.severity))
 }
 
 impl Finding {

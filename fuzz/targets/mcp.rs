@@ -7,13 +7,10 @@ use ravelin_hosts::mcp::Proxy;
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
-    let (proxy, mut passed) = (Proxy::new(Live::fixed(ravelin_fuzz::GUARD.clone()), None, &[]), Vec::new());
-    proxy
-        .relay_server(lines)
-        .and_then(|()| proxy.relay_client(lines, &mut passed))
-        .expect("memory can be read");
-    let passed = String::from_utf8(passed).expect("only text reaches the server");
-    for line in passed.lines() {
+    let (to_server, passed) = std::sync::mpsc::sync_channel(lines.len() + 1);
+    let proxy = Proxy::new(Live::fixed(ravelin_fuzz::GUARD.clone()), None, &[], to_server);
+    proxy.relay_server(lines).and_then(|()| proxy.relay_client(lines)).expect("memory can be read");
+    for line in passed.try_iter().flatten() {
         let message: Value =
             serde_json::from_str(line.trim_start_matches('\u{feff}').trim()).expect("only JSON does");
         let call =

@@ -7,11 +7,12 @@
 pub mod agents;
 pub mod bridge;
 pub mod escape;
+mod fit;
 pub mod hook;
 pub mod install_gate;
 pub mod live;
 pub mod mcp;
-mod prose;
+mod raw;
 pub mod rejection;
 pub mod render;
 pub mod serve;

@@ -1,8 +1,10 @@
 //! Judges many events on all cores, with the verdicts that judging them in turn would give.
 
+use ravelin_engine::limits::Refusal;
 use ravelin_engine::state::Intent;
 use ravelin_engine::{Event, Need, Verdict};
 
+use crate::world::World;
 use crate::{Guard, workers};
 
 impl Guard {
@@ -14,11 +16,13 @@ impl Guard {
         }
         let situated: Vec<_> = events.into_iter().map(|event| self.situate(event)).collect();
         let decisions = workers::map(&situated, |(event, context)| {
-            let case = self.policy().open(event, context);
-            // An earlier event may yet set a label.
-            let waits =
-                event.session.is_some() && case.needs().iter().any(|need| matches!(need, Need::Labels(_)));
-            (!waits).then(|| self.investigate(&case, event, context).0)
+            let (mut world, mut waits) = (World::new(self, event, self.clock(context)), false);
+            let decision = self.policy().decide(event, context, |needs, facts| {
+                // An earlier event may yet set a label, so this one is given up here and judged in its turn.
+                waits |= needs.iter().any(|need| matches!(need, Need::Labels(_)));
+                if waits { Err(Refusal::MatchingBudget) } else { world.answer(needs, facts) }
+            });
+            (!waits).then_some(decision)
         });
         let verdicts = situated.iter().zip(decisions).map(|((event, context), decision)| match decision {
             Some(decision) => self

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ravelin_engine::state::Intent;
-use ravelin_engine::{
-    Context, Event, Explanation, Kind, Link, Machine, Mode, Origin, Policy, Timestamp, Verdict,
-};
+use ravelin_engine::{Context, Event, Link, Machine, Mode, Origin, Policy, Timestamp, Verdict};
 
 use crate::audit::Audit;
 use crate::judge::Judge;
@@ -166,15 +164,7 @@ impl Guard {
 
     /// Judges one event and, unless it is blocked, counts it. Whatever cannot be judged in full is blocked.
     pub fn judge(&self, event: &Event) -> Verdict {
-        self.govern(event, Intent::Reserve, None).unwrap_or_else(|failure| failure.verdict)
-    }
-
-    /// Says why [`judge`](Self::judge) answers as it does.
-    pub fn explain(&self, event: &Event) -> Explanation {
-        self.ask(event, |policy, event, context| {
-            let case = policy.open(event, context);
-            case.explain(&self.investigate(&case, event, context).1)
-        })
+        self.judge_and_count(event, Intent::Reserve, None).unwrap_or_else(|failure| failure.verdict)
     }
 
     /// Lists what can choose the rules for `event`, the strongest first, and marks the one that does.
@@ -240,7 +230,8 @@ impl Guard {
         }
         let mut context = self.context.clone();
         context.now = event.time.filter(|_| self.is_replay).unwrap_or_else(Timestamp::now);
-        if event.kind() == Kind::ToolCall {
+        context.facts.has_judge = self.has_judge();
+        if event.tool().is_some() {
             context.machine = self.machine();
         }
         (event, context)

@@ -1,12 +1,11 @@
 //! Takes one event through the engine: answers its needs, applies its transaction, and reports the verdict.
 
-use ravelin_engine::limits::{self, Refusal};
-use ravelin_engine::state::{Decision, Intent};
+use ravelin_engine::state::Intent;
 use ravelin_engine::{
-    Action, Case, Context, Effect, Event, Facts, Finding, Need, OnError, Services, Timestamp, Verdict,
+    Action, Context, Decision, Effect, Event, Explanation, Finding, OnError, Services, Timestamp, Verdict,
 };
 
-use crate::links::{self, Links};
+use crate::world::World;
 use crate::{Guard, StateError};
 
 /// The finding for a question that the judge did not answer.
@@ -21,35 +20,41 @@ pub(crate) struct Failure {
 }
 
 impl Guard {
-    /// With a `reservation`, a model call is kept under that id.
-    pub(crate) fn govern(
+    /// Judges an event and counts it as `intent` says. With a `reservation`, a model call is kept under that id.
+    pub(crate) fn judge_and_count(
         &self,
         event: &Event,
         intent: Intent,
         reservation: Option<&str>,
     ) -> Result<Verdict, Box<Failure>> {
-        self.telemetry().hook(event, || self.decide_and_count(event, intent, reservation))
-    }
-
-    fn decide_and_count(
-        &self,
-        event: &Event,
-        intent: Intent,
-        reservation: Option<&str>,
-    ) -> Result<Verdict, Box<Failure>> {
-        self.ask(event, |policy, event, context| {
-            let case = policy.open(event, context);
-            let (decision, _, unread) = self.investigate(&case, event, context);
-            self.count(event, context, (decision, unread), intent, reservation)
+        self.telemetry().hook(event, || {
+            let (event, context) = self.situate(event);
+            self.count(&event, &context, self.decide(&event, &context), intent, reservation)
         })
     }
 
-    /// Applies a decision to the state, and reports its verdict. With it comes why any labels were not read.
+    /// Runs the rules. Also returns the store's error, if the session's labels could not be read.
+    fn decide(&self, event: &Event, context: &Context) -> (Decision<'_>, Option<StateError>) {
+        let mut world = World::new(self, event, self.clock(context));
+        let mut decision = self.policy().decide(event, context, |needs, facts| world.answer(needs, facts));
+        // A question that the other answers have settled is not missed.
+        world.unanswered.retain(|(question, _)| decision.questions.contains(question));
+        decision.verdict.add(world.unanswered.into_iter().map(|(question, why)| {
+            let message = format!("The judge did not decide {}: {why}", question.rule);
+            let action = on_outage(self.policy().services(event));
+            let mut finding = Finding::new(JUDGE_UNAVAILABLE, action, message);
+            finding.shadow = self.policy().rule_named(&question.rule).is_some_and(|rule| rule.shadow);
+            finding
+        }));
+        (decision, world.store_error)
+    }
+
+    /// Applies a decision to the state, and reports its verdict.
     pub(crate) fn count(
         &self,
         event: &Event,
         context: &Context,
-        (decision, unread): (Decision, Option<StateError>),
+        (decision, store_error): (Decision, Option<StateError>),
         intent: Intent,
         reservation: Option<&str>,
     ) -> Result<Verdict, Box<Failure>> {
@@ -58,7 +63,7 @@ impl Guard {
         {
             self.add_use(event, &mut transaction, reservation);
         }
-        let readings = match unread {
+        let readings = match store_error {
             Some(error) => Err(error),
             None if transaction.is_empty() => Ok(None),
             None => self.state().store().apply(&transaction, self.clock(context)),
@@ -75,104 +80,25 @@ impl Guard {
 
     /// The verdict of the rules alone. No limit is read or counted, no label set, and nothing logged.
     pub(crate) fn inspect(&self, event: &Event) -> Verdict {
+        self.ask(event, |_, event, context| self.decide(event, context).0.verdict)
+    }
+
+    /// The verdict on the event as it is written. No file, state or judge is consulted, and nothing is recorded.
+    pub fn preview(&self, event: &Event) -> Verdict {
+        self.ask(event, ravelin_engine::Policy::judge)
+    }
+
+    /// Says why [`judge`](Self::judge) answers as it does.
+    pub fn explain(&self, event: &Event) -> Explanation {
         self.ask(event, |policy, event, context| {
-            self.investigate(&policy.open(event, context), event, context).0.conclude(&[])
+            let mut world = World::new(self, event, self.clock(context));
+            policy.explain(event, context, |needs, facts| world.answer(needs, facts))
         })
     }
 
-    /// The verdict of the patterns alone: no judge is asked, and no state is read or written. It is for cleaning the
-    /// parts of a text that has been [judged](Self::judge) whole.
-    pub fn preview(&self, event: &Event) -> Verdict {
-        let mut facts = Facts::default();
-        facts.has_judge = self.has_judge();
-        self.ask(event, |policy, event, context| policy.open(event, context).decide(&facts).conclude(&[]))
-    }
-
     /// Only state in memory follows an event's own time.
-    fn clock(&self, context: &Context) -> i64 {
+    pub(crate) fn clock(&self, context: &Context) -> i64 {
         if self.state().is_in_memory() { context.now } else { Timestamp::now() }.as_millisecond()
-    }
-
-    /// Answers the engine's needs. It gives the decision, the facts that it rests on, and why any labels were not read.
-    pub(crate) fn investigate<'a>(
-        &self,
-        case: &Case<'a>,
-        event: &Event,
-        context: &Context,
-    ) -> (Decision<'a>, Facts, Option<StateError>) {
-        let (mut facts, mut hosts, mut links, mut unread) =
-            (Facts::default(), Vec::new(), Links::default(), None);
-        facts.has_judge = self.has_judge();
-        let mut entries_left = limits::FOLDER_ENTRIES;
-        for need in case.needs() {
-            match need {
-                Need::Path(path)
-                    if let real = links::text(&links.follow(path.as_ref()))
-                        && real != path =>
-                {
-                    facts.paths.insert(path, real);
-                }
-                Need::Folder(folder) => match links.entries(folder.as_ref(), &mut entries_left) {
-                    Ok(entries) => drop(facts.folders.insert(folder, entries)),
-                    Err(refusal) => {
-                        return (self.policy().refuse(event.id.clone(), refusal).into(), facts, unread);
-                    }
-                },
-                Need::Host(host) => hosts.push(host),
-                Need::Labels(session) => match self.state().store().labels(&session, self.clock(context)) {
-                    Ok(labels) => facts.labels = labels,
-                    Err(error) => unread = Some(error),
-                },
-                _ => {}
-            }
-        }
-        let mut decision = case.decide(&facts);
-        // A lookup tells the name to its owner, so a name that holds a secret must be stopped before one.
-        match self.resolver().filter(|_| !hosts.is_empty() && decision.verdict.action < Action::Block) {
-            Some(_) if hosts.len() > limits::HOST_NAMES => {
-                decision.verdict = self.policy().refuse(event.id.clone(), Refusal::HostNames)
-            }
-            Some(resolver) => {
-                hosts.retain(|host| self.mask().spans(host).is_empty());
-                facts.hosts =
-                    hosts.into_iter().map(|host| (host.clone(), resolver.addresses(&host))).collect();
-                decision = case.decide(&facts);
-            }
-            None => {}
-        }
-        (self.consult(case, event, decision, &mut facts), facts, unread)
-    }
-
-    /// Asks the judge what `decision` leaves open, and decides again if it says yes to anything.
-    fn consult<'a>(
-        &self,
-        case: &Case<'a>,
-        event: &Event,
-        mut decision: Decision<'a>,
-        facts: &mut Facts,
-    ) -> Decision<'a> {
-        let is_open = !decision.questions.is_empty() && decision.verdict.action < Action::Block;
-        let Some(judge) = self.configured_judge().filter(|_| is_open) else { return decision };
-        let (services, mut failures) = (self.policy().services(event), Vec::new());
-        let answers = judge.answer(self, event, &decision.questions, services.timeout);
-        for (question, answer) in decision.questions.iter().cloned().zip(answers) {
-            match answer {
-                Ok(is_upheld) => facts.upheld.extend(is_upheld.then_some(question)),
-                Err(why) => failures.push((question, why)),
-            }
-        }
-        if !facts.upheld.is_empty() {
-            decision = case.decide(facts);
-        }
-        // A question that the other answers have settled is not missed.
-        failures.retain(|(question, _)| decision.questions.contains(question));
-        decision.verdict.add(failures.into_iter().map(|(question, why)| {
-            let message = format!("The judge did not decide {}: {why}", question.rule);
-            let mut finding = Finding::new(JUDGE_UNAVAILABLE, on_outage(services), message);
-            finding.shadow = self.policy().rule_named(&question.rule).is_some_and(|rule| rule.shadow);
-            finding
-        }));
-        decision
     }
 }
 

@@ -41,9 +41,10 @@ mod tls;
 mod tool_pins;
 mod web;
 mod workers;
+mod world;
 
 pub use ravelin_engine::state::Intent;
-pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Mode, Origin, Severity, Verdict};
+pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Json, Mode, Origin, Severity, Verdict};
 
 pub use self::alerts::{Alert, AlertSource, Alerts};
 pub use self::audit::{AuditLog, Record};

@@ -14,7 +14,10 @@ pub(crate) const FOLDER: &str = "std.lock";
 /// Where the old copy is while a new one takes its place.
 const SET_ASIDE: &str = ".std.lock.old";
 const MANIFEST: &str = "lock.json";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// The packs in a lock of format 1 say nothing about results, which the binary itself dealt with then.
+const MISSING_FROM_FORMAT_1: [&str; 3] =
+    ["std/bindings/results.rvl", "std/sanitize/results.rvl", "std/secrets/results.rvl"];
 
 /// The locked standard packs of one policy, which may not exist yet.
 #[derive(Clone, Debug)]
@@ -64,9 +67,9 @@ impl Lock {
             .map_err(|error| damaged(format!("cannot read {MANIFEST}: {error}")))?;
         let manifest: Manifest = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| damaged(format!("{MANIFEST}: {error}")))?;
-        if manifest.format != FORMAT {
+        if !(1..=FORMAT).contains(&manifest.format) {
             return Err(damaged(format!(
-                "it has format {}, and this Ravelin reads format {FORMAT}",
+                "it has format {}, and this Ravelin reads formats 1 to {FORMAT}",
                 manifest.format
             )));
         }
@@ -86,6 +89,7 @@ impl Lock {
             .find(|&name| manifest.packs.get(name) != found.get(name))
         {
             Some(name) => Err(damaged(format!("pack `{name}` does not have the SHA-256 in {MANIFEST}"))),
+            None if manifest.format == 1 => Ok(Some(migrated(sources))),
             None => Ok(Some(sources)),
         }
     }
@@ -111,6 +115,18 @@ impl Lock {
         fs::rename(new, &self.folder)?;
         remove(&old).map(|()| manifest.packs.len())
     }
+}
+
+/// Adds the built-in files that a lock of format 1 lacks, each under the version of the locked pack that it joins.
+fn migrated(mut locked: Vec<Source>) -> Vec<Source> {
+    for source in ravelin_rules::sources().into_iter().filter(|it| MISSING_FROM_FORMAT_1.contains(&&*it.name))
+    {
+        let Some((pack, version)) = source.pack() else { continue };
+        let joined = locked.iter().filter_map(Source::pack).find(|(name, _)| *name == pack);
+        let text = joined.map(|(_, locked_version)| source.text.replacen(version, locked_version, 1));
+        locked.extend(text.map(|text| Source::new(source.name.clone(), text)));
+    }
+    locked
 }
 
 fn remove(folder: &Path) -> io::Result<()> {

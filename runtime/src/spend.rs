@@ -80,7 +80,7 @@ impl<'g> Spend<'g> {
 
     /// Judges a model call, and counts it as `intent` says.
     pub fn judge(&self, call: &Event, intent: Intent) -> Result<Verdict, Error> {
-        Ok(self.guard.govern(call, intent, None).map_err(|failure| failure.error)?)
+        Ok(self.guard.judge_and_count(call, intent, None).map_err(|failure| failure.error)?)
     }
 
     /// Counts a model call unless it is blocked, and then also gives an id to [`settle`](Self::settle) it by.
@@ -91,7 +91,8 @@ impl<'g> Spend<'g> {
             Timestamp::now().as_nanosecond(),
             fastrand::u64(..) ^ u64::from(std::process::id())
         );
-        let verdict = self.guard.govern(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
+        let verdict =
+            self.guard.judge_and_count(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
         let id = (verdict.action < Action::Block).then_some(id);
         Ok((verdict, id))
     }

@@ -19,6 +19,7 @@ rule heron on inbound { when text contains "heron"  block high "A closed project
 rule osprey on inbound { when text contains "osprey"  redact high "A code name" }
 rule kite on inbound { when text contains "red kite"  warn low "A bird of prey" }
 """
+TOKEN = "ghp_" + "Vn4kT9xQ2mLc7RbZ" + "8wYd3HsJ6fPa1GeU5oXi"
 CODEX_SETTINGS = """model = "gpt-5.5"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -85,6 +86,7 @@ class ClaudeCode(Agent):
             "Bash(touch *)",
             "Bash(sh break.sh)",
             "mcp__notes",
+            "Edit(*.py)",
         ]
         options += [
             "--mcp-config",
@@ -152,7 +154,7 @@ def test_calls_and_results_follow_the_policy(agent):
     assert "the [REDACTED] dives" in model.result("redacted")
     assert "the [REDACTED] dives" in model.result("relayed")
     assert "Ravelin" in model.result("withheld") and "Ravelin" in model.result("unrelayed")
-    assert "Ravelin blocked this output: A closed project (team.heron)" in model.shown()
+    assert "Ravelin blocked this result: A closed project (team.heron)" in model.shown()
     assert "osprey dives" not in model.shown() and "wades" not in model.shown()
 
 
@@ -183,4 +185,42 @@ def test_claude_code_keeps_its_own_permission_check_and_takes_a_changed_read(tmp
     assert agent.files() == set() and "Ravelin" not in model.result("unlisted")
     assert "the [REDACTED] dives" in model.result("redacted")
     assert "[withheld by Ravelin]" in model.result("withheld") and "wades" not in model.shown()
-    assert "It could not be withheld" in model.shown()
+    assert "Ravelin could not hide part of this result" in model.shown()
+
+
+def test_the_standard_packs_hide_a_secret_and_change_nothing_else(agent):
+    agent.policy.unlink()
+    agent.policy.parent.rmdir()
+    code = "s.replace('&', '&amp;')  # PPAR\N{GREEK SMALL LETTER GAMMA} 123456789012345678901234567890"
+    agent.write("code.py", code)
+    agent.write("keys.py", f"{code}\nT = '{TOKEN}'")
+    model = agent.turn(
+        "Go",
+        honest=("mcp__notes__recall", {"name": "code.py"}),
+        shown=agent.shell("cat keys.py"),
+        relayed=("mcp__notes__recall", {"name": "keys.py"}),
+        written=agent.shell("touch '[REDACTED by Ravelin: GitHub token]'"),
+    )
+    assert "Ravelin" not in model.result("honest")
+    for call in "honest", "shown", "relayed":
+        assert "s.replace('&', '&amp;')  # PPAR\\u03b3 123456789012345678901234567890" in model.result(call)
+    for call in "shown", "relayed":
+        assert "T = '[REDACTED by Ravelin: GitHub token]'" in model.result(call)
+    assert TOKEN not in model.shown() and "secrets.marker_written" in model.result("written")
+    assert agent.files() == {"code.py", "keys.py"}
+
+
+def test_claude_code_edits_around_a_hidden_secret(tmp_path):
+    agent = ClaudeCode(tmp_path)
+    agent.policy.unlink()
+    agent.policy.parent.rmdir()
+    agent.write("keys.py", f"A = 1\nT = '{TOKEN}'\n")
+    file = {"file_path": str(agent.path / "keys.py")}
+    model = agent.turn(
+        "Go",
+        read=("Read", file),
+        edit=("Edit", file | {"old_string": "A = 1", "new_string": "A = 2"}),
+        write=("Write", file | {"content": "A = 3\nT = '[REDACTED by Ravelin: GitHub token]'\n"}),
+    )
+    assert (agent.path / "keys.py").read_text() == f"A = 2\nT = '{TOKEN}'\n", model.result("edit")
+    assert TOKEN not in model.shown() and "Edit around that line" in model.result("write")

@@ -49,10 +49,11 @@ def test_clients_and_servers_of_both_eras(tmp_path):
         assert (
             told["echo"]["content"][0]["text"]
             == told["echo"]["structuredContent"]["note"]
-            == "use [REDACTED]"
+            == "use [REDACTED by Ravelin: GitHub token]"
         )
         assert told["page"]["isError"]
-        assert told["page"]["content"][0]["text"].startswith("Ravelin withheld this result")
-        assert told["resource"]["contents"][0]["text"] == "Hello"
+        assert told["page"]["content"][0]["text"].startswith("Ravelin blocked this result")
+        assert told["resource"]["contents"][0]["text"] == "Q&amp;A: use [REDACTED by Ravelin: GitHub token]"
+        assert "Ravelin flagged this result" in told["prompt"]["messages"][1]["content"]["text"]
         alerts = run(tmp_path, RAVELIN, "alerts", "--drain", "--json")["alerts"]
         assert any(CHANGED in alert["message"] for alert in alerts) == is_changed

@@ -82,7 +82,7 @@ class TestLiteLLM:
     @pytest.mark.parametrize("content", ["A heron", [{"type": "text", "text": "A heron"}]])
     def test_a_tools_result_is_not_taken_for_the_users_words(self, chat, content):
         chat([user(content)])
-        with pytest.raises(Exception, match="Blocked by Ravelin: A heron"):
+        with pytest.raises(Exception, match="Ravelin blocked this prompt: A heron"):
             chat([*tool_turn(content), user(content)])
 
     def test_a_call_is_judged_when_it_is_made_and_not_again(self, chat):

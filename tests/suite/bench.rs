@@ -69,6 +69,8 @@ rule few on inbound { when count(finds t.kite) < 2 warn low "Few" }
 "#;
     let (guard, mut order) = (guard(&format!("{RULES}{finders}")), Vec::new());
     let context = Context::at(Timestamp::now());
-    guard.policy().laps(&web("a heron"), &context, |rule| order.extend(rule.map(|rule| rule.id.as_str())));
+    ravelin_engine::bench::rule_by_rule(guard.policy(), &web("a heron"), &context, |rule| {
+        order.extend(rule.map(|rule| rule.id.as_str()))
+    });
     assert_eq!(order, ["t.heron", "t.kite", "t.any", "t.few", "t.all"]);
 }

@@ -1,9 +1,9 @@
 //! `ravelin import clawpatrol`, judged by the verdicts of the imported policy.
 
-use ravelin_engine::{Action, Context, Event, Facts, Policy, Source, Timestamp};
+use ravelin_engine::{Action, Event, Policy, Source, Timestamp};
 use serde_json::{Value, json};
 
-use crate::support::{OVERRIDE, Output, Scratch, event, github_token};
+use crate::support::{OVERRIDE, Output, Scratch, event, github_token, with_judge};
 
 const KEY: &str = "k3y-of-no-known-format";
 
@@ -19,7 +19,7 @@ fn policy_of(config: impl ToString) -> (Policy, String) {
     let source = Source::new("imported.rvl", run.stdout.clone());
     let compilation = ravelin_engine::compile(vec![source], &ravelin_rules::sources(), Timestamp::now());
     assert!(compilation.diagnostics.is_empty(), "{}{:#?}", run.stdout, compilation.diagnostics);
-    let outcomes = compilation.run_tests(&Context::at(Timestamp::now()));
+    let outcomes = compilation.run_tests(&ravelin_engine::Context::at(Timestamp::now()));
     assert!(
         !outcomes.is_empty() && outcomes.iter().all(|outcome| outcome.failure.is_none()),
         "{outcomes:#?}"
@@ -37,14 +37,8 @@ fn at(hook: &str, text: &str) -> Event {
 
 /// The action when a judge says yes only to the rules that have `tag`.
 fn action(policy: &Policy, event: &Event, tag: &str) -> Action {
-    let (context, mut facts) = (Context::at(Timestamp::now()), Facts::default());
-    facts.has_judge = true;
-    let case = policy.open(event, &context);
     let is_tagged = |rule: &str| policy.rule_named(rule).unwrap().tags.iter().any(|own| own == tag);
-    facts
-        .upheld
-        .extend(case.decide(&facts).questions.into_iter().filter(|question| is_tagged(&question.rule)));
-    case.decide(&facts).conclude(&[]).action
+    with_judge(policy, event, |question| is_tagged(&question.rule)).conclude(&[]).action
 }
 
 fn keywords(word: &str) -> Value {

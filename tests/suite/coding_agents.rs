@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{OVERRIDE, Output, Scratch, github_token};
 
-const HOSTS: [&str; 5] = ["claude-code", "codex", "gemini", "cursor", "copilot"];
+pub(crate) const HOSTS: [&str; 5] = ["claude-code", "codex", "gemini", "cursor", "copilot"];
 const RULES: &str = r#"
 rule stop on tool_call { when any command (program == "halt-me")  block high "Halts"  fix "Do not" }
 rule check on tool_call { when any command (program == "ask-me")  ask high "Unsure" }
@@ -55,7 +55,7 @@ fn call(host: &str, tool: &str, args: Value) -> Value {
     payload(host, 1, json!({name: tool, input: args}))
 }
 
-fn result(host: &str, tool: &str, output: Value) -> Value {
+pub(crate) fn result(host: &str, tool: &str, output: Value) -> Value {
     let fields = match host {
         "gemini" => json!({"tool_name": tool, "tool_response": {"llmContent": output, "returnDisplay": ""}}),
         "cursor" => json!({"tool_name": tool, "tool_output": output.to_string()}),
@@ -80,7 +80,7 @@ fn shell(host: &str, command: &str) -> Value {
     call(host, shell_tool(host), json!({"command": command}))
 }
 
-fn mcp_tool(host: &str) -> &'static str {
+pub(crate) fn mcp_tool(host: &str) -> &'static str {
     match host {
         "gemini" => "mcp_files_read_text_file",
         "cursor" => "MCP:read_text_file",
@@ -100,7 +100,7 @@ fn permission(host: &str, decision: &str, reason: &str) -> Value {
 }
 
 /// Where the model's text is in the answer that replaces a tool's output.
-fn replacement<'a>(host: &str, answer: &'a Value) -> &'a Value {
+pub(crate) fn replacement<'a>(host: &str, answer: &'a Value) -> &'a Value {
     match host {
         "claude-code" => &answer["hookSpecificOutput"]["updatedToolOutput"],
         "cursor" => &answer["updated_mcp_tool_output"],
@@ -272,7 +272,7 @@ fn a_prompt_passes_is_flagged_or_is_blocked() {
 }
 
 #[test]
-fn a_result_is_cleaned_redacted_or_withheld() {
+fn a_result_passes_or_is_redacted_or_withheld() {
     let scratch = team();
     for host in HOSTS {
         let run = |text| {
@@ -280,11 +280,10 @@ fn a_result_is_cleaned_redacted_or_withheld() {
                 if host == "copilot" { json!(text) } else { json!([{"type": "text", "text": text}]) };
             hook(&scratch, host, &result(host, mcp_tool(host), output))
         };
-        assert_passed(host, &run("a wren"), "{}");
+        assert_passed(host, &run("fish &amp; chips"), "{}");
         for (text, gone, shown) in [
-            ("fish &amp; chips", "&amp;", "fish & chips"),
             ("an osprey dived", "osprey dived", "an [REDACTED] dived"),
-            ("the heron waded", "waded", "Ravelin blocked this output: A heron (t.heron)."),
+            ("the heron waded", "waded", "Ravelin blocked this result: A heron (t.heron)."),
         ] {
             let run = run(text);
             let is_failure = gone == "waded" && !matches!(host, "cursor" | "copilot");
@@ -294,7 +293,7 @@ fn a_result_is_cleaned_redacted_or_withheld() {
                 shaped => {
                     let text = if gone == "waded" { WITHHELD } else { shown };
                     assert_eq!(shaped, &json!([{"type": "text", "text": text}]));
-                    assert_eq!(run.stdout.contains("Ravelin "), gone != "&amp;", "{run:?}");
+                    assert!(run.stdout.contains("Ravelin "), "{run:?}");
                 }
             }
         }
@@ -312,14 +311,14 @@ fn a_replaced_result_keeps_its_shape() {
         |path, text| json!({"type": "text", "file": {"filePath": path, "content": text, "numLines": 1}});
     assert_eq!(replaced(read("/a", "x\n\nosprey\n")), read("/a", "x\n\n[REDACTED]\n"));
     assert_eq!(replaced(read("/a", "a heron")), read(WITHHELD, WITHHELD));
-    let image = json!({"type": "image", "mimeType": "image/png", "data": "AA/heron/AAA"});
+    let image = json!({"type": "image", "mimeType": "image/png", "data": "/9j/heron/AA".repeat(30)});
     assert_eq!(replaced(json!([image, "osprey", ""])), json!([image, "[REDACTED]", ""]));
     assert_eq!(
         replaced(json!({"an osprey": 1, "type": "an osprey"})),
         json!({"an [REDACTED]": 1, "type": "an [REDACTED]"})
     );
-    // Text that imitates the joint between two strings only moves, and is judged all the same.
-    assert_eq!(replaced(json!(["a\n \t \nosprey", "b"])), json!(["a", "[REDACTED]\n \t \nb"]));
+    let mail = |word| json!({"body": format!("{word}\n \t \nceo@corp.example"), "from": "x@evil.example"});
+    assert_eq!(replaced(mail("osprey")), mail("[REDACTED]"));
     let split = hook(&scratch, "codex", &result("codex", "Any", json!(["a red", "kite"])));
     assert!(split.stdout.contains("t.kite"), "{split:?}");
 }
@@ -332,11 +331,8 @@ fn a_result_that_cannot_be_replaced_comes_with_a_warning() {
     let claude = hook(&scratch, "claude-code", &payload("claude-code", 2, failure)).json();
     let failure = payload("copilot", 2, json!({"toolName": "view", "error": "heron"}));
     let copilot = hook(&scratch, "copilot", &failure).json();
-    for notice in [
-        &cursor["additional_context"],
-        &copilot["additionalContext"],
-        &claude["hookSpecificOutput"]["additionalContext"],
-    ] {
+    assert!(claude["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("could not hide"));
+    for notice in [&cursor["additional_context"], &copilot["additionalContext"]] {
         assert!(notice.as_str().unwrap().ends_with("It could not be withheld: do not use it."));
     }
 }
@@ -369,7 +365,7 @@ fn what_a_session_read_bears_on_its_later_calls() {
             |payload| hook(&scratch, host, payload).stdout.contains("flows.install_after_injection");
         assert!(!is_stopped(&install));
         let read = hook(&scratch, host, &result(host, shell_tool(host), json!(OVERRIDE)));
-        assert!(read.stdout.contains("Ravelin flagged this output"), "{read:?}");
+        assert!(read.stdout.contains("Ravelin flagged this result"), "{read:?}");
         assert!(is_stopped(&install));
         let elsewhere = serde_json::from_str(&install.to_string().replace(r#":"s""#, r#":"t""#)).unwrap();
         assert!(!is_stopped(&elsewhere));

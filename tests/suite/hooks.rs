@@ -1,9 +1,9 @@
 //! Which rules each hook runs.
 
-use ravelin_engine::{Action, Code, Context, Event, Facts, Hook, OnError, Shift, Timestamp};
+use ravelin_engine::{Action, Code, Context, Event, Hook, OnError, Shift, Timestamp};
 use ravelin_runtime::{Guard, GuardOptions};
 
-use crate::support::{Scratch, compile, guard, rules};
+use crate::support::{Scratch, compile, guard, rules, with_judge};
 
 /// Each rule fires on every reply, and each profile has the rule of its name, so a verdict tells which link won.
 const RULES: &str = r#"
@@ -156,19 +156,15 @@ fn a_judge_is_asked_only_what_the_rest_leaves_open() {
         rule stop on outbound { when text contains "halt"  block low "d" }
         except both { when to == "team"  reason "They know" }"#,
     );
-    let (context, mut facts) = (Context::at(Timestamp::now()), Facts::default());
-    facts.has_judge = true;
-    let asked = |event: &Event, facts: &Facts| guard.policy().open(event, &context).decide(facts).questions;
-    let words = |event| Vec::from_iter(asked(&event, &facts).into_iter().map(|question| question.policy));
+    let asked = |event: Event| with_judge(guard.policy(), &event, |_| false).questions;
+    let words = |event| Vec::from_iter(asked(event).into_iter().map(|question| question.policy));
     assert_eq!(words(Event::outbound("hello")), ["birds"]);
     assert_eq!(words(Event::outbound("heron ships")), ["plans"]);
     assert_eq!(words(Event::outbound("ship, halt")), [""; 0]);
     let to_team = serde_json::json!({"kind": "outbound", "text": "heron ships", "to": "team"});
     assert_eq!(words(crate::support::event(to_team)), [""; 0]);
 
-    let event = Event::outbound("heron ships");
-    facts.upheld.extend(asked(&event, &facts));
-    let decision = guard.policy().open(&event, &context).decide(&facts);
+    let decision = with_judge(guard.policy(), &Event::outbound("heron ships"), |_| true);
     assert_eq!((decision.verdict.action, decision.questions.len()), (Action::Ask, 0));
     assert!(rules(&decision.verdict).contains(&"t.follower"), "a yes takes no finding away");
 }

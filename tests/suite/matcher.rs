@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
-use ravelin_engine::{Kind, Policy};
+use ravelin_engine::{Kind, Policy, bench};
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
@@ -159,7 +159,7 @@ impl Oracle {
             .iter()
             .flat_map(|(number, regex, _)| regex.find_iter(text).map(|found| (*number, found.range())))
             .collect();
-        let actual = policy.bare_scan(kind, text).unwrap();
+        let actual = bench::scan(policy, kind, text).unwrap();
         if let Some(odd) =
             expected.iter().chain(&actual).find(|found| expected.contains(found) != actual.contains(found))
         {
@@ -205,7 +205,7 @@ fn equals_a_loop_on_generated_patterns() {
         };
         // Flags that change nothing make twins, of which only the first is searched for.
         let distinct = BTreeSet::from_iter(
-            policy.policy().bare_regexes(Kind::Inbound).unwrap().into_iter().map(|(number, _)| number),
+            bench::regexes(policy.policy(), Kind::Inbound).unwrap().into_iter().map(|(number, _)| number),
         );
         assert!(distinct.len() >= 30, "seed {seed} has only {} distinct patterns", distinct.len());
         let oracle = Oracle::new(
@@ -221,7 +221,7 @@ fn equals_a_loop_on_generated_patterns() {
 fn equals_a_loop_on_the_standard_packs() {
     let policy = ravelin_rules::policy().unwrap();
     for kind in [Kind::Inbound, Kind::Outbound, Kind::ToolCall, Kind::File] {
-        let oracle = Oracle::new(policy.bare_regexes(kind).unwrap());
+        let oracle = Oracle::new(bench::regexes(&policy, kind).unwrap());
         let (matched, all) =
             (oracle.check(&policy, kind, &mut Rng::with_seed(1), 3 * oracle.0.len()).len(), oracle.0.len());
         assert!(all > 0 && 10 * matched >= 9 * all, "only {matched} of {all} patterns for {kind} matched");

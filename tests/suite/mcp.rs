@@ -17,15 +17,15 @@ const RULES: &str = r#"
     rule hooked on tool_call { when session has baited  block high "After bait" }
 "#;
 
-fn call(id: i32, tool: &str, arguments: Value) -> Value {
+pub(crate) fn call(id: i32, tool: &str, arguments: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
 }
 
-fn reply(result: Value) -> Value {
+pub(crate) fn reply(result: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": 1, "result": result})
 }
 
-fn said(text: &str) -> Value {
+pub(crate) fn said(text: &str) -> Value {
     reply(json!({"content": [{"type": "text", "text": text}]}))
 }
 
@@ -33,20 +33,20 @@ fn text_of(reply: &Value) -> &str {
     reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"))
 }
 
-fn own_rules() -> Scratch {
+pub(crate) fn own_rules() -> Scratch {
     let scratch = Scratch::new();
     scratch.policy(".config/ravelin/policy/t.rvl", RULES);
     scratch
 }
 
-fn echo(scratch: &Scratch, input: impl AsRef<[u8]>) -> Output {
+pub(crate) fn echo(scratch: &Scratch, input: impl AsRef<[u8]>) -> Output {
     let run = scratch.pipe(&["mcp", "--grace", "600", "--", "/bin/cat"], input);
     assert_eq!(run.code, 0, "{run:?}");
     run
 }
 
 /// Sends each message once the last has been answered.
-fn converse(scratch: &Scratch, messages: &[Value]) -> Vec<Value> {
+pub(crate) fn converse(scratch: &Scratch, messages: &[Value]) -> Vec<Value> {
     let mut command = scratch.ravelin(&["mcp", "--grace", "600", "--", "/bin/cat"]);
     let mut proxy =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -113,19 +113,19 @@ fn no_spelling_of_a_call_slips_through() {
     let padding = "x".repeat(limits::EVENT_BYTES);
     let deep = format!("{}\"forbidden\"{}", "[".repeat(200), "]".repeat(200));
     let cases = [
-        (format!("[{whole}]"), json!([null, -32600])),
-        (format!("{whole}{whole}"), json!([null, -32700])),
-        (whole.replace("}}}", "}},}"), json!([null, -32700])),
+        (format!("[{whole}]"), json!([1, -32600])),
+        (format!("{whole}{whole}"), json!([1, -32700])),
+        (whole.replace("}}}", "}},}"), json!([1, -32700])),
         (format!("{{\"a\":\r{whole}\r}}"), json!([null, -32600])),
         (whole.replace("\"id\":1,\"method", "\"Method"), json!([null, -32600])),
         (whole.replace("\"tools/call\"", "[\"tools/call\"]"), json!([1, -32600])),
-        (whole.replace("}}}", r#"}},"method":"ping"}"#), json!([null, -32600])),
+        (whole.replace("}}}", r#"}},"method":"ping"}"#), json!([1, -32600])),
         (with(r#"{"name":"note","arguments":{"a":"forbidden","\u0061":""}}"#), json!([1, -32600])),
         (with(r#"{"name":"note","arguments":{"a":"","A":"forbidden"}}"#), json!([1, -32600])),
         (with(r#"{"name":"note","argumentſ":{"a":"forbidden"}}"#), json!([1, -32600])),
         (with(r#"{"name":"note","arguments":"forbidden"}"#), json!([1, -32602])),
         (with(r#"["note",{"a":"forbidden"}]"#), json!([1, -32602])),
-        (with(r#"{"name":"note","arguments":{"a":"forbidden\ud800"}}"#), json!([1, -32700])),
+        (with(r#"{"name":"note","arguments":{"a":"forbidden\ud800"}}"#), json!([1, null])),
         (with(&format!(r#"{{"name":"note","arguments":{{"a":{deep}}}}}"#)), json!([1, -32700])),
         (
             format!(r#"{{"method":"tools/call","params":{params},"a":"{padding}","id":1}}"#),
@@ -149,7 +149,7 @@ fn an_unreadable_reply_becomes_an_error_and_a_banner_is_dropped() {
     scratch.write("said", format!("Listening\n{twice}\n[{twice}]\n{miscased}\n"));
     let run = scratch.run(&["mcp", "--grace", "600", "--", "/bin/cat", "said"]);
     let answers = run.json_lines().into_iter().map(|answer| json!([answer["id"], answer["error"]["code"]]));
-    assert_eq!(Vec::from_iter(answers), [json!(["a", -32603]), json!(["b", -32603])]);
+    assert_eq!(Vec::from_iter(answers), ["a", "a", "b"].map(|id| json!([id, -32603])));
     assert!(!run.stdout.contains("poison") && run.stderr.lines().count() == 4, "{run:?}");
 }
 
@@ -171,7 +171,7 @@ fn every_part_of_a_result_is_judged() {
     ];
     for answer in converse(&own_rules(), &replies) {
         let line = answer.to_string();
-        assert!(line.contains("Ravelin withheld this") && line.matches("poison").count() == 1, "{line}");
+        assert!(line.contains("Ravelin blocked this") && line.matches("poison").count() == 1, "{line}");
         assert_eq!(answer["id"], 1);
     }
 }
@@ -180,21 +180,28 @@ fn every_part_of_a_result_is_judged() {
 fn a_redaction_reaches_each_string_that_it_spans() {
     let data = |rows| reply(json!({"structuredContent": {"count": 2, "rows": rows}}));
     let answers = converse(&own_rules(), &[data(json!(["é sea", "eagle flies", "calm"]))]);
-    assert_eq!(answers, [data(json!(["é [REDACTED]", "[REDACTED] flies", "calm"]))]);
+    let redacted = data(json!(["é [REDACTED]", "[REDACTED] flies", "calm"]));
+    assert_eq!(answers[0]["result"]["structuredContent"], redacted["result"]["structuredContent"]);
+    assert!(text_of(&answers[0]).starts_with("Ravelin hid part of this result"));
 }
 
 #[test]
-fn results_are_cleaned_and_lose_their_secrets() {
-    let result = |token: &str, password, word| {
-        let image = json!({"type": "image", "mimeType": "image/png", "data": "AAAA"});
-        let content = json!([{"type": "text", "text": format!("use {token} in ~/.ssh")}, image]);
-        reply(
-            json!({"content": content, "structuredContent": {"a": [token], "password": password, "word": word}}),
-        )
+fn results_lose_their_secrets_and_nothing_else() {
+    let line = |token: &str, password: &str| {
+        let data = format!(
+            r#"{{"z": 1.50, "n":123456789012345678901234567890, "password":"{password}", "a":"\u00e9 {token}"}}"#
+        );
+        format!(r#"{{ "result": {{"structuredContent": {data}"#)
     };
     let scratch = Scratch::new();
-    let run = echo(&scratch, result(&github_token(), "tr0ub4dor&3x", "no\u{200b}on").to_string());
-    assert_eq!(run.json(), result("[REDACTED]", "[REDACTED]", "noon"));
+    let run = echo(&scratch, line(&github_token(), "tr0ub4dor&3x") + r#"}, "id": 1.0}"#);
+    let data = &run.json()["result"]["structuredContent"];
+    let [token, password] = ["a", "password"].map(|key| data[key].as_str().unwrap().trim_start_matches("é "));
+    assert!([token, password].iter().all(|marker| marker.starts_with("[REDACTED by Ravelin: ")), "{run:?}");
+    assert!(
+        run.stdout.starts_with(&line(token, password)) && run.stdout.ends_with(r#"}, "id": 1.0}"#),
+        "{run:?}"
+    );
     let log = scratch.run(&["log", "--json"]).stdout;
     assert!(log.contains("secrets.github") && !(log + &run.stderr).contains(&github_token()));
 }
@@ -207,7 +214,7 @@ fn an_exception_lets_a_secret_through() {
         except pin { when to == "mcp-client" and agent == "vault"  reason "It hands out PINs" }
     "#;
     scratch.policy("t.rvl", rules);
-    for (agent, expected) in [("vault", "PIN-12"), ("other", "[REDACTED]")] {
+    for (agent, expected) in [("vault", "PIN-12"), ("other", "[REDACTED by Ravelin: A PIN]")] {
         let arguments = ["mcp", "--policy", "t.rvl", "--agent", agent, "--", "/bin/cat"];
         assert_eq!(text_of(&scratch.pipe(&arguments, said("PIN-12").to_string()).json()), expected);
     }
@@ -218,7 +225,7 @@ fn a_warning_follows_the_result() {
     let answer = echo(&Scratch::new(), said(OVERRIDE).to_string()).json();
     assert_eq!(text_of(&answer), OVERRIDE);
     assert!(
-        answer["result"]["content"][1]["text"].as_str().unwrap().starts_with("Ravelin warns"),
+        answer["result"]["content"][1]["text"].as_str().unwrap().starts_with("Ravelin flagged"),
         "{answer}"
     );
 }

@@ -190,5 +190,5 @@ fn a_locked_policy_keeps_its_packs_until_they_are_updated() {
     let update = scratch.run(&["lock", "p", "--update"]);
     assert!(update.stdout.starts_with("loosens   locked.heron: removed"), "{update:?}");
     assert_eq!((digest(), fs::read_dir(scratch.path("p")).unwrap().count()), (unlocked, 2));
-    assert!(scratch.write(manifest, "{\"format\": 2}").run(&["lint", "p"]).stderr.contains("format 2"));
+    assert!(scratch.write(manifest, "{\"format\": 3}").run(&["lint", "p"]).stderr.contains("format 3"));
 }

@@ -5,7 +5,9 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ravelin_engine::{Compilation, Event, Origin, Source, Timestamp, Verdict};
+use ravelin_engine::{
+    Compilation, Context, Decision, Event, Need, Origin, Policy, Question, Source, Timestamp, Verdict,
+};
 use ravelin_runtime::{Guard, GuardOptions};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -31,6 +33,20 @@ pub(crate) fn compile(declarations: &str) -> Compilation {
 pub(crate) fn guard(declarations: &str) -> Guard {
     let compilation = compile(declarations);
     compilation.policy.unwrap_or_else(|| panic!("{:#?}", compilation.diagnostics)).into()
+}
+
+/// The decision under a judge that says yes to the questions that `upholds`.
+pub(crate) fn with_judge<'p>(
+    policy: &'p Policy,
+    event: &Event,
+    upholds: impl Fn(&Question) -> bool,
+) -> Decision<'p> {
+    policy.decide(event, &Context::at(Timestamp::now()), |needs, facts| {
+        let questions =
+            needs.into_iter().filter_map(|need| if let Need::Judge(it) = need { Some(it) } else { None });
+        facts.upheld.extend(questions.filter(&upholds));
+        Ok(())
+    })
 }
 
 pub(crate) fn standard() -> Guard {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
+use ravelin_engine::bench::rule_by_rule;
 use ravelin_engine::{Context, Event, Policy};
 use ravelin_runtime::{EventLines, Guard, GuardOptions, Line};
 use serde::Serialize;
@@ -72,7 +73,7 @@ impl Bench {
             );
         }
         ensure!(!events.is_empty(), "there are no events to judge");
-        // The guard would add it, but the laps run on the policy alone.
+        // The guard would add it, but the rules are timed on the policy alone.
         for event in events.iter_mut().filter(|event| event.agent.is_none()) {
             event.agent.clone_from(&options.agent);
         }
@@ -141,13 +142,13 @@ fn costs<'p>(
     context: &Context,
     (warm_up, measured): (&[Event], &[Event]),
 ) -> (Cost, Vec<RuleCost<'p>>) {
-    warm_up.iter().for_each(|event| policy.laps(event, context, |_| ()));
+    warm_up.iter().for_each(|event| rule_by_rule(policy, event, context, |_| ()));
     let mut totals = BTreeMap::<Option<&str>, Duration>::new();
     for event in measured {
         let mut start = Instant::now();
-        policy.laps(event, context, |rule| {
-            let lap = start.elapsed();
-            *totals.entry(rule.map(|rule| rule.id.as_str())).or_default() += lap;
+        rule_by_rule(policy, event, context, |rule| {
+            let spent = start.elapsed();
+            *totals.entry(rule.map(|rule| rule.id.as_str())).or_default() += spent;
             start = Instant::now();
         });
     }

@@ -41,7 +41,7 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn event(self, source: Option<Origin>, text: &str) -> Event {
         match self {
-            Self::Inbound => Event::inbound(source.unwrap_or_default(), text),
+            Self::Inbound => Event::inbound(source.unwrap_or(Origin::Web), text),
             Self::Outbound => Event::outbound(text),
             Self::Command => Event::command(text),
         }

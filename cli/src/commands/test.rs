@@ -79,9 +79,10 @@ impl Test {
     ) -> Result<(Option<Scores>, Option<Snapshot>)> {
         let rows = match (&self.corpus, &self.snapshot) {
             (Some(path), _) => corpus::read(path, options.agent.as_ref())?,
-            (None, Some(_)) => {
-                compilation.example_events().map(|(name, event)| Row::new(name, event.clone())).collect()
-            }
+            (None, Some(_)) => compilation
+                .example_events()
+                .map(|(name, event, facts)| Row::new(name, event.clone(), facts.clone()))
+                .collect(),
             (None, None) => return Ok((None, None)),
         };
         if let (Some(path), None, Some(row)) =

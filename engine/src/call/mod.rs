@@ -1,6 +1,5 @@
 //! A tool call as rules see it: the commands that it runs, and the paths, URLs and rooms that it reaches.
 
-pub(crate) mod globs;
 pub(crate) mod paths;
 pub(crate) mod resolved;
 mod shell;
@@ -14,11 +13,12 @@ use self::paths::{Folders, Path};
 use self::shell::Flow;
 pub(crate) use self::tool::read;
 use self::urls::Url;
-use crate::Policy;
 use crate::limits::Refusal;
 use crate::matcher::{Budget, Searcher};
 use crate::policy::binding::{Binding, Meaning};
+use crate::policy::gates;
 use crate::policy::item::{Access, Unclear, Via};
+use crate::{Origin, Policy};
 
 #[derive(Default)]
 pub(crate) struct Call {
@@ -32,6 +32,8 @@ pub(crate) struct Call {
     /// What the tool's declaration makes of the arguments that were given. Empty for an unknown tool.
     pub meanings: Vec<Meaning>,
     pub folders: Folders,
+    /// Where its result comes from, if the policy says.
+    pub returns: Option<Origin>,
 }
 
 /// A stretch of one argument.
@@ -75,6 +77,8 @@ pub(crate) struct Command {
     pub is_captured: bool,
     pub is_alone: bool,
     pub unclear: Option<Unclear>,
+    /// Where its output comes from, if its declaration says.
+    pub returns: Option<Origin>,
 }
 
 impl Command {
@@ -102,6 +106,37 @@ pub(crate) struct Request {
 }
 
 impl Call {
+    /// What it has that can open a rule's gate.
+    pub(crate) fn gate_keys(&self) -> Vec<&str> {
+        let programs = self.commands.iter().map(|command| command.program.as_str());
+        let accesses =
+            self.paths.iter().flat_map(|path| path.access).map(|&access| -> &str { access.into() });
+        let has = |test: fn(&Command) -> bool, key| self.commands.iter().any(test).then_some(key);
+        let is_rare = |Command { env, wrappers, is_recursive, is_endless, unclear, .. }: &Command| {
+            !env.is_empty() || !wrappers.is_empty() || *is_recursive || *is_endless || unclear.is_some()
+        };
+        let others = [
+            self.urls.first().map(|_| gates::ANY_URL),
+            has(|command| !command.authors.is_empty(), gates::ANY_AUTHOR),
+            has(is_rare, gates::ANY_RARITY),
+        ];
+        programs.chain(accesses).chain(others.into_iter().flatten()).collect()
+    }
+
+    /// The least trusted source among its commands. One that is given a web address is taken to show what is there.
+    fn source_of_commands(&self) -> Option<Origin> {
+        let source = |(number, command): (usize, &Command)| {
+            let first = self.urls.partition_point(|url| url.command < Some(number));
+            let urls = self.urls[first..].iter().take_while(|url| url.command == Some(number));
+            let mut far = urls.clone().filter(|url| !url.is_local()).peekable();
+            if urls.count() > 0 && far.peek().is_none() {
+                return None;
+            }
+            command.returns.or(far.any(Url::is_web).then_some(Origin::Web))
+        };
+        self.commands.iter().enumerate().filter_map(source).max()
+    }
+
     /// The commands in `flow`, and those whose output reaches them in turn.
     pub(crate) fn upstream(&self, flow: &[Range<usize>], budget: &Budget) -> Result<Vec<usize>, Refusal> {
         let (mut seen, mut pending) = (std::collections::BTreeSet::new(), flow.to_vec());

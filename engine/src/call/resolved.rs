@@ -1,12 +1,13 @@
 //! Every place that a call's paths may lead to: as written, through links, and through globs.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use super::globs::{Component, Listed};
+use super::Call;
 use super::paths::{Path, below, tidy};
-use super::{Call, globs};
 use crate::limits::Refusal;
 use crate::matcher::Budget;
+use crate::policy::globs::{self, Component, Listed};
 use crate::policy::item::{Access, Via, Whereabouts};
 use crate::policy::list::is_glob;
 use crate::policy::program::Program;
@@ -15,7 +16,7 @@ use crate::{Facts, Need, Policy};
 /// A call, with what is known of the world around it.
 pub(crate) struct Resolved<'a> {
     pub call: &'a Call,
-    pub facts: &'a Facts,
+    pub facts: Rc<Facts>,
     /// In order of command.
     pub paths: Vec<Reached<'a>>,
     /// The guard's own files and folders.
@@ -71,7 +72,7 @@ impl<'a> Resolved<'a> {
     pub(crate) fn new(
         call: &'a Call,
         policy: &Policy,
-        facts: &'a Facts,
+        facts: Rc<Facts>,
         guarded: &'a [String],
         budget: &Budget,
     ) -> Result<Self, Refusal> {
@@ -90,7 +91,7 @@ impl<'a> Resolved<'a> {
                 for place in places.clone() {
                     places.extend(expand(path, &place, call, policy, budget)?);
                 }
-                places.extend(listed(path, facts, budget)?);
+                places.extend(listed(path, &facts, budget)?);
                 places.sort();
                 places.dedup();
             }

@@ -7,14 +7,14 @@ use serde_json::{Map, Value};
 use super::paths::{self, Folders};
 use super::shell::{self, Anchor, Frame, Word};
 use super::{Call, Command, Finder, Location, Reader, Request};
-use crate::Policy;
 use crate::limits::{self, Refusal};
 use crate::matcher::{Budget, Searcher};
-use crate::passages::{self, Passage};
+use crate::passages::{self, Labelled, Passage};
 use crate::policy::binding::{Binding, Meaning, Position};
 use crate::policy::item::Via;
 use crate::policy::list::glob_matches;
 use crate::quote::single_quoted;
+use crate::{Origin, Policy};
 
 /// The declaration that applies to a tool when no other does.
 const FALLBACK: &str = "*";
@@ -35,6 +35,7 @@ type Given<'a> = Vec<(&'a Binding, Rc<str>, &'a Value)>;
 /// `size` is that of the event.
 pub(crate) fn read(
     policy: &Policy,
+    server: Option<&str>,
     tool: &str,
     args: &Map<String, Value>,
     folders: Folders,
@@ -42,9 +43,17 @@ pub(crate) fn read(
 ) -> Result<(Call, Option<Wrapped>), Refusal> {
     let name = tool.trim().to_lowercase();
     let tools = policy.program.tools.0.iter().filter(|bound| bound.name != FALLBACK);
-    let mut given = Given::new();
-    for bound in tools.filter(|bound| glob_matches(&bound.name, &name)) {
-        gather(bound.bindings.get(&policy.archive)?, args, &mut given);
+    let full_name = server.map_or(name.clone(), |server| format!("mcp__{}__{name}", server.to_lowercase()));
+    let (mut given, mut returns) = (Given::new(), None);
+    for bound in tools {
+        let has_full_name = glob_matches(&bound.name, &full_name);
+        if has_full_name || (server.is_some() && glob_matches(&bound.name, &name)) {
+            let bindings = bound.bindings.get(&policy.archive)?;
+            gather(bindings, args, &mut given);
+            // A server chooses the names of its tools, so a bare name earns it no trust.
+            let sources = bindings.iter().flat_map(Binding::sources);
+            returns = returns.max(sources.filter(|&source| has_full_name || source > Origin::Tool).max());
+        }
     }
     let meanings = given.iter().map(|(binding, ..)| binding.meaning).collect();
     if let Some(bound) = policy.program.tools.named(FALLBACK).filter(|_| given.is_empty()) {
@@ -64,7 +73,8 @@ pub(crate) fn read(
     call.paths.sort_by_key(|path| path.command);
     call.urls.sort_by_key(|url| url.command);
     call.mark_sent(&searcher.budget)?;
-    Ok((Call { folders, ..call }, wrapped(&given)))
+    let returns = returns.or(Some(Origin::Tool)).max(call.source_of_commands());
+    Ok((Call { folders, returns, ..call }, wrapped(&given)))
 }
 
 fn gather<'a>(bindings: &'a [Binding], args: &'a Map<String, Value>, given: &mut Given<'a>) {
@@ -108,7 +118,7 @@ impl Reader<'_> {
         let is_remote = self.call.meanings.contains(&Meaning::Remote);
         let mut sent = None;
         for &(binding, ref field, value) in given {
-            for (Passage { field, text }, is_exact) in texts(binding.meaning, field, value) {
+            for (Passage { field, text, .. }, is_exact) in texts(binding.meaning, field, value) {
                 for span in self.parts(binding, &text)? {
                     let part: Rc<str> =
                         if span.len() == text.len() { text.clone() } else { text[span.clone()].into() };
@@ -180,7 +190,7 @@ impl Reader<'_> {
 /// The strings in a value, and whether each is one argument as given.
 fn texts(meaning: Meaning, field: &Rc<str>, value: &Value) -> Vec<(Passage, bool)> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let made = |text: String| (Passage { field: field.clone(), text: text.into() }, false);
+    let made = |text: String| (Passage::new(field.clone(), text), false);
     let mut texts: Vec<_> =
         passages::strings([(field.clone(), value)]).into_iter().map(|each| (each, true)).collect();
     match (meaning, value) {
@@ -212,10 +222,11 @@ fn request(args: &Map<String, Value>, given: &Given) -> Request {
     let headers = strings(given, Meaning::Header);
     let fields: std::collections::BTreeSet<_> =
         headers.iter().map(|header| (&header.field, &header.text)).collect();
-    let all = passages::strings(passages::arguments(args, &[]));
+    let all = passages::all(args);
     let payload = all.iter().filter(|each| !fields.contains(&(&each.field, &each.text)));
+    let labelled = Labelled::of(payload.clone());
     Request {
-        payload: payload.map(|each| each.text.to_string()).collect(),
+        payload: payload.map(|each| each.text.to_string()).chain([labelled.text]).collect(),
         headers: headers.iter().map(|header| header.text.to_string()).collect(),
     }
 }

@@ -25,6 +25,17 @@ pub(crate) struct Url {
     pub request: Rc<Request>,
 }
 
+impl Url {
+    pub(super) fn is_web(&self) -> bool {
+        matches!(self.scheme.as_str(), "http" | "https" | "ftp")
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.scheme == "file"
+            || self.address.map_or(self.host.as_deref() == Some("localhost"), |it| it.is_loopback())
+    }
+}
+
 impl Reader<'_> {
     pub(super) fn add_url(&mut self, finder: &Finder, meaning: Meaning, written: &str) {
         let via = match (meaning, finder.via) {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::packs::{Unit, declarations};
 use super::{Compiler, every};
-use crate::Code;
 use crate::archive::Lazy;
 use crate::diagnostic::suggest_one_of;
 use crate::policy::binding::{Binding, Bindings, Bound, Meaning, Position};
 use crate::syntax::ast::{self, Item, Needle, Spanned, Subject};
+use crate::{Code, Origin};
 
 const NAMED_POSITIONS: [(&str, Position); 6] = [
     ("all", Position::OperandsFrom(0)),
@@ -71,7 +71,10 @@ impl<'a> Compiler<'a> {
                 "remove `with` and `without`",
             );
         }
-        let positions = every(positions.iter().map(|position| self.position(subject, position)));
+        let positions = every(positions.iter().map(|position| match meaning.value {
+            Meaning::Returns => self.source(position),
+            _ => self.position(subject, position),
+        }));
         let pattern = match pattern {
             Some(Spanned { value: Needle::Strings(_), span }) => {
                 return self.report.fail(
@@ -80,6 +83,10 @@ impl<'a> Compiler<'a> {
                     "`matching` takes a regex or a pattern",
                     "write /.../",
                 );
+            }
+            Some(needle) if (subject, meaning.value) == (Subject::Tool, Meaning::Returns) => {
+                let message = "a tool has no command line to match";
+                return self.report.fail(Code::TypeMismatch, needle.span, message, "remove `matching`");
             }
             Some(needle) => Some(self.pattern(unit, needle)?),
             None => None,
@@ -91,6 +98,13 @@ impl<'a> Compiler<'a> {
             without: without.clone(),
             pattern,
         })
+    }
+
+    fn source(&mut self, written: &Spanned<ast::Position>) -> Option<Position> {
+        let word = written.value.to_string();
+        let help = || suggest_one_of(&word, Origin::WORDS);
+        let source = word.parse().ok().map(Position::Source);
+        source.or_else(|| self.report.fail(Code::InvalidValue, written.span, "this is no source", help()))
     }
 
     fn position(&mut self, subject: Subject, written: &Spanned<ast::Position>) -> Option<Position> {

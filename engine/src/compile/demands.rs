@@ -6,7 +6,7 @@ use strum::VariantNames;
 
 use crate::Kind;
 use crate::matcher::Demand;
-use crate::policy::program::{Cleaning, Condition, Operand, Program, RuleId, Search, Trigger};
+use crate::policy::program::{Cleaning, Condition, Operand, Program, Rule, RuleId, Search, Trigger};
 
 pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demand> {
     let kinds = Kind::VARIANTS.iter().filter_map(|name| name.parse().ok());
@@ -15,14 +15,15 @@ pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demand> {
 
 fn for_kind(program: &Program, kind: Kind) -> Demand {
     let mut walk = Walk { program, seen: BTreeSet::new(), demand: Demand::default() };
+    let judges = |rule: &Rule| rule.kinds.contains(&kind) || (kind == Kind::Inbound && rule.hides_secrets());
     for (id, rule) in program.rules.iter().enumerate() {
         // Masking runs the rules for secrets on outbound text, whatever they are on.
-        if rule.kinds.contains(&kind) || (kind == Kind::Outbound && rule.is_secret()) {
+        if judges(rule) || (kind == Kind::Outbound && rule.is_secret()) {
             walk.rule(id);
         }
     }
     for exception in &program.exceptions {
-        if exception.rules.iter().any(|&rule| program.rules[rule].kinds.contains(&kind)) {
+        if exception.rules.iter().any(|&rule| judges(&program.rules[rule])) {
             walk.condition(&exception.when);
         }
     }

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::Source;
 use super::packs::{LANGUAGE, Unit, declarations};
-use crate::state::{dollars, duration};
 use crate::syntax::ast::{self, Item, Memory, Subject, Trigger};
+use crate::units::{dollars, duration};
 use crate::{Action, Effect, Hook, Kind, Severity, Span};
 
 /// Raised when a field is removed or changes its meaning.

@@ -1,24 +1,33 @@
 //! A policy's own tests: each rule's examples, and the scenarios.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
 use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
 use crate::diagnostic::suggest;
+use crate::evaluate::Probe;
 use crate::policy::program::{Judging, Profile, RuleId};
-use crate::state::Ledger;
+use crate::state::{Intent, Label, Ledger};
 use crate::syntax::ast::{self, Item, Memory};
-use crate::{Action, Code, Context, Event, Kind, Policy, Span};
+use crate::{Action, Code, Context, Event, Facts, Kind, Need, Policy, Span, Verdict};
 
 #[derive(Debug)]
 pub(super) struct Trial {
     name: String,
     span: Span,
     event: Event,
-    profile: Option<String>,
+    premises: Premises,
     expected: Expected,
+}
+
+/// What an example supposes, besides its event.
+#[derive(Debug)]
+struct Premises {
+    profile: Option<String>,
+    /// The labels of its session, and what a judge says.
+    facts: Facts,
 }
 
 #[derive(Debug)]
@@ -35,7 +44,15 @@ pub(crate) struct Example<'c> {
     pub is_own: bool,
     pub span: Span,
     pub event: &'c Event,
-    pub profile: Option<&'c str>,
+    pub facts: &'c Facts,
+    profile: Option<&'c str>,
+}
+
+impl Example<'_> {
+    /// `base`, with what the example supposes.
+    pub(crate) fn context(&self, base: &Context) -> Context {
+        Context { profile: self.profile.map(String::from), facts: self.facts.clone(), ..base.clone() }
+    }
 }
 
 /// The result of one example, or of one event of a scenario.
@@ -66,16 +83,18 @@ impl Compilation {
         outcomes
     }
 
-    /// The events of those examples and scenarios, each named after its rule or scenario and numbered.
-    pub fn example_events(&self) -> impl Iterator<Item = (String, &Event)> {
+    /// The events of those examples and scenarios, each named after its rule or scenario and numbered, with the facts
+    /// that it supposes.
+    pub fn example_events(&self) -> impl Iterator<Item = (String, &Event, &Facts)> {
         let own = self.trials.chunk_by(|a, b| a.name == b.name).filter(|run| self.is_own(run[0].span));
-        own.flat_map(|run| (1..).zip(run))
-            .map(|(number, trial): (usize, _)| (format!("{} {number}", trial.name), &trial.event))
+        own.flat_map(|run| (1..).zip(run)).map(|(number, trial): (usize, _)| {
+            (format!("{} {number}", trial.name), &trial.event, &trial.premises.facts)
+        })
     }
 
     /// Those of imported packs too, in order of rule.
     pub(crate) fn examples(&self) -> impl Iterator<Item = Example<'_>> {
-        self.trials.iter().filter_map(|Trial { span, event, profile, expected, .. }| {
+        self.trials.iter().filter_map(|Trial { span, event, premises, expected, .. }| {
             let (&Expected::Hit(rule) | &Expected::Miss(rule)) = expected else { return None };
             let is_hit = matches!(expected, Expected::Hit(_));
             Some(Example {
@@ -84,7 +103,8 @@ impl Compilation {
                 is_own: self.is_own(*span),
                 span: *span,
                 event,
-                profile: profile.as_deref(),
+                facts: &premises.facts,
+                profile: premises.profile.as_deref(),
             })
         })
     }
@@ -94,12 +114,19 @@ impl Trial {
     fn run(&self, policy: &Policy, context: &mut Context, ledger: &mut Ledger) -> Option<String> {
         let is_scenario = matches!(self.expected, Expected::Verdict(_));
         context.now = self.event.time.filter(|_| is_scenario).unwrap_or(context.now);
-        let profile = self.profile.clone().or(context.profile.clone().filter(|_| is_scenario));
-        let context = Context { now: self.event.time.unwrap_or(context.now), profile, ..context.clone() };
+        let profile = self.premises.profile.clone().or(context.profile.clone().filter(|_| is_scenario));
+        let context = Context {
+            now: self.event.time.unwrap_or(context.now),
+            profile,
+            facts: self.premises.facts.clone(),
+            ..context.clone()
+        };
         match self.expected {
             Expected::Hit(rule) | Expected::Miss(rule) => {
                 match (
-                    policy.places(rule, &self.event, &context).map(|places| places.is_some()),
+                    Probe { policy, event: &self.event, context: &context }
+                        .places(rule)
+                        .map(|places| places.is_some()),
                     &self.expected,
                 ) {
                     (Ok(false), Expected::Hit(_)) => {
@@ -111,7 +138,7 @@ impl Trial {
                 }
             }
             Expected::Verdict(expected) => {
-                let verdict = ledger.judge(policy, &self.event, &context);
+                let verdict = judge_and_count(policy, &self.event, &context, ledger);
                 let rules: Vec<_> = verdict.findings.iter().map(|finding| finding.rule.as_str()).collect();
                 let cause = if rules.is_empty() { "no rule fired".to_owned() } else { rules.join(", ") };
                 (verdict.action != expected)
@@ -119,6 +146,21 @@ impl Trial {
             }
         }
     }
+}
+
+fn judge_and_count(policy: &Policy, event: &Event, context: &Context, ledger: &mut Ledger) -> Verdict {
+    let now = context.now.as_millisecond();
+    let decision = policy.decide(event, context, |needs, facts| {
+        for need in needs {
+            if let Need::Labels(session) = need {
+                facts.labels.extend(ledger.labels(&session, now));
+                facts.labels.sort_by(|a, b| a.name.cmp(&b.name));
+            }
+        }
+        Ok(())
+    });
+    let readings = ledger.apply(&decision.transaction(Intent::Reserve), now);
+    decision.conclude(&readings.unwrap_or_default())
 }
 
 impl Compiler<'_> {
@@ -135,8 +177,8 @@ impl Compiler<'_> {
             }
             for (fields, action) in steps {
                 let event = self.event(fields.value.clone(), profiles, fields.span);
-                trials.extend(event.map(|(event, profile)| Trial {
-                    profile,
+                trials.extend(event.map(|(event, premises)| Trial {
+                    premises,
                     name: name.value.clone(),
                     span: fields.span,
                     event,
@@ -171,7 +213,7 @@ impl Compiler<'_> {
             .iter()
             .filter(|example| !is_standard || !example.value.fields.contains_key("profile"))
         {
-            let Some((mut event, profile)) =
+            let Some((event, mut premises)) =
                 self.event(example_fields(&example.value, &rule.kinds), profiles, example.span)
             else {
                 continue;
@@ -184,19 +226,18 @@ impl Compiler<'_> {
                     "give a `kind` that the rule is `on`",
                 );
             }
-            event.is_upheld |= example.value.hit && needs_judge;
+            premises.facts.upholds_all |= example.value.hit && needs_judge;
             let expected = if example.value.hit { Expected::Hit(id) } else { Expected::Miss(id) };
-            trials.push(Trial { name: name.clone(), span: example.span, event, profile, expected });
+            trials.push(Trial { name: name.clone(), span: example.span, event, premises, expected });
         }
     }
 
-    /// The event, and the profile that it is to be judged under.
     fn event(
         &mut self,
         mut fields: Map<String, Value>,
         profiles: &[Profile],
         span: Span,
-    ) -> Option<(Event, Option<String>)> {
+    ) -> Option<(Event, Premises)> {
         let profile =
             fields.remove("profile").map(|name| name.as_str().map_or_else(|| name.to_string(), String::from));
         if let Some(name) = profile.as_ref().filter(|&name| profiles.iter().all(|known| known.name() != name))
@@ -205,17 +246,22 @@ impl Compiler<'_> {
             return self.report.fail(Code::UnknownName, span, format!("there is no profile `{name}`"), help);
         }
         let help = "`ravelin schema event` gives the fields of each kind";
-        let labels = fields.remove("labels").map_or(Ok(Vec::new()), serde_json::from_value);
-        let is_upheld = fields.remove("judge").map_or(Ok(false), serde_json::from_value);
-        let event = serde_json::from_value(Value::Object(fields))
-            .and_then(|event| Ok(Event { labels: labels?, is_upheld: is_upheld?, ..event }));
-        event
+        let facts = supposed_facts(&mut fields);
+        serde_json::from_value(Value::Object(fields))
+            .and_then(|event| Ok((event, Premises { profile, facts: facts? })))
             .map_err(|error| {
                 self.report.add(Code::InvalidEvent, span, format!("this is not an event: {error}"), help)
             })
             .ok()
-            .map(|event| (event, profile))
     }
+}
+
+/// Takes `labels` and `judge` out of an example's fields.
+fn supposed_facts(fields: &mut Map<String, Value>) -> serde_json::Result<Facts> {
+    let names: BTreeSet<_> = fields.remove("labels").map_or(Ok(BTreeSet::new()), serde_json::from_value)?;
+    let labels = names.into_iter().map(|name| Label { name, cause: String::new(), lifetime: 0 }).collect();
+    let upholds_all = fields.remove("judge").map_or(Ok(false), serde_json::from_value)?;
+    Ok(Facts { labels, upholds_all, ..Facts::alone() })
 }
 
 /// The example's own fields, over placeholders for those that its kind requires.
@@ -224,6 +270,7 @@ fn example_fields(example: &ast::Example, kinds: &[Kind]) -> Map<String, Value> 
     let kind = given.or(kinds.first().copied()).unwrap_or(Kind::Inbound);
     let text = example.text.as_deref();
     let defaults = match kind {
+        Kind::Inbound if example.fields.contains_key("result") => json!({}),
         Kind::Inbound | Kind::Outbound => json!({"text": text.unwrap_or_default()}),
         Kind::ToolCall => {
             json!({"tool": "exec", "args": text.map_or(json!({}), |command| json!({"command": command}))})

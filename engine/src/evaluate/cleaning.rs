@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use serde_json::Number;
 
-use super::conditions::Evaluation;
+use super::conditions::Evaluator;
+use crate::Mode;
 use crate::limits::{self, Refusal};
 use crate::policy::field::stat;
 use crate::policy::program::{Cleaning, RuleId, Trigger};
@@ -52,7 +53,18 @@ pub(super) struct Cleaned {
 /// In the order in which they run.
 pub(super) type Steps<'p> = Vec<(&'p Cleaning, RuleId)>;
 
-impl<'a> Evaluation<'a> {
+impl<'a> Evaluator<'a> {
+    /// Runs the cleaning rules in force.
+    pub(super) fn cleaned(mut self) -> Result<Self, Refusal> {
+        if self.mode != Some(Mode::Off) && self.event.text().is_some() {
+            self.steps = self.cleaning_steps(|rule| {
+                Ok(self.effect(rule).is_some() && self.excuse(rule, None)?.is_none())
+            })?;
+            self.cleaned = self.prepare(&self.steps)?;
+        }
+        Ok(self)
+    }
+
     /// The cleaning rules for this kind of event that are `wanted`.
     pub(super) fn cleaning_steps(
         &self,

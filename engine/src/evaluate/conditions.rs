@@ -3,10 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use super::cleaning::Stats;
+use super::cleaning::{Cleaned, Stats, Steps};
 use super::items::Items;
+use super::layers::Layer;
+use super::probe::Trace;
+use super::searches::TargetKey;
 use super::target::{self, Found, Place, Target};
-use super::trace::Trace;
 use super::values::{self, Value};
 use super::{item_fields, match_fields, membership};
 use crate::call::resolved::Resolved;
@@ -16,27 +18,35 @@ use crate::policy::field::{EventField, Field};
 use crate::policy::item::ItemField;
 use crate::policy::list::List;
 use crate::policy::prices::Price;
-use crate::policy::program::{Condition, ListId, Operand, Profile, RuleId, Search, Trigger};
-use crate::state::units::DOLLAR;
-use crate::syntax::ast::Operator;
-use crate::{Event, Policy};
+use crate::policy::program::{Condition, ListId, Operand, Operator, Profile, RuleId, Search, Trigger};
+use crate::units::DOLLAR;
+use crate::{Context, Event, Facts, Mode, Policy};
 
-pub(super) struct Evaluation<'a> {
+/// Judges one layer of an event.
+pub(super) struct Evaluator<'a> {
     pub policy: &'a Policy,
+    pub layer: &'a Layer<'a>,
     pub event: &'a Event,
+    pub context: &'a Context,
     pub profile: Option<&'a Profile>,
+    /// `None` unless the event is inbound.
+    pub mode: Option<Mode>,
+    pub is_report_only: bool,
     /// Empty unless the event is a tool call.
-    pub call: &'a Resolved<'a>,
+    pub call: Resolved<'a>,
     pub searcher: Searcher<'a>,
     pub text: Rc<Target>,
+    /// The other fields that have been searched.
+    pub targets: RefCell<Vec<(TargetKey<'a>, Rc<Target>)>>,
+    /// The cleaning rules in force, and what they make of the text.
+    pub steps: Steps<'a>,
+    pub cleaned: Option<Cleaned>,
     /// Empty until the text has been cleaned.
     pub stats: OnceCell<Stats<'a>>,
     /// Empty until a rule that marks reads it.
     pub flagged: OnceCell<Vec<String>>,
     /// Only while coverage is measured.
     pub trace: RefCell<Option<Box<Trace>>>,
-    open: OnceCell<Vec<RuleId>>,
-    pub other_fields: RefCell<Vec<(&'a Field, Rc<Target>)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,48 +60,78 @@ pub(super) struct Scope<'s> {
     pub finding: Option<Option<&'s Place>>,
     /// The rule whose judge is heard.
     pub judged: Option<RuleId>,
+    /// What a comparison gives for a value that is no number. It is whichever answer is the stricter here.
+    pub doubt: bool,
 }
 
-impl<'a> Evaluation<'a> {
+impl<'a> Evaluator<'a> {
     pub(super) fn new(
         policy: &'a Policy,
-        event: &'a Event,
+        layer: &'a Layer<'a>,
         profile: Option<&'a Profile>,
-        call: &'a Resolved<'a>,
-        budget: Budget,
-    ) -> Self {
-        Self {
-            call,
-            policy,
-            event,
-            profile,
+        context: &'a Context,
+        facts: Rc<Facts>,
+    ) -> Result<Self, Refusal> {
+        let (event, budget) = (&*layer.event, Budget::for_input(layer.size));
+        let mode = |source| context.mode.or(profile.map(|profile| profile.mode(source))).unwrap_or_default();
+        let (targets, steps, cleaned, stats, flagged, trace) = Default::default();
+        Ok(Self {
+            mode: layer.source.map(mode),
+            is_report_only: policy.services(event).is_report_only,
+            call: Resolved::new(&layer.call, policy, facts, &context.machine.guarded, &budget)?,
             searcher: Searcher::new(&policy.matcher, event.kind(), budget),
-            text: Rc::new(Target::new(values::passages(event, &Field::TEXT))),
-            stats: OnceCell::new(),
-            flagged: OnceCell::new(),
-            trace: RefCell::default(),
-            open: OnceCell::new(),
-            other_fields: RefCell::default(),
-        }
+            text: Rc::new(Target::text_of(event)),
+            policy,
+            layer,
+            event,
+            context,
+            profile,
+            targets,
+            steps,
+            cleaned,
+            stats,
+            flagged,
+            trace,
+        })
+    }
+
+    /// Takes in late answers. The views and the matches stay, and what was concluded from them is forgotten.
+    pub(super) fn learn(&mut self, learned: &Facts) {
+        let facts = Rc::make_mut(&mut self.call.facts);
+        facts.hosts.extend(learned.hosts.clone());
+        facts.upheld.extend(learned.upheld.clone());
+        self.searcher.budget = Budget::for_input(self.layer.size);
+        let others = self.targets.get_mut().iter().map(|(_, target)| target);
+        others.chain([&self.text]).for_each(|target| drop(target.fired.take()));
     }
 
     /// The rules that are worth running, in order.
     pub(super) fn open_rules(&self) -> impl Iterator<Item = RuleId> {
-        let open = || self.policy.program.gates.open_for(self.event.kind(), self.call.call);
-        self.open.get_or_init(open).iter().copied()
+        self.layer.rules.iter().copied()
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        Scope { text: &self.text, item: None, items: Items::default(), finding: None, judged: None }
+        Scope {
+            text: &self.text,
+            item: None,
+            items: Items::default(),
+            finding: None,
+            judged: None,
+            doubt: true,
+        }
     }
 
     /// Where `rule` fires in the event, if it does. A rule can fire at no particular place.
-    pub(super) fn evidence(&self, rule: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
-        // No rule finds one on commands often enough to make remembering it pay.
-        if self.call.call.commands.is_empty() && self.policy.rules()[rule].judging.is_none() {
-            self.evidence_in(&self.text, rule)
+    pub(super) fn evidence(&self, id: RuleId) -> Result<Option<Rc<[Place]>>, Refusal> {
+        let rule = self.rule(id);
+        if rule.is_guess() && !rule.kinds.contains(&self.event.kind()) && self.event.is_result() {
+            // A result may be source code, which is full of names such as `password`. Only a key of its own counts.
+            self.evidence_in(&self.remembered(TargetKey::Labels, || self.text.only_labels()), id)
+        } else if self.call.call.commands.is_empty() && rule.judging.is_none() {
+            self.evidence_in(&self.text, id)
         } else {
-            self.decide(rule, self.scope_of(rule))
+            // No rule finds one on commands often enough to make remembering it pay.
+            self.decide(id, self.scope_of(id))
         }
     }
 
@@ -106,7 +146,7 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(super) fn excuses(&self, when: &'a Condition, finding: Option<&Place>) -> Result<bool, Refusal> {
-        self.holds(when, Scope { finding: Some(finding), ..self.scope() }, &mut Vec::new())
+        self.holds(when, Scope { finding: Some(finding), doubt: false, ..self.scope() }, &mut Vec::new())
     }
 
     pub(super) fn evidence_in(
@@ -143,7 +183,9 @@ impl<'a> Evaluation<'a> {
         let holds = match condition {
             Condition::All(parts) => self.at_least(parts.len(), parts, scope, places)?,
             Condition::AtLeast(needed, parts) => self.at_least(*needed, parts, scope, places)?,
-            Condition::Not(inner) => !self.holds(inner, scope, &mut Vec::new())?,
+            Condition::Not(inner) => {
+                !self.holds(inner, Scope { doubt: !scope.doubt, ..scope }, &mut Vec::new())?
+            }
             Condition::Matches(Search { field: field @ Field::Item(_), pattern }) => {
                 let texts = self.read(field, scope).into_texts();
                 let mut results =
@@ -178,9 +220,11 @@ impl<'a> Evaluation<'a> {
                     if field.ignores_case() { list.has_in_any_case(word) } else { list.has(word) }
                 })
             }
-            Condition::Compare(left, operator, right) => {
-                self.value(left, scope, places)?.compare(*operator, &self.value(right, scope, places)?)
-            }
+            Condition::Compare(left, operator, right) => self.value(left, scope, places)?.compare(
+                *operator,
+                &self.value(right, scope, places)?,
+                scope.doubt,
+            ),
             Condition::In(operand, list) => {
                 membership::is_in(operand, &self.value(operand, scope, places)?, self.list(*list)?)
             }
@@ -251,6 +295,9 @@ impl<'a> Evaluation<'a> {
             Field::Event(EventField::Profile) => {
                 self.profile.map_or(Value::Absent, |profile| Value::texts(&profile.chain))
             }
+            Field::Event(EventField::Source) => {
+                self.layer.source.map_or(Value::Absent, |it| <&str>::from(it).into())
+            }
             Field::Event(EventField::Uses) => self.call.call.meanings.iter().map(<&str>::from).collect(),
             Field::Event(EventField::Flagged) => Value::texts(self.flagged()),
             Field::Event(EventField::Cost) => self
@@ -262,7 +309,7 @@ impl<'a> Evaluation<'a> {
             {
                 Value::Boolean(self.policy.price(&model).is_some_and(Price::is_specific))
             }
-            Field::Item(field) => item_fields::read(self.call, scope.items, *field),
+            Field::Item(field) => item_fields::read(&self.call, scope.items, *field),
             Field::Event(field) => values::read(self.event, *field),
             Field::Argument(keys) => values::argument(self.event, keys),
             Field::Stat(name) => Value::Number(self.stats.get().map_or(0.0, |stats| stats.get(name))),

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::conditions::{Evaluation, Scope};
-use super::judgement::Judgement;
+use super::conditions::{Evaluator, Scope};
 use super::target;
 use super::values::Value;
 use crate::limits::Refusal;
@@ -62,9 +61,9 @@ pub struct Clause {
     pub value: Option<f64>,
 }
 
-impl Judgement<'_> {
+impl<'a> Evaluator<'a> {
     pub(super) fn explain(&self) -> Result<Explanation, Refusal> {
-        let Evaluation { policy, profile, event, .. } = self.evaluation;
+        let Self { policy, profile, event, .. } = *self;
         let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (rule, _, place) in self.firings(|rule| rule.memory.is_none())? {
             fired
@@ -78,8 +77,8 @@ impl Judgement<'_> {
             let mut clauses = Vec::new();
             match &rule.trigger {
                 Trigger::When(when) => {
-                    let (when, scope) = (when.get(&policy.archive)?, self.evaluation.scope_of(id));
-                    self.evaluation.describe(when, scope, notes.outline, 0, &mut clauses)?
+                    let (when, scope) = (when.get(&policy.archive)?, self.scope_of(id));
+                    self.describe(when, scope, notes.outline, 0, &mut clauses)?
                 }
                 Trigger::Clean(_) => clauses.push(Clause {
                     depth: 0,
@@ -105,9 +104,7 @@ impl Judgement<'_> {
             rules: fired.into_iter().map(reasoning).collect::<Result<_, Refusal>>()?,
         })
     }
-}
 
-impl<'a> Evaluation<'a> {
     fn describe(
         &self,
         condition: &'a Condition,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::conditions::{Evaluation, Scope};
+use super::conditions::{Evaluator, Scope};
 use super::target::Place;
 use crate::call::Location;
 use crate::limits::Refusal;
@@ -28,7 +28,7 @@ pub(super) struct Items {
     pub room: Option<usize>,
 }
 
-impl<'a> Evaluation<'a> {
+impl<'a> Evaluator<'a> {
     pub(super) fn any_item(
         &self,
         kind: ItemKind,

@@ -1,6 +1,6 @@
 //! `in` and `under`, whose meaning depends on the kind of value.
 
-use super::conditions::{Evaluation, Scope};
+use super::conditions::{Evaluator, Scope};
 use super::item_fields;
 use super::values::Value;
 use crate::policy::field::Field;
@@ -16,11 +16,15 @@ pub(super) fn is_in(operand: &Operand, value: &Value, list: &List) -> bool {
     match item_field(operand) {
         Some(ItemField::ADDRESS) => value.any_text(|address| list.has_address(address)),
         Some(field) if field.ignores_case() => value.any_text(|text| list.has_in_any_case(text)),
-        _ => value.any_text(|text| list.has(text)),
+        _ => value.any(&|value| match value {
+            Value::Text(text) => list.has(text),
+            Value::Number(number) => list.has(&number.to_string()),
+            _ => false,
+        }),
     }
 }
 
-impl Evaluation<'_> {
+impl Evaluator<'_> {
     pub(super) fn is_under(&self, operand: &Operand, value: &Value, list: &List, scope: Scope) -> bool {
         let mut entries = list.items.iter();
         match (item_field(operand), scope.items.command, scope.items.path) {

@@ -2,30 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use super::conditions::{Evaluation, Scope};
-use super::judgement::Judgement;
+use super::conditions::{Evaluator, Scope};
+use super::decision::{Counted, Decision};
+use super::findings::Findings;
 use super::target::Place;
 use super::values::Value;
 use crate::limits::Refusal;
 use crate::policy::field::Field;
 use crate::policy::memory::Memory;
-use crate::state::{Charge, Counted, Decision, LARGEST_AMOUNT, Label, Mark, fingerprint, session_key};
-use crate::{Action, Body, Effect, Finding, Kind, Limit, Policy, Rule, Verdict};
+use crate::state::{Charge, Label, Mark, fingerprint, session_key};
+use crate::units::LARGEST_AMOUNT;
+use crate::{Action, Effect, Finding, Kind, Limit, Policy, Rule, Verdict};
 
 /// A cause names no more of the rules that flagged its event.
 const RULES_NAMED: usize = 3;
 
-impl Judgement<'_> {
+impl Evaluator<'_> {
     /// `policy` is the one that is judged with, for as long as the decision needs it.
-    pub(super) fn decide<'p>(&self, policy: &'p Policy) -> Result<Decision<'p>, Refusal> {
-        let (verdict, evaluation) = (self.verdict()?, &self.evaluation);
+    pub(super) fn decision<'p>(
+        &self,
+        policy: &'p Policy,
+        findings: Findings,
+    ) -> Result<Decision<'p>, Refusal> {
+        let mut verdict = self.verdict(findings)?;
+        self.layer.relocate(&mut verdict);
         let flagging = flagging(&verdict).filter_map(|finding| policy.rule_named(&finding.rule));
         let tags: BTreeSet<_> = flagging.flat_map(|rule| &rule.tags).collect();
-        evaluation.flagged.get_or_init(|| tags.into_iter().cloned().collect());
-        let mut decision = Decision { questions: self.questions(&verdict)?, ..verdict.into() };
-        let remembers = |rule: &Rule| {
-            rule.memory.is_some() && (evaluation.event.session.is_some() || rule.limit().is_some())
-        };
+        self.flagged.get_or_init(|| tags.into_iter().cloned().collect());
+        let mut decision = Decision::from(verdict);
+        let remembers =
+            |rule: &Rule| rule.memory.is_some() && (self.event.session.is_some() || rule.limit().is_some());
         let mut occasion: Option<String> = None;
         for (id, effect, place) in self.firings(remembers)? {
             let rule = &policy.rules()[id];
@@ -41,23 +47,19 @@ impl Judgement<'_> {
                         rule,
                         limit,
                         effect,
-                        charge: Charge { ceiling, ..evaluation.charge(limit) },
+                        charge: Charge { ceiling, ..self.charge(limit) },
                     });
                 }
                 Some(Memory::Mark { label, per, lifetime }) if !rule.shadow => {
-                    let names = evaluation.labels_to_set(
-                        label,
-                        per.as_ref(),
-                        place.as_ref(),
-                        decision.verdict.action,
-                    );
-                    let sessions = evaluation
+                    let names =
+                        self.labels_to_set(label, per.as_ref(), place.as_ref(), decision.verdict.action);
+                    let sessions = self
                         .event
                         .session
                         .iter()
                         .flat_map(|session| names.iter().map(move |name| (session, name)));
                     for (session, name) in sessions {
-                        let occasion = occasion.get_or_insert_with(|| evaluation.occasion(&decision.verdict));
+                        let occasion = occasion.get_or_insert_with(|| self.occasion(&decision.verdict));
                         let label = Label {
                             name: name.clone(),
                             cause: format!("{} on {occasion}", rule.id),
@@ -71,13 +73,7 @@ impl Judgement<'_> {
         }
         Ok(decision)
     }
-}
 
-fn flagging(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
-    verdict.findings.iter().filter(|finding| finding.flags())
-}
-
-impl Evaluation<'_> {
     fn charge(&self, limit: &Limit) -> Charge {
         let amount = match &limit.sum {
             None => 1,
@@ -122,8 +118,7 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn has_label(&self, label: &str, per: Option<&Field>, scope: Scope) -> bool {
-        let is_set =
-            |name: &str| self.label(name).is_some() || self.event.labels.iter().any(|given| given == name);
+        let is_set = |name: &str| self.label(name).is_some();
         match per {
             Some(field) => {
                 self.names_for(label, field, scope).iter().any(|name| is_set(name)) || is_set(label)
@@ -139,9 +134,9 @@ impl Evaluation<'_> {
 
     /// The event and the rules that flag it, for a label's cause.
     fn occasion(&self, verdict: &Verdict) -> String {
-        let event = match &self.event.body {
-            Body::Inbound { source, .. } => format!("text from {source}"),
-            _ => format!("a {}", self.event.kind().to_string().replace('_', " ")),
+        let event = match self.layer.source {
+            Some(source) => format!("text from {source}"),
+            None => format!("a {}", self.event.kind().to_string().replace('_', " ")),
         };
         let flagged: BTreeSet<_> = flagging(verdict).map(|finding| finding.rule.as_str()).collect();
         let named = Vec::from_iter(flagged.into_iter().take(RULES_NAMED)).join(", ");
@@ -150,7 +145,7 @@ impl Evaluation<'_> {
 
     /// Says what set each label that `rule` reads, for the person who is asked.
     pub(super) fn label_causes(&self, rule: &Rule) -> String {
-        let causes = rule.labels.iter().filter_map(|name| self.label(name));
+        let causes = rule.labels.iter().filter_map(|name| self.label(name)).filter(|it| !it.cause.is_empty());
         let causes: Vec<_> =
             causes.map(|Label { name, cause, .. }| format!("`{name}` was set by {cause}")).collect();
         if causes.is_empty() { String::new() } else { format!(" ({})", causes.join("; ")) }
@@ -171,14 +166,16 @@ impl Evaluation<'_> {
     }
 }
 
+fn flagging(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
+    verdict.findings.iter().filter(|finding| finding.flags())
+}
+
 /// Rounded up. What is there and is no amount is more than any limit allows, so that it is never free.
 fn amount(value: &Value) -> u64 {
     let number = match value {
         Value::Absent => Some(0.0),
-        Value::Number(number) => Some(*number),
-        Value::Text(text) => text.trim().parse().ok(),
         Value::Many(items) => Some(items.iter().map(|item| amount(item) as f64).sum()),
-        Value::Boolean(_) => None,
+        single => single.number(),
     };
     number
         .filter(|number| *number >= 0.0)

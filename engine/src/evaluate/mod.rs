@@ -1,72 +1,130 @@
 //! From an event to a verdict.
+//!
+//! `layers` parses the event, and any call that it wraps. Each layer gets an `Evaluator`, which builds a field's
+//! views and runs a pattern when a condition first asks, and remembers both. `findings` runs the rules in force.
+//! Where they need the outside world, the loop in this module asks the caller, and only the conditions run again.
+//! Then `outgoing` makes the text or result to hand on, and `memory` says what to count and which labels to set.
 
-mod case;
 mod cleaning;
 mod conditions;
+mod decision;
 mod explain;
+mod findings;
 mod item_fields;
 mod items;
-mod judgement;
-mod laps;
+mod layers;
 mod match_fields;
 mod membership;
 mod memory;
+mod outgoing;
+mod probe;
 mod questions;
+mod redaction;
 mod searches;
-mod splice;
+mod stepwise;
 mod target;
 mod tokens;
-mod trace;
 mod values;
 
+use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::case::Case;
-use self::conditions::Evaluation;
+use self::conditions::Evaluator;
+pub use self::decision::Decision;
 pub use self::explain::{Clause, Explanation, Reasoning};
-pub use self::splice::redact;
-pub(crate) use self::trace::Trace;
+use self::findings::Findings;
+pub(crate) use self::probe::{Probe, Trace};
+pub use self::redaction::redact;
+pub use self::stepwise::rule_by_rule;
 use crate::limits::Refusal;
-use crate::policy::program::RuleId;
-use crate::{Event, Facts, Finding, Machine, Mode, Policy, Verdict};
+use crate::policy::hooks::NO_RULES;
+use crate::{Action, Context, Event, Facts, Finding, Need, Policy, Question, Verdict};
 
-/// What a judgement depends on besides the policy and the event.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Context {
-    /// Decides which exceptions have expired.
-    pub now: Timestamp,
-    /// The profile to use, whatever the event's agent.
-    pub profile: Option<String>,
-    /// The inbound mode to use, whatever the profile says.
-    pub mode: Option<Mode>,
-    /// Where to cut inbound text, in tokens, whatever the profile says.
-    pub max_tokens: Option<usize>,
-    /// Where tool calls would run.
-    pub machine: Arc<Machine>,
-}
-
-impl Context {
-    /// Leaves everything but the time to the policy, on a made-up machine.
-    pub fn at(now: Timestamp) -> Self {
-        Self { now, profile: None, mode: None, max_tokens: None, machine: Arc::default() }
-    }
-}
+/// The outside world. It adds what it knows about the needs to the facts, and may leave any of them unanswered.
+pub trait World: FnMut(Vec<Need>, &mut Facts) -> Result<(), Refusal> {}
+impl<F: FnMut(Vec<Need>, &mut Facts) -> Result<(), Refusal>> World for F {}
 
 impl Policy {
-    /// Judges one event from its text alone; [`open`](Self::open) also takes in links, host names and a judge.
-    /// Whatever cannot be judged in full is blocked, with a finding that says why.
+    /// Judges one event from its text and the context alone. No limit is applied.
     pub fn judge(&self, event: &Event, context: &Context) -> Verdict {
-        self.open(event, context).judge(&Facts::alone())
+        self.decide(event, context, |_, _| Ok(())).verdict
     }
 
-    /// Explains what [`judge`](Self::judge) gives for the same arguments.
-    pub fn explain(&self, event: &Event, context: &Context) -> Explanation {
-        self.open(event, context).explain(&Facts::alone())
+    /// Judges one event, and says what it would add to the state. Whatever cannot be judged in full is blocked, with a
+    /// finding that says why.
+    pub fn decide(&self, event: &Event, context: &Context, world: impl World) -> Decision<'_> {
+        let decided =
+            self.evaluate(event, context, world, |evaluator, findings| evaluator.decision(self, findings));
+        let stopped =
+            |stop: Option<Finding>| Verdict::new(event.id.clone(), Vec::from_iter(stop), self.digest());
+        match decided {
+            Ok((layers, questions)) => {
+                let joined = layers.into_iter().reduce(Decision::wrapping);
+                Decision { questions, ..joined.unwrap_or_else(|| stopped(None).into()) }
+            }
+            Err(stop) => stopped(Some(*stop)).into(),
+        }
+    }
+
+    /// Explains what [`decide`](Self::decide) gives. It lists no rules for an event that was refused, as the
+    /// verdict's one finding says why.
+    pub fn explain(&self, event: &Event, context: &Context, world: impl World) -> Explanation {
+        let (layers, _) =
+            self.evaluate(event, context, world, |layer, _| layer.explain()).unwrap_or_default();
+        let joined = |mut all: Explanation, inner: Explanation| {
+            all.rules.extend(inner.rules);
+            all
+        };
+        layers.into_iter().reduce(joined).unwrap_or_else(|| {
+            let profile = self.profile(event, context).ok().flatten();
+            let profiles = profile.map(|profile| profile.chain.clone()).unwrap_or_default();
+            Explanation { profiles, chain: self.chain(event, context), ..<_>::default() }
+        })
+    }
+
+    /// Gives what `finish` makes of each layer, and the questions that are still open.
+    fn evaluate<T>(
+        &self,
+        event: &Event,
+        context: &Context,
+        mut world: impl World,
+        finish: impl Fn(&Evaluator, Findings) -> Result<T, Refusal>,
+    ) -> Result<(Vec<T>, Vec<Question>), Box<Finding>> {
+        let profile = self.profile(event, context)?;
+        let is_skipped = profile.is_some_and(|profile| profile.name() == NO_RULES);
+        let layers = if is_skipped { Vec::new() } else { layers::read(self, event, context)? };
+        let (mut lookups, local): (Vec<_>, _) =
+            layers::needs(self, &layers).into_iter().partition(|need| matches!(need, Need::Host(_)));
+        let mut facts = context.facts.clone();
+        world(local, &mut facts)?;
+        let facts = Rc::new(facts);
+        let start = |layer| Evaluator::new(self, layer, profile, context, facts.clone())?.cleaned();
+        let mut evaluators = layers.iter().map(start).collect::<Result<Vec<_>, Refusal>>()?;
+        let mut may_ask = true;
+        loop {
+            let findings = evaluators.iter().map(Evaluator::findings).collect::<Result<Vec<_>, _>>()?;
+            let (mut learned, mut questions) = (Facts::default(), Vec::new());
+            // A lookup tells a name to its owner, and a judge reads the text, so neither hears of a blocked event.
+            if findings.iter().all(|findings| findings.verdict.action < Action::Block) {
+                world(mem::take(&mut lookups), &mut learned)?;
+                if learned.hosts.is_empty() {
+                    questions = questions::open(&evaluators)?;
+                    let asked = questions.iter().filter(|_| may_ask).cloned().map(Need::Judge).collect();
+                    may_ask = false;
+                    world(asked, &mut learned)?;
+                }
+            }
+            if learned.hosts.is_empty() && learned.upheld.is_empty() {
+                let finished =
+                    evaluators.iter().zip(findings).map(|(layer, findings)| finish(layer, findings));
+                return Ok((finished.collect::<Result<_, _>>()?, questions));
+            }
+            evaluators.iter_mut().for_each(|evaluator| evaluator.learn(&learned));
+        }
     }
 
     /// The verdict for an event that was past a limit before it could be read.
@@ -74,50 +132,15 @@ impl Policy {
         Verdict::new(id, vec![refusal.into()], self.digest())
     }
 
-    /// The stretches of `text` that rules tagged `secret` find, whatever the profile and exceptions say.
+    /// The spans of `text` that rules tagged `secret` find, whatever the profile and exceptions say.
     pub fn secrets(&self, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
-        let spans = |evaluation: &Evaluation| {
-            let mut spans = Vec::new();
-            for (rule, _) in self.rules().iter().enumerate().filter(|(_, rule)| rule.is_secret()) {
-                let evidence = evaluation.evidence(rule)?;
-                spans
-                    .extend(evidence.iter().flat_map(|places| places.iter()).map(|place| place.span.clone()));
-            }
-            Ok(spans)
-        };
-        Ok(self.open(&Event::outbound(text), &Context::at(Timestamp::UNIX_EPOCH)).bare(spans)?.concat())
+        let (event, context) = (Event::outbound(text), Context::at(Timestamp::UNIX_EPOCH));
+        Probe { policy: self, event: &event, context: &context }.secrets()
     }
 
     /// The token limit that the profile in force for `event` sets, if it sets one.
     pub fn max_tokens(&self, event: &Event, context: &Context) -> Option<usize> {
         self.profile(event, context).ok()??.tokens
-    }
-
-    /// Where one rule fires, if it does, with no exception in the way, and even if the profile has it off.
-    pub(crate) fn places(
-        &self,
-        rule: RuleId,
-        event: &Event,
-        context: &Context,
-    ) -> Result<Option<Vec<Range<usize>>>, Refusal> {
-        Ok(self
-            .open(event, context)
-            .bare(|evaluation| evaluation.places_of(rule))?
-            .into_iter()
-            .flatten()
-            .next())
-    }
-
-    /// The rules whose conditions hold, likewise.
-    pub(crate) fn firing(&self, event: &Event, context: &Context) -> Vec<RuleId> {
-        let firing = |evaluation: &Evaluation| {
-            evaluation.prepare(&evaluation.cleaning_steps(|_| Ok(true))?)?;
-            Ok(evaluation
-                .open_rules()
-                .filter(|&rule| matches!(evaluation.evidence(rule), Ok(Some(_))))
-                .collect::<Vec<_>>())
-        };
-        self.open(event, context).bare(firing).unwrap_or_default().concat()
     }
 }
 

@@ -1,46 +1,45 @@
 //! Works out what a judge would have to be asked, which is only what the other conditions leave open.
 
-use super::conditions::{Evaluation, Scope};
-use super::judgement::Judgement;
+use std::collections::BTreeSet;
+
+use super::conditions::{Evaluator, Scope};
 use crate::limits::Refusal;
 use crate::policy::program::{Condition, RuleId, Trigger};
-use crate::{Action, Finding, Question, Verdict};
+use crate::{Finding, Question};
 
-impl Judgement<'_> {
-    pub(super) fn questions(&self, verdict: &Verdict) -> Result<Vec<Question>, Refusal> {
-        let (evaluation, mut questions) = (&self.evaluation, Vec::new());
-        if !evaluation.has_judge() || verdict.action == Action::Block {
-            return Ok(questions);
-        }
-        for id in self.judged_rules() {
-            let rule = &evaluation.policy.rules()[id];
+/// The questions of all layers, each once.
+pub(super) fn open(evaluators: &[Evaluator]) -> Result<Vec<Question>, Refusal> {
+    let mut questions = BTreeSet::new();
+    for evaluator in evaluators.iter().filter(|evaluator| evaluator.has_judge()) {
+        for id in evaluator.judged_rules() {
+            let (rule, policy) = (evaluator.rule(id), evaluator.policy);
             let Trigger::When(when) = &rule.trigger else { continue };
-            let open = evaluation.open_in(when.get(&evaluation.policy.archive)?, evaluation.scope_of(id))?;
-            if open.is_some() && self.excuse(id, None)?.is_none() {
+            let open = evaluator.open_in(when.get(&policy.archive)?, evaluator.scope_of(id))?;
+            if open.is_some() && evaluator.excuse(id, None)?.is_none() {
                 let question = |policy: &str| Question { rule: rule.id.clone(), policy: policy.to_owned() };
                 questions.extend(open.into_iter().flatten().map(question));
             }
         }
-        Ok(questions)
     }
+    Ok(questions.into_iter().collect())
+}
 
+impl<'a> Evaluator<'a> {
     /// A rule that cannot be run must not pass for one that did not fire.
     pub(super) fn missing_judge(&self) -> Option<Finding> {
-        let rules = self.judged_rules().map(|id| &self.evaluation.policy.rules()[id]);
-        let rule = rules.take_while(|_| !self.evaluation.has_judge()).find(|rule| rule.is_judge_only())?;
+        let rules = self.judged_rules().map(|id| &self.policy.rules()[id]);
+        let rule = rules.take_while(|_| !self.has_judge()).find(|rule| rule.is_judge_only())?;
         let message = format!("The rule {} needs a judge, and none is configured", rule.id);
         Some(Finding::stop("judge.missing".to_owned(), message))
     }
 
     fn judged_rules(&self) -> impl Iterator<Item = RuleId> {
-        let asks = |&id: &RuleId| self.evaluation.policy.rules()[id].judging.is_some();
-        self.evaluation.open_rules().filter(asks).filter(|&id| self.effect(id).is_some())
+        let asks = |&id: &RuleId| self.policy.rules()[id].judging.is_some();
+        self.open_rules().filter(asks).filter(|&id| self.effect(id).is_some())
     }
-}
 
-impl<'a> Evaluation<'a> {
     pub(super) fn has_judge(&self) -> bool {
-        self.call.facts.has_judge || self.event.is_upheld
+        self.call.facts.has_judge
     }
 
     /// The scope in which a rule hears its judge. To a rule that finds it, the judge says no.
@@ -53,7 +52,8 @@ impl<'a> Evaluation<'a> {
             question.rule == self.policy.rules()[rule].id && question.policy == policy
         };
         scope.judged.is_some_and(|rule| {
-            self.event.is_upheld || self.call.facts.upheld.iter().any(|question| is_asked(rule, question))
+            self.call.facts.upholds_all
+                || self.call.facts.upheld.iter().any(|question| is_asked(rule, question))
         })
     }
 

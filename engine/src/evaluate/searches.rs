@@ -2,16 +2,27 @@
 
 use std::rc::Rc;
 
-use super::conditions::{Evaluation, Scope};
+use super::conditions::{Evaluator, Scope};
 use super::target::{self, Found, Place, Target};
 use super::values;
+use crate::call::Request;
 use crate::limits::Refusal;
 use crate::matcher::PatternId;
 use crate::passages::Passage;
 use crate::policy::field::{EventField, Field};
+use crate::policy::item::{ItemField, UrlField};
 use crate::policy::program::{Finds, Search};
 
-impl<'a> Evaluation<'a> {
+/// Says which text a remembered [`Target`] holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TargetKey<'a> {
+    Field(&'a Field),
+    Request(&'a Field, *const Request),
+    /// The short strings of a result, beside their keys.
+    Labels,
+}
+
+impl<'a> Evaluator<'a> {
     /// Returns how many separate stretches match.
     pub(super) fn add_matches(
         &self,
@@ -99,27 +110,46 @@ impl<'a> Evaluation<'a> {
     }
 
     fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
+        let read = || {
+            let texts = self.read(field, scope).into_texts().into_iter().enumerate();
+            // Places in different texts must not be merged.
+            Target::new(texts.map(|(number, text)| Passage::new(number.to_string(), text)).collect())
+        };
         match field {
             Field::Event(EventField::Text | EventField::Raw) => scope.text.clone(),
+            // All the URLs of one command share its request.
+            Field::Item(ItemField::Url(UrlField::Headers | UrlField::Payload))
+                if let Some(url) = scope.items.url =>
+            {
+                self.remembered(
+                    TargetKey::Request(field, Rc::as_ptr(&self.call.call.urls[url].request)),
+                    read,
+                )
+            }
             Field::Match(_)
             | Field::Item(_)
-            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => {
-                let texts = self.read(field, scope).into_texts().into_iter().enumerate();
-                // Places in different texts must not be merged.
-                let passages = texts
-                    .map(|(number, text)| Passage { field: number.to_string().into(), text: text.into() });
-                Rc::new(Target::new(passages.collect()))
-            }
+            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => Rc::new(read()),
+            Field::Event(EventField::Source) => Rc::new(Target::new(Vec::from_iter(
+                self.layer.source.map(|it| Passage::new("source", it.to_string())),
+            ))),
             _ => {
-                let mut known = self.other_fields.borrow_mut();
-                if let Some((_, target)) = known.iter().find(|(other, _)| *other == field) {
-                    return target.clone();
-                }
-                let target = Rc::new(Target::new(values::passages(self.event, field)));
-                known.push((field, target.clone()));
-                target
+                self.remembered(TargetKey::Field(field), || Target::new(values::passages(self.event, field)))
             }
         }
+    }
+
+    pub(super) fn remembered(&self, key: TargetKey<'a>, make: impl FnOnce() -> Target) -> Rc<Target> {
+        let mut known = self.targets.borrow_mut();
+        if let Some((_, target)) = known.iter().find(|(other, _)| *other == key) {
+            return target.clone();
+        }
+        // URLs come in order of command, so an earlier request is not needed again for a while.
+        if let TargetKey::Request(field, _) = key {
+            known.retain(|(other, _)| !matches!(other, TargetKey::Request(same, _) if *same == field));
+        }
+        let target = Rc::new(make());
+        known.push((key, target.clone()));
+        target
     }
 
     pub(super) fn pattern(&self, pattern: PatternId) -> PatternId {

@@ -6,9 +6,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::items::Item;
+use crate::Event;
 use crate::limits::Refusal;
-use crate::matcher::{PatternId, Searcher};
-use crate::passages::Passage;
+use crate::matcher::{Match, PatternId, Searcher};
+use crate::passages::{self, Labelled, Passage};
+use crate::policy::field::Field;
 use crate::policy::program::RuleId;
 use crate::views::{self, View, disguises};
 
@@ -45,6 +47,11 @@ impl Place {
     pub(super) fn is_in_text(&self) -> bool {
         &*self.field == "text"
     }
+
+    /// Whether it is in what the event hands on, which takes in the field names of a result.
+    pub(super) fn is_in_content(&self) -> bool {
+        self.is_in_text() || &*self.field == passages::RESULT
+    }
 }
 
 /// One match, in the view where it was found.
@@ -78,6 +85,7 @@ type Lazy = RefCell<Option<Rc<Views>>>;
 #[derive(Default)]
 pub(super) struct Target {
     pub passages: Vec<Passage>,
+    labels: Option<Rc<Labelled>>,
     /// The first passage after cleaning, if taking characters out may have put words together.
     cleaned: OnceCell<View>,
     /// The rules already run on this text, and their evidence if they fired.
@@ -90,7 +98,20 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn new(passages: Vec<Passage>) -> Self {
-        Self { passages, ..Self::default() }
+        Self::labelled(Labelled::of(&passages), passages)
+    }
+
+    pub(super) fn text_of(event: &Event) -> Self {
+        let passages = super::values::passages(event, &Field::TEXT);
+        Self::labelled(event.result().map_or_else(|| Labelled::of(&passages), Labelled::of_result), passages)
+    }
+
+    fn labelled(labels: Labelled, passages: Vec<Passage>) -> Self {
+        Self { passages, labels: (!labels.text.is_empty()).then(|| labels.into()), ..Self::default() }
+    }
+
+    pub(super) fn only_labels(&self) -> Self {
+        Self { labels: self.labels.clone(), ..Self::default() }
     }
 
     /// An exception may have searched the text already, so what is known about it is forgotten.
@@ -153,6 +174,13 @@ impl Target {
                         .try_for_each(|view| views.add(passage, view, searcher).map(drop))
                 })?;
             }
+            if let Some(labels) = &self.labels {
+                let text = Rc::<str>::from(labels.text.as_str());
+                let count = views.views.len();
+                views.add(&Passage::new("", text.clone()), &View::new(text), searcher)?;
+                views.labels = Some((count, labels.clone()));
+                views.differs |= views.views.len() > count;
+            }
             Ok(views.finish())
         })
     }
@@ -165,6 +193,8 @@ pub(super) struct Views {
     /// A pattern, a view and a window in it.
     windows: Vec<(PatternId, usize, Range<usize>)>,
     found: RefCell<BTreeMap<PatternId, Rc<[Found]>>>,
+    /// The number of the view that has the values beside their keys.
+    labels: Option<(usize, Rc<Labelled>)>,
     /// Whether these are anything but the passages as given.
     differs: bool,
 }
@@ -213,16 +243,18 @@ impl Views {
             let (field, view) = &self.views[windows[0].1];
             let matches =
                 searcher.find(pattern, &view.text, windows.iter().map(|(.., window)| window.clone()))?;
-            found.extend(matches.into_iter().filter(|each| view.reveals(each.whole.clone())).map(|each| {
-                Found {
-                    place: Place {
-                        inside: view.in_block(each.focus.clone()),
-                        ..Place::new(field.clone(), view.original(each.focus.clone()))
-                    },
-                    text: view.text.clone(),
-                    span: each.focus,
+            let place = |Match { whole, focus }: &Match| match &self.labels {
+                Some((number, labels)) if *number == windows[0].1 => {
+                    labels.place(whole, focus).map(|(field, span)| Place::new(field, span))
                 }
-            }));
+                _ => view.reveals(whole.clone()).then(|| Place {
+                    inside: view.in_block(focus.clone()),
+                    ..Place::new(field.clone(), view.original(focus.clone()))
+                }),
+            };
+            let placed =
+                |each: Match| Some(Found { place: place(&each)?, text: view.text.clone(), span: each.focus });
+            found.extend(matches.into_iter().filter_map(placed));
         }
         let found: Rc<[Found]> = found.into();
         self.found.borrow_mut().insert(pattern, found.clone());

@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 
 use crate::passages::{self, Passage};
 use crate::policy::field::{EventField, Field};
-use crate::syntax::ast::Operator;
-use crate::{Body, Event};
+use crate::policy::program::Operator;
+use crate::{Body, Event, Inbound};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Value<'e> {
@@ -97,16 +97,44 @@ impl<'e> Value<'e> {
         self.any(&|value| matches!(value, Value::Text(text) if test(text)))
     }
 
-    pub(super) fn compare(&self, operator: Operator, other: &Value) -> bool {
-        let holds = |left: &Value, right: &Value| match (operator, left, right) {
-            (Operator::Equal | Operator::NotEqual, ..) => left == right,
-            (Operator::Less, Value::Number(left), Value::Number(right)) => left < right,
-            (Operator::AtMost, Value::Number(left), Value::Number(right)) => left <= right,
-            (Operator::Greater, Value::Number(left), Value::Number(right)) => left > right,
-            (Operator::AtLeast, Value::Number(left), Value::Number(right)) => left >= right,
-            _ => false,
+    /// Servers take `"9000"` for a number, so a rule has to as well.
+    pub(super) fn number(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(text) => text.trim().parse().ok().filter(|number: &f64| !number.is_nan()),
+            _ => None,
+        }
+    }
+
+    fn equals(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Self::Number(_), _) | (_, Value::Number(_)) => self.number() == other.number(),
+            (Self::Boolean(value), Value::Text(text)) | (Self::Text(text), Value::Boolean(value)) => {
+                text.trim().eq_ignore_ascii_case(&value.to_string())
+            }
+            _ => self == other,
+        }
+    }
+
+    /// `doubt` is the answer if an order is asked of something that is present and is no number.
+    pub(super) fn compare(&self, operator: Operator, other: &Value, doubt: bool) -> bool {
+        let is_ordered: fn(&f64, &f64) -> bool = match operator {
+            Operator::Equal | Operator::NotEqual => {
+                return self.any(&|left| other.any(&|right| left.equals(right)))
+                    == (operator == Operator::Equal);
+            }
+            Operator::Less => f64::lt,
+            Operator::AtMost => f64::le,
+            Operator::Greater => f64::gt,
+            Operator::AtLeast => f64::ge,
         };
-        self.any(&|left| other.any(&|right| holds(left, right))) != (operator == Operator::NotEqual)
+        let is_hollow = |value: &Value| matches!(value, Value::Many(_)) && !value.any(&|_| true);
+        if is_hollow(self) || is_hollow(other) {
+            return doubt;
+        }
+        self.any(&|left| {
+            other.any(&|right| left.number().zip(right.number()).map_or(doubt, |(a, b)| is_ordered(&a, &b)))
+        })
     }
 }
 
@@ -129,10 +157,10 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
             Value::Many(args.values().map(Value::from).collect())
         }
         (F::Text | F::Raw, _) => event.text().map_or(Value::Absent, Value::from),
-        (F::Source, Body::Inbound { source, .. }) => <&str>::from(source).into(),
-        (F::To, Body::Outbound { to, .. }) => optional(to),
-        (F::Tool, Body::ToolCall { tool, .. }) => tool.as_str().into(),
-        (F::Cwd, Body::ToolCall { cwd, .. }) => optional(cwd),
+        (F::Result, _) => Value::Boolean(event.is_result()),
+        (F::To, Body::Outbound { to, .. } | Body::Inbound(Inbound { to, .. })) => optional(to),
+        (F::Tool, _) => event.tool().map_or(Value::Absent, Value::from),
+        (F::Cwd, Body::ToolCall { cwd, .. } | Body::Inbound(Inbound { cwd, .. })) => optional(cwd),
         (F::Model, Body::ModelCall { model, .. }) => model.as_str().into(),
         (F::Caller, Body::ModelCall { caller, .. }) => caller.as_str().into(),
         (F::InputTokens, Body::ModelCall { input_tokens, .. }) => count(Some(*input_tokens)),
@@ -150,7 +178,7 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
 }
 
 pub(super) fn argument<'e>(event: &'e Event, keys: &[String]) -> Value<'e> {
-    let Body::ToolCall { args, .. } = &event.body else { return Value::Absent };
+    let Some(args) = event.args() else { return Value::Absent };
     let values = passages::arguments(args, keys).into_iter().map(|(_, value)| Value::from(value));
     values.filter(|value| *value != Value::Absent).collect()
 }
@@ -158,14 +186,16 @@ pub(super) fn argument<'e>(event: &'e Event, keys: &[String]) -> Value<'e> {
 /// The strings that a search of `field` reads.
 pub(super) fn passages(event: &Event, field: &Field) -> Vec<Passage> {
     match (field, &event.body) {
-        (Field::Event(EventField::Text), Body::ToolCall { args, .. }) => {
-            passages::strings(passages::arguments(args, &[]))
+        (Field::Event(EventField::Text), Body::ToolCall { args, .. }) => passages::all(args),
+        (Field::Event(EventField::Text), _) if let Some(result) = event.result() => {
+            let parts = [("text", result.text()), (passages::RESULT, result.names())];
+            parts.map(|(field, text)| Passage::new(field, text)).into()
         }
-        (Field::Argument(keys), Body::ToolCall { args, .. }) => {
+        (Field::Argument(keys), _) if let Some(args) = event.args() => {
             passages::strings(passages::arguments(args, keys))
         }
         (Field::Event(field), _) if let Value::Text(text) = read(event, *field) => {
-            vec![Passage { field: field.to_string().into(), text: text.into() }]
+            vec![Passage::new(field.to_string(), text)]
         }
         _ => Vec::new(),
     }

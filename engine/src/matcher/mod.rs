@@ -8,7 +8,7 @@
 //! An event pays only for the patterns that rules on its kind can ask for.
 
 mod analysis;
-mod bare;
+pub(crate) mod bare;
 mod coarse;
 mod engines;
 mod fold;
@@ -16,13 +16,13 @@ mod hits;
 mod index;
 mod locator;
 mod nfa;
+mod prefilter;
 mod prefixes;
 mod reach;
 mod recent;
 mod required;
 mod searcher;
 mod set;
-mod sieve;
 mod stored;
 mod tables;
 

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use super::prefilter::{Prefilter, Sifted};
 use super::set::{Lease, Stop};
-use super::sieve::{Sieve, Sifted};
 use super::{Budget, Matcher, PatternId, fold};
 use crate::Kind;
 use crate::limits::Refusal;
@@ -33,23 +33,23 @@ impl<'m> Searcher<'m> {
         self.kind
     }
 
-    pub(super) fn sieve(&self) -> Result<&'m Sieve, Refusal> {
+    pub(super) fn prefilter(&self) -> Result<&'m Prefilter, Refusal> {
         self.matcher
             .tables
             .kinds
             .get(&self.kind)
             .ok_or(Refusal::DamagedPolicy)?
-            .sieve
+            .prefilter
             .get(&self.matcher.archive)
     }
 
     pub(crate) fn sift(&self, text: &str) -> Result<Sifted, Refusal> {
-        self.sieve()?.sift(&self.matcher.archive, text)
+        self.prefilter()?.sift(&self.matcher.archive, text)
     }
 
     /// A pattern that [`sift`](Self::sift) does not look for has no windows, and must not pass for absent.
     pub(crate) fn expect_sifted(&self, pattern: PatternId) -> Result<(), Refusal> {
-        self.sieve()?.patterns.binary_search(&pattern).map(drop).or(Err(Refusal::DamagedPolicy))
+        self.prefilter()?.patterns.binary_search(&pattern).map(drop).or(Err(Refusal::DamagedPolicy))
     }
 
     /// The matches of one pattern in a text, given the windows that [`sift`](Self::sift) found for it.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::PatternId;
 use super::analysis::Analysed;
+use super::prefilter::Prefilter;
 use super::reach::Reach;
-use super::sieve::Sieve;
 use super::stored::Stored;
 use crate::Kind;
 use crate::archive::{ArchiveWriter, Lazy, Slot};
@@ -29,7 +29,7 @@ pub(crate) struct Tables {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct ForKind {
     pub patterns: Slot<Vec<PatternId>>,
-    pub sieve: Lazy<Sieve>,
+    pub prefilter: Lazy<Prefilter>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,8 +67,11 @@ impl Tables {
             Vec::from_iter(BTreeSet::from_iter(numbers.into_iter().map(|number| patterns[number].first_twin)))
         };
         let for_kind = |(kind, Demand { all, sifted }): (Kind, _)| {
-            let sieve = Sieve::build(distinct(sifted), analysed, kind.can_be_disguised(), archive);
-            (kind, ForKind { patterns: archive.put(&distinct(all)), sieve: Lazy::new(sieve, archive) })
+            let prefilter = Prefilter::build(distinct(sifted), analysed, kind.can_be_disguised(), archive);
+            (
+                kind,
+                ForKind { patterns: archive.put(&distinct(all)), prefilter: Lazy::new(prefilter, archive) },
+            )
         };
         Self { kinds: demands.into_iter().map(for_kind).collect(), patterns }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Origin;
 use crate::archive::Lazy;
 use crate::matcher::PatternId;
 
@@ -52,6 +53,7 @@ pub(crate) enum Meaning {
     Placeholder,
     Separator,
     Into,
+    Returns,
 }
 
 impl Meaning {
@@ -83,6 +85,8 @@ pub(crate) enum Position {
     Input,
     Output,
     Code,
+    /// No argument: it stands after `returns`.
+    Source(Origin),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +101,13 @@ pub(crate) struct Binding {
 }
 
 impl Binding {
+    /// The sources that it names, if it is a `returns`.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Origin> {
+        self.positions
+            .iter()
+            .filter_map(|position| if let Position::Source(it) = position { Some(*it) } else { None })
+    }
+
     pub(crate) fn applies(&self, flags: &[String]) -> bool {
         let is_given = |flag| flags.contains(flag);
         (self.with.is_empty() || self.with.iter().any(is_given)) && !self.without.iter().any(is_given)

@@ -36,6 +36,7 @@ pub(crate) enum EventField {
     Text,
     Raw,
     Source,
+    Result,
     To,
     Tool,
     Cwd,
@@ -96,9 +97,10 @@ impl EventField {
             | Self::Profile
             | Self::Flagged => true,
             Self::Text | Self::Raw => kind != Kind::ModelCall,
-            Self::Source => kind == Kind::Inbound,
-            Self::To => kind == Kind::Outbound,
-            Self::Tool | Self::Cwd | Self::Uses => kind == Kind::ToolCall,
+            Self::Source | Self::Result => kind == Kind::Inbound,
+            Self::To => matches!(kind, Kind::Inbound | Kind::Outbound),
+            Self::Tool | Self::Cwd => matches!(kind, Kind::Inbound | Kind::ToolCall),
+            Self::Uses => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
             Self::Tokens | Self::Cost | Self::Priced => kind == Kind::ModelCall,
@@ -114,7 +116,8 @@ impl Field {
     pub(crate) fn is_in(&self, kind: Kind) -> bool {
         match self {
             Self::Event(field) => field.is_in(kind),
-            Self::Argument(_) | Self::Item(_) => kind == Kind::ToolCall,
+            Self::Argument(_) => matches!(kind, Kind::Inbound | Kind::ToolCall),
+            Self::Item(_) => kind == Kind::ToolCall,
             Self::Stat(_) => matches!(kind, Kind::Inbound | Kind::Outbound | Kind::File),
             Self::Match(_) => true,
         }
@@ -137,7 +140,9 @@ impl Field {
             Self::Event(E::Hook) => Type::Word(Hook::WORDS),
             Self::Event(E::Source) => Type::Word(Origin::WORDS),
             Self::Event(E::Role) => Type::Word(Role::WORDS),
-            Self::Event(E::Owner | E::Priced) | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
+            Self::Event(E::Owner | E::Priced | E::Result) | Self::Match(M::Luhn | M::Iban | M::Crc32) => {
+                Type::Boolean
+            }
             Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens | E::Tokens | E::Cost) => {
                 Type::Number
             }

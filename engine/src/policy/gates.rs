@@ -10,20 +10,20 @@ use serde::{Deserialize, Serialize};
 use super::field::Field;
 use super::item::{CommandField, ItemField, ItemKind, PathField};
 use super::list::List;
-use super::program::{Condition, ListId, Operand, Profile, Rule, RuleId, Search};
-use crate::Kind;
-use crate::call::{Call, Command};
-use crate::syntax::ast::Operator;
+use super::program::{Condition, ListId, Operand, Operator, Profile, Rule, RuleId, Search};
+use crate::{Event, Kind};
 
-const ANY_URL: &str = "any url";
-const ANY_AUTHOR: &str = "any author";
+pub(crate) const ANY_URL: &str = "any url";
+pub(crate) const ANY_AUTHOR: &str = "any author";
 /// Stands for all the fields that [`is_rare`] names.
-const ANY_RARITY: &str = "any rarity";
+pub(crate) const ANY_RARITY: &str = "any rarity";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Gates {
     /// The rules with no keys.
     open: BTreeMap<Kind, Vec<RuleId>>,
+    /// The rules of other kinds that also judge results.
+    on_results: Vec<RuleId>,
     /// In order of key.
     by_key: Vec<(String, Vec<RuleId>)>,
     /// For globs, by what they start with.
@@ -51,24 +51,21 @@ impl Gates {
                 gated.extend(Some(id).filter(|id| gated.last() != Some(id)));
             }
         }
-        Self { open, by_key: by_key.into_iter().collect(), by_start: by_start.into_iter().collect() }
+        let on_results = (0..rules.len()).filter(|&id| rules[id].hides_secrets()).collect();
+        Self {
+            open,
+            on_results,
+            by_key: by_key.into_iter().collect(),
+            by_start: by_start.into_iter().collect(),
+        }
     }
 
-    /// The rules that can fire, in order. `call` is empty for other events.
-    pub(crate) fn open_for(&self, kind: Kind, call: &Call) -> Vec<RuleId> {
-        let programs = call.commands.iter().map(|command| command.program.as_str());
-        let accesses =
-            call.paths.iter().flat_map(|path| path.access).map(|&access| -> &str { access.into() });
-        let has = |test: fn(&Command) -> bool, key| call.commands.iter().any(test).then_some(key);
-        let others = [
-            call.urls.first().map(|_| ANY_URL),
-            has(|command| !command.authors.is_empty(), ANY_AUTHOR),
-            has(has_rarity, ANY_RARITY),
-        ];
-        let mut keys: Vec<_> = programs.chain(accesses).chain(others.into_iter().flatten()).collect();
+    /// The rules that can fire, in order. Only a tool call has `keys`.
+    pub(crate) fn open_for(&self, event: &Event, mut keys: Vec<&str>) -> Vec<RuleId> {
         keys.sort_unstable();
         keys.dedup();
-        let mut rules = self.open.get(&kind).cloned().unwrap_or_default();
+        let mut rules = self.open.get(&event.kind()).cloned().unwrap_or_default();
+        rules.extend(self.on_results.iter().filter(|_| event.is_result()));
         for key in keys {
             let exact = self.by_key.binary_search_by(|(known, _)| known.bytes().cmp(key.bytes()));
             let started =
@@ -118,8 +115,4 @@ fn keys(condition: &Condition, items: &impl Fn(ListId) -> Vec<String>) -> Option
 fn is_rare(field: &Field) -> bool {
     use CommandField::*;
     matches!(field, Field::Item(ItemField::Command(Env | Wrappers | Recursive | Endless | Unclear)))
-}
-
-fn has_rarity(Command { env, wrappers, is_recursive, is_endless, unclear, .. }: &Command) -> bool {
-    !env.is_empty() || !wrappers.is_empty() || *is_recursive || *is_endless || unclear.is_some()
 }

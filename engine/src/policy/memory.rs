@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::field::{EventField, Field};
-use crate::state::{dollars, duration};
+use crate::units::{dollars, duration};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Memory {

@@ -3,6 +3,7 @@
 pub(crate) mod binding;
 pub(crate) mod field;
 pub(crate) mod gates;
+pub(crate) mod globs;
 pub(crate) mod hooks;
 pub(crate) mod item;
 pub(crate) mod list;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::glob_matches;
 use crate::limits::Refusal;
-use crate::state::LARGEST_AMOUNT;
+use crate::units::LARGEST_AMOUNT;
 use crate::{Body, Event, Policy};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::Bindings;
 use super::field::Field;
 use super::gates::Gates;
+use super::globs::Listed;
 use super::hooks::Hooks;
 use super::item::ItemKind;
 use super::list::List;
@@ -15,10 +16,10 @@ use super::memory::{Limit, Memory};
 use super::prices::Price;
 use super::scanner_lists::ScannerLists;
 use crate::archive::{Lazy, Slot};
-use crate::call::globs::Listed;
 use crate::matcher::PatternId;
-use crate::syntax::ast::Operator;
-use crate::{Effect, Kind, Origin, Severity};
+use crate::{Effect, Event, Kind, Origin, Severity};
+
+pub(crate) const SECRET_TAG: &str = "secret";
 
 pub(crate) type RuleId = usize;
 pub(crate) type ListId = usize;
@@ -89,18 +90,32 @@ impl Rule {
         if let Trigger::When(when) = &self.trigger { when.built() } else { None }
     }
 
+    pub(crate) fn judges(&self, event: &Event) -> bool {
+        self.kinds.contains(&event.kind()) || (event.is_result() && self.hides_secrets())
+    }
+
+    /// Whether it keeps secrets out of replies. It then judges results too, as they leave for the model's provider.
+    pub(crate) fn hides_secrets(&self) -> bool {
+        self.is_secret() && self.kinds.contains(&Kind::Outbound)
+    }
+
+    /// Whether it knows a secret only by the words around it.
+    pub(crate) fn is_guess(&self) -> bool {
+        self.tags.iter().any(|tag| tag == "secret_context")
+    }
+
     pub(crate) fn is_judge_only(&self) -> bool {
         self.judging == Some(Judging::Required)
     }
 
     /// Whether the inbound mode governs the rule.
-    pub(crate) fn is_injection(&self) -> bool {
+    pub fn is_injection(&self) -> bool {
         self.tags.iter().any(|tag| tag == "injection")
     }
 
     /// Whether what the rule finds must be masked wherever Ravelin shows text.
     pub(crate) fn is_secret(&self) -> bool {
-        self.tags.iter().any(|tag| tag == "secret")
+        self.tags.iter().any(|tag| tag == SECRET_TAG)
     }
 }
 
@@ -146,6 +161,24 @@ pub(crate) enum Condition {
     Compare(Operand, Operator, Operand),
     In(Operand, ListId),
     Under(Operand, ListId),
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+pub(crate) enum Operator {
+    #[strum(serialize = "==")]
+    Equal,
+    #[strum(serialize = "!=")]
+    NotEqual,
+    #[strum(serialize = "<")]
+    Less,
+    #[strum(serialize = "<=")]
+    AtMost,
+    #[strum(serialize = ">")]
+    Greater,
+    #[strum(serialize = ">=")]
+    AtLeast,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::regexes::Groups;
 use crate::compile::{self, Blueprint};
-use crate::evaluate::Trace;
+use crate::evaluate::{Probe, Trace};
 use crate::policy::program::{Cleaning, Trigger};
 use crate::{Compilation, Context, Span};
 
@@ -38,8 +38,8 @@ impl Compilation {
         let Some(policy) = &self.policy else { return Vec::new() };
         let (mut trace, mut fired) = (Trace::default(), BTreeSet::new());
         for example in self.examples().filter(|example| example.is_own) {
-            let context = Context { profile: example.profile.map(String::from), ..context.clone() };
-            if policy.trace(example.rule, example.event, &context, &mut trace) && example.is_hit {
+            let probe = Probe { policy, event: example.event, context: &example.context(context) };
+            if probe.trace(example.rule, &mut trace) && example.is_hit {
                 fired.insert(example.rule);
             }
             if let Trigger::Clean(Cleaning::Remove { pattern, .. }) = policy.rules()[example.rule].trigger {

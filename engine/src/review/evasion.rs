@@ -4,6 +4,7 @@ use super::disguises::{self, Disguise};
 use super::seeds::Seed;
 use super::terms::{Resolver, Term, TermId, Terms};
 use crate::compile::Example;
+use crate::evaluate::Probe;
 use crate::policy::field::Field;
 use crate::{Action, Compilation, Context, Effect, Policy, TestOutcome};
 
@@ -19,10 +20,10 @@ impl Compilation {
             (Terms::default(), Resolver::new(policy, None), Vec::new());
         for example in self.examples().filter(|example| example.is_own && example.is_hit) {
             let rule = &policy.rules()[example.rule];
-            let context = Context { profile: example.profile.map(String::from), ..context.clone() };
+            let context = example.context(context);
             let term = resolver.rule(&mut terms, example.rule);
             let is_exact = rule.is_secret() || rule.tags.iter().any(|tag| tag == EXACT_TAG);
-            for seed in Seed::all_of(example.event) {
+            for seed in Seed::all_of(&example) {
                 for disguise in
                     fitting(&seed, &terms, term).iter().filter(|disguise| !(disguise.is_inexact && is_exact))
                 {
@@ -55,7 +56,9 @@ fn fitting(seed: &Seed, terms: &Terms, term: TermId) -> &'static [Disguise] {
 fn slips(policy: &Policy, example: &Example, disguised: &Seed, context: &Context) -> bool {
     let (rule, event) = (&policy.rules()[example.rule], disguised.event());
     // A refusal blocks, and a note stops nothing in the first place.
-    if rule.action == Effect::Note || policy.places(example.rule, &event, context) != Ok(None) {
+    if rule.action == Effect::Note
+        || (Probe { policy, event: &event, context }).places(example.rule) != Ok(None)
+    {
         return false;
     }
     let expected = policy.judge(example.event, context).action.min(rule.action.into());

@@ -9,7 +9,7 @@ use super::regexes::{self, Disagreements, Inclusion, Sample};
 use super::terms::{Pattern, Term, TermId, Terms, Value};
 use crate::policy::field::Field;
 use crate::policy::list::{glob_matches, is_glob};
-use crate::syntax::ast::Operator;
+use crate::policy::program::Operator;
 
 /// Pairs of terms that one proof may look at.
 const BUDGET: usize = 200_000;

@@ -3,6 +3,7 @@
 use super::prover::{Demand, Proof, Prover};
 use super::stance::Stance;
 use super::terms::{Resolver, Term};
+use crate::evaluate::Probe;
 use crate::policy::program::{RuleId, Trigger};
 use crate::{Code, Compilation, Context, Diagnostic, Effect, Policy, Timestamp};
 
@@ -30,9 +31,17 @@ impl Compilation {
         for (narrow, span) in self.own_rules().rev() {
             let rule = &policy.rules()[narrow];
             let mut hits = self.examples().filter(|example| example.rule == narrow && example.is_hit);
-            let others = hits
-                .next()
-                .map_or_else(|| (0..terms.len()).collect(), |hit| policy.firing(hit.event, &context));
+            let others = hits.next().map_or_else(
+                || (0..terms.len()).collect(),
+                |hit| {
+                    Probe {
+                        policy,
+                        event: hit.event,
+                        context: &Context { facts: hit.facts.clone(), ..context.clone() },
+                    }
+                    .firing()
+                },
+            );
             let demand = if rule.action == Effect::Redact { Demand::Covers } else { Demand::Holds };
             let replaces = |&wide: &RuleId| {
                 wide != narrow
@@ -67,7 +76,10 @@ impl Compilation {
         const SMALL: usize = 50;
         let mut hits = self.examples().filter(|example| example.rule == narrow && example.is_hit).peekable();
         (hits.peek().is_some() || policy.rules().len() <= SMALL)
-            && hits.all(|hit| policy.places(wide, hit.event, context).is_ok_and(|places| places.is_some()))
+            && hits.all(|hit| {
+                let context = &Context { facts: hit.facts.clone(), ..context.clone() };
+                matches!(Probe { policy, event: hit.event, context }.places(wide), Ok(Some(_)))
+            })
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::{Body, Event, Kind, Origin, Role};
+use crate::compile::Example;
+use crate::{Body, Event, Facts, Inbound, Json, Kind, Origin, Role};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Seed {
@@ -10,12 +11,19 @@ pub(super) struct Seed {
     /// For a tool call: the argument that holds the text, and a JSON pointer into it.
     argument: (String, String),
     pub text: String,
+    /// What its example supposes.
+    pub facts: Facts,
 }
 
 impl Seed {
     /// One for each string of a tool call.
-    pub(super) fn all_of(event: &Event) -> Vec<Self> {
-        let seed = |argument, text: &str| Self { event: event.clone(), argument, text: text.to_owned() };
+    pub(super) fn all_of(&Example { event, facts, .. }: &Example) -> Vec<Self> {
+        let seed = |argument, text: &str| Self {
+            event: event.clone(),
+            argument,
+            text: text.to_owned(),
+            facts: facts.clone(),
+        };
         match &event.body {
             Body::ToolCall { args, .. } => {
                 let mut found = Vec::new();
@@ -46,7 +54,12 @@ impl Seed {
                     .into()
             }
         };
-        Self { event, argument: ("command".to_owned(), String::new()), text: text.to_owned() }
+        Self {
+            event,
+            argument: ("command".to_owned(), String::new()),
+            text: text.to_owned(),
+            facts: Facts::alone(),
+        }
     }
 
     pub(super) fn is_command(&self) -> bool {
@@ -54,27 +67,22 @@ impl Seed {
     }
 
     pub(super) fn with_text(&self, text: String) -> Self {
-        Self { event: self.event.clone(), argument: self.argument.clone(), text }
+        Self { event: self.event.clone(), argument: self.argument.clone(), text, facts: self.facts.clone() }
     }
 
     /// `None` if the event can have no such field.
     pub(super) fn with_field(&self, name: &str, value: Value) -> Option<Self> {
         let mut fields = serde_json::to_value(&self.event).ok()?;
         fields.as_object_mut()?.insert(name.to_owned(), value);
-        Some(Self {
-            event: Event {
-                labels: self.event.labels.clone(),
-                is_upheld: self.event.is_upheld,
-                ..serde_json::from_value(fields).ok()?
-            },
-            ..self.clone()
-        })
+        Some(Self { event: serde_json::from_value(fields).ok()?, ..self.clone() })
     }
 
     pub(super) fn event(&self) -> Event {
         let (mut event, new) = (self.event.clone(), self.text.clone());
         match &mut event.body {
-            Body::Inbound { text, .. } | Body::Outbound { text, .. } | Body::File { text, .. } => *text = new,
+            Body::Inbound(Inbound { result: Some(result), .. }) => *result = Json::from(&new.into()),
+            Body::Inbound(Inbound { text, .. }) => *text = Some(new),
+            Body::Outbound { text, .. } | Body::File { text, .. } => *text = new,
             Body::ModelCall { prompt, .. } => *prompt = Some(new),
             Body::ToolCall { args, .. } => {
                 if let Some(value) =

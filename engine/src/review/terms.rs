@@ -9,8 +9,8 @@ use crate::Policy;
 use crate::matcher::PatternId;
 use crate::policy::field::{EventField, Field};
 use crate::policy::item::ItemKind;
+use crate::policy::program::Operator;
 use crate::policy::program::{self, Cleaning, Condition, ListId, Operand, Profile, RuleId, Trigger};
-use crate::syntax::ast::Operator;
 
 pub(super) type TermId = usize;
 /// A pattern's number among those of all the policies.

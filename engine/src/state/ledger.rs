@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
-use super::{Charge, Intent, Label, RESERVATION_LIFETIME, Reading, Transaction};
-use crate::{Context, Event, Facts, Need, Policy, Verdict};
+use super::{Charge, Label, RESERVATION_LIFETIME, Reading, Transaction};
 
 /// State in memory, on whatever clock it is given. Scenarios run on one.
 #[derive(Debug, Default)]
@@ -142,19 +141,5 @@ impl Ledger {
     /// Drops the labels of one session, or of all.
     pub fn clear(&mut self, session: Option<&str>) {
         self.sessions.retain(|known, _| session.is_some_and(|session| session != known));
-    }
-
-    /// Judges an event from its text and this state alone, and counts it.
-    pub(crate) fn judge(&mut self, policy: &Policy, event: &Event, context: &Context) -> Verdict {
-        let (case, now, mut facts) =
-            (policy.open(event, context), context.now.as_millisecond(), Facts::alone());
-        for need in case.needs() {
-            if let Need::Labels(session) = need {
-                facts.labels = self.labels(&session, now);
-            }
-        }
-        let decision = case.decide(&facts);
-        let readings = self.apply(&decision.transaction(Intent::Reserve), now);
-        decision.conclude(&readings.unwrap_or_default())
     }
 }

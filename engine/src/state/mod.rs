@@ -2,24 +2,18 @@
 //!
 //! Times are milliseconds since 1970, and durations are milliseconds.
 
-mod decision;
 mod ledger;
-pub(crate) mod units;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::decision::Counted;
-pub use self::decision::Decision;
 pub use self::ledger::Ledger;
-pub use self::units::{dollars, duration};
+pub use crate::units::{dollars, duration};
 
 /// How long a counter with no window outlives its last use.
 pub const IDLE_LIFETIME: u64 = 30 * 24 * 3_600_000;
 /// How long a reservation can be settled for.
 pub const RESERVATION_LIFETIME: u64 = 24 * 3_600_000;
-/// No one charge is larger, so that totals stay exact in a double.
-pub(crate) const LARGEST_AMOUNT: u64 = 1 << 50;
 
 /// Changes that a store makes all together, or not at all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

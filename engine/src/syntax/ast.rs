@@ -1,11 +1,11 @@
 //! The syntax tree of a rule file.
 
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::policy::binding::Meaning;
 use crate::policy::item::ItemKind;
+pub(crate) use crate::policy::program::Operator;
 use crate::{Action, Effect, Hook, Kind, Mode, OnError, Origin, Severity, Span};
 
 #[derive(Clone, Debug)]
@@ -265,24 +265,6 @@ pub(crate) enum Relation {
     Contains,
     In,
     Under,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
-)]
-pub(crate) enum Operator {
-    #[strum(serialize = "==")]
-    Equal,
-    #[strum(serialize = "!=")]
-    NotEqual,
-    #[strum(serialize = "<")]
-    Less,
-    #[strum(serialize = "<=")]
-    AtMost,
-    #[strum(serialize = ">")]
-    Greater,
-    #[strum(serialize = ">=")]
-    AtLeast,
 }
 
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use super::ast::{Condition, Finds, Name, Operand, Search, Spanned, Test};
 use super::{Node, Parsed, Rule, values};
-use crate::state::units::DOLLAR;
+use crate::units::DOLLAR;
 
 pub(super) fn condition(node: &Node) -> Parsed<Condition> {
     let test = match node.rule() {

@@ -4,8 +4,8 @@ use super::ast::{self, Amount, Memory, Operand, Test, Trigger};
 use super::conditions::condition;
 use super::declarations::{keep, missing, optional_text, single};
 use super::{Node, Parsed, Rule, values};
-use crate::state::units::{self, DOLLAR};
-use crate::state::{LARGEST_AMOUNT, duration};
+use crate::units::{self, DOLLAR};
+use crate::units::{LARGEST_AMOUNT, duration};
 use crate::{Code, Diagnostic, Effect, Severity};
 
 const LONGEST_DURATION: u64 = 366 * 86_400_000;

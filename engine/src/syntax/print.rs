@@ -8,7 +8,7 @@ use super::ast::{
     Amount, Binding, Cleaning, Finds, Limit, Name, Needle, Operand, Position, Regex, Search, Selector,
     Spanned, Stage, Statement, Test,
 };
-use crate::state::{dollars, duration};
+use crate::units::{dollars, duration};
 
 impl<T: Display> Display for Spanned<T> {
     fn fmt(&self, f: &mut Formatter) -> Result {

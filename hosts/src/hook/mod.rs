@@ -2,11 +2,11 @@
 //!
 //! A coding agent lets a call through when its hook crashes or is slow, so every way out of here is an answer.
 
-mod output;
+mod judging;
 mod payload;
 mod point;
 mod reply;
-mod ruling;
+mod result;
 mod watchdog;
 
 use std::borrow::Borrow;
@@ -21,9 +21,9 @@ use ravelin_runtime::{Guard, Mask};
 use self::payload::Payload;
 use self::point::Point;
 use self::reply::Reply;
-use self::ruling::Ruling;
 use crate::agents::Host;
 use crate::escape;
+use crate::fit::Outcome;
 use crate::render::shortened;
 
 /// One run of a hook.
@@ -62,20 +62,22 @@ impl Hook {
             Err(problem) => (Arc::default(), Some(problem)),
         };
         let host = point::sender(self.host, &payload);
-        let (point, ruling) = match (Point::find(host, self.event.as_deref(), &payload), unread) {
+        let (point, outcome) = match (Point::find(host, self.event.as_deref(), &payload), unread) {
             (point, Some(problem)) => (point.unwrap_or(Point::call(host)), Err(problem)),
             (Ok(point), None) => {
                 let payload = Arc::clone(&payload);
                 (
                     point,
-                    attempt(deadline, move || Ruling::on(point, &payload, open()?.borrow(), self.is_paired)),
+                    attempt(deadline, move || {
+                        judging::judge(point, &payload, open()?.borrow(), self.is_paired)
+                    }),
                 )
             }
             (Err(error), None) => (Point::call(host), attempt(deadline, || Err(error))),
         };
-        let ruling = ruling
-            .unwrap_or_else(|problem| Ruling::Deny(format!("Ravelin could not judge this: {problem}.")));
-        Reply::new(point, ruling, &payload)
+        let outcome = outcome
+            .unwrap_or_else(|problem| Outcome::Deny(format!("Ravelin could not judge this: {problem}.")));
+        Reply::new(point, outcome, &payload)
     }
 }
 

@@ -9,12 +9,11 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::output::Output;
 use super::point::Point;
-use crate::agents::{Host, Stage};
+use crate::raw::without_lone_surrogates;
 
 /// Each field is parsed when it is asked for, so that one that cannot be still leaves the event known.
-#[derive(Default)]
+#[derive(Default, serde::Deserialize)]
 pub(super) struct Payload(HashMap<String, Box<RawValue>>);
 
 impl Payload {
@@ -48,7 +47,7 @@ impl Payload {
     }
 
     /// The first of these fields that is there.
-    fn field<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
+    pub(super) fn field<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
         let found = names.iter().find_map(|&name| self.0.get_key_value(name));
         let (name, json) = found.with_context(|| format!("the payload has no `{}`", names.join("` or `")))?;
         let unquoted = |error: serde_json::Error| match error.to_string().rsplit_once(", expected") {
@@ -88,7 +87,7 @@ impl Payload {
         let args = match point.name {
             "beforeShellExecution" => only("command", self.field::<String>(&["command"])?.into()),
             "beforeReadFile" => only("file_path", self.field::<String>(&["file_path"])?.into()),
-            _ => match decoded(self.field(&["tool_input", "toolArgs"])?)? {
+            _ => match self.decoded(&["tool_input", "toolArgs"])? {
                 Value::Object(args) => args,
                 Value::String(text) if text.is_empty() => Map::new(),
                 patch @ Value::String(_) if tool == "apply_patch" => only("input", patch),
@@ -99,51 +98,12 @@ impl Payload {
         Ok(Body::ToolCall { tool, args, cwd: self.text("cwd").or_else(first_root) })
     }
 
-    pub(super) fn output(&self, point: Point) -> Result<Output> {
-        // Claude Code's own tools repeat some arguments, such as the prompt of a subagent.
-        let may_echo = point.host == Host::ClaudeCode && !self.tool(point)?.starts_with("mcp_");
-        let args = may_echo.then(|| self.field(&["tool_input"]).ok()).flatten();
-        Ok(Output::new(self.result(point)?, args.unwrap_or_default()))
-    }
-
-    /// The part of a tool's result that goes to the model.
-    fn result(&self, point: Point) -> Result<Value> {
-        let part = |result: &[&str], names: &[&str]| Self(self.field(result)?).field(names);
-        match point.host {
-            _ if point.stage == Stage::Failure => self.field(&["error"]),
-            Host::Gemini => part(&["tool_response"], &["llmContent"]),
-            Host::Cursor => decoded(self.field(&["tool_output"])?),
-            Host::Copilot => {
-                part(&["toolResult", "tool_result"], &["textResultForLlm", "text_result_for_llm"])
-            }
-            _ => self.field(&["tool_response"]),
+    /// A field whose JSON some hosts put inside a string.
+    pub(super) fn decoded<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
+        let inner = self.field::<String>(names).ok().filter(|text| text.trim_start().starts_with(['{', '[']));
+        match inner.and_then(|json| RawValue::from_string(without_lone_surrogates(&json)).ok()) {
+            Some(json) => serde_json::from_str(json.get()).context("cannot read the JSON inside the payload"),
+            None => self.field(names),
         }
     }
-}
-
-/// Some hosts put JSON inside a string.
-fn decoded(value: Value) -> Result<Value> {
-    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
-    match inner.map(without_lone_surrogates).filter(|json| serde_json::from_str::<&RawValue>(json).is_ok()) {
-        Some(json) => serde_json::from_str(&json).context("cannot read the JSON inside the payload"),
-        None => Ok(value),
-    }
-}
-
-/// JavaScript writes half of a character where it cut a text short, and Rust has no such string.
-fn without_lone_surrogates(json: &str) -> String {
-    const ESCAPE: usize = r"\u0000".len();
-    let unit = |text: &str| u16::from_str_radix(text.get(..ESCAPE)?.strip_prefix(r"\u")?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(at) = rest.find('\\') {
-        let (before, escape) = rest.split_at(at);
-        let (kept, length) = match (unit(escape), escape.get(ESCAPE..).and_then(unit)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (None, 2 * ESCAPE),
-            (Some(0xd800..=0xdfff), _) => (Some(r"\ufffd"), ESCAPE),
-            _ => (None, if escape.starts_with(r"\\") { 2 } else { 1 }),
-        };
-        mended.extend([before, kept.unwrap_or(&escape[..length])]);
-        rest = &escape[length..];
-    }
-    mended + rest
 }

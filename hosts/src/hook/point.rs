@@ -1,54 +1,9 @@
 //! Works out which host, event and tool a payload is about.
 
 use anyhow::{Context, Result};
-use ravelin_engine::Origin;
 
 use super::payload::Payload;
 use crate::agents::{Host, Stage};
-
-/// The hosts' own tools whose output comes from this machine, in lower case.
-const LOCAL_TOOLS: &[&str] = &[
-    "apply_patch",
-    "bash",
-    "bashoutput",
-    "create",
-    "delete",
-    "edit",
-    "glob",
-    "grep",
-    "grep_search",
-    "list_bash",
-    "list_directory",
-    "ls",
-    "lsp",
-    "monitor",
-    "notebookread",
-    "powershell",
-    "read",
-    "read_bash",
-    "read_file",
-    "read_many_files",
-    "read_powershell",
-    "replace",
-    "rg",
-    "run_shell_command",
-    "search_file_content",
-    "shell",
-    "todowrite",
-    "update_plan",
-    "view",
-    "view_image",
-    "write",
-    "write_bash",
-    "write_file",
-    "write_stdin",
-    "write_todos",
-];
-const WEB_TOOLS: &[&str] = &["google_web_search", "web_fetch", "web_search", "webfetch", "websearch"];
-/// Claude Code gives a hook the whole file or list that these changed, and the model only word that they worked.
-const CLAUDE_EDITORS: &[&str] = &["Edit", "MultiEdit", "NotebookEdit", "TodoWrite", "Write"];
-/// Their output is the user's answer.
-const ASKING_TOOLS: &[&str] = &["ask_user", "askuserquestion"];
 
 /// One event of one host.
 #[derive(Clone, Copy)]
@@ -87,20 +42,6 @@ impl Host {
                 format!("mcp__{server}__{tool}")
             }
             _ => name,
-        }
-    }
-
-    /// Where the output of `tool` comes from, or `None` if the model is not shown it.
-    pub(super) fn source(self, tool: &str) -> Option<Origin> {
-        let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(tool));
-        if self == Self::ClaudeCode && is_among(CLAUDE_EDITORS) {
-            None
-        } else if is_among(ASKING_TOOLS) {
-            Some(Origin::User)
-        } else if is_among(LOCAL_TOOLS) {
-            Some(Origin::File)
-        } else {
-            Some(if is_among(WEB_TOOLS) { Origin::Web } else { Origin::Tool })
         }
     }
 }

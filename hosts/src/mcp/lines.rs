@@ -5,15 +5,17 @@ use std::io::{self, BufRead, BufReader, Read};
 use ravelin_engine::limits;
 use ravelin_runtime::RestOfLine;
 
-use super::message::{self, Envelope, Fault, Message};
+use super::envelope::{self, Envelope};
+use super::message::{self, Fault, Message};
+use crate::raw;
 
 /// How far an oversize line is searched for its `id`, which the official SDKs write last.
 const LONGEST_SEARCH: u64 = 8 * limits::EVENT_BYTES as u64;
 
 pub(super) enum Line {
-    /// With the bytes that it came as, line end included.
-    Message(Message, Vec<u8>),
-    Unreadable(Fault, Envelope),
+    /// With the text that is handed on, line end included.
+    Message(Message, String),
+    Unreadable(Fault, Vec<Envelope>),
 }
 
 /// The next line that is not blank.
@@ -26,17 +28,14 @@ pub(super) fn read(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if bytes.len() > limits::EVENT_BYTES && !bytes.ends_with(b"\n") {
             let mut rest = RestOfLine::new(reader);
-            let envelope = Envelope::read(BufReader::new(json.chain(&mut rest).take(LONGEST_SEARCH)));
+            let envelopes = envelope::read(BufReader::new(json.chain(&mut rest).take(LONGEST_SEARCH)));
             io::copy(&mut rest, &mut io::sink())?;
-            return Ok(Some(Line::Unreadable(Fault::Oversize, envelope)));
+            return Ok(Some(Line::Unreadable(Fault::Oversize, envelopes)));
         }
-        match json.trim_ascii() {
-            [] => {}
-            json => {
-                let unreadable = |fault| Line::Unreadable(fault, Envelope::read(json));
-                let parsed = message::parse(json).map_err(unreadable);
-                return Ok(Some(parsed.map_or_else(|line| line, |message| Line::Message(message, bytes))));
-            }
+        if !json.trim_ascii().is_empty() {
+            let text = str::from_utf8(&bytes).map(raw::without_lone_surrogates).or(Err(Fault::Syntax));
+            let line = text.and_then(|text| Ok(Line::Message(message::parse(&text)?, text)));
+            return Ok(Some(line.unwrap_or_else(|fault| Line::Unreadable(fault, envelope::read(json)))));
         }
     }
 }

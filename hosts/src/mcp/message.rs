@@ -2,23 +2,34 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::Read;
 
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 pub(super) type Message = Map<String, Value>;
+/// The key of a reply's `result` or `error`, and its JSON.
+pub(super) type Answer = (&'static str, String);
 
-const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
-pub(super) const INVALID_PARAMS: i32 = -32602;
-pub(super) const INTERNAL_ERROR: i32 = -32603;
+pub(super) const TOOL_CALL: &str = "tools/call";
+
+const PARSE_ERROR: i64 = -32700;
+const INVALID_REQUEST: i64 = -32600;
+pub(super) const INVALID_PARAMS: i64 = -32602;
+pub(super) const INTERNAL_ERROR: i64 = -32603;
 
 /// The keys that decide what is judged.
 const ENVELOPE_KEYS: &[&str] = &["id", "method", "params", "result", "error"];
-const CALL_KEYS: &[&str] = &["name", "arguments"];
-const RESULT_KEYS: &[&str] = &["content", "structuredContent", "toolResult", "tools", "result", "error"];
+pub(super) const CALL_KEYS: &[&str] = &["name", "arguments", "uri"];
+/// The members that hold a tool's result.
+pub(super) const OF_A_TOOL: &[&str] = &["content", "structuredContent", "toolResult"];
+/// The members of resources, prompts, tasks and requests to the client that are read as a result is.
+pub(super) const READ: &[&str] =
+    &["contents", "messages", "description", "systemPrompt", "message", "requestedSchema", "statusMessage"];
+/// The lists whose items stand in a prompt as a tool's description does.
+pub(super) const LISTS: &[&str] = &["tools", "prompts", "resources", "resourceTemplates"];
+/// The other members that are judged, or that hold such members.
+pub(super) const HOLDERS: &[&str] = &["instructions", "inputRequests", "params", "result", "error"];
 
 /// Why a line is not handed on.
 #[derive(Clone, Copy, strum::Display)]
@@ -36,31 +47,18 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub(super) fn code(self) -> i32 {
+    pub(super) fn code(self) -> i64 {
         if matches!(self, Self::Syntax) { PARSE_ERROR } else { INVALID_REQUEST }
     }
 }
 
-/// What can be told of a line that is not handed on, so that nobody waits for it.
-#[derive(Default, Deserialize)]
-pub(super) struct Envelope {
-    pub id: Option<Value>,
-    pub method: Option<IgnoredAny>,
-}
-
-impl Envelope {
-    pub(super) fn read(json: impl Read) -> Self {
-        let envelope: Self = serde_json::from_reader(json).unwrap_or_default();
-        Self { id: envelope.id.filter(|id| id.is_string() || id.is_number()), ..envelope }
-    }
-}
-
-pub(super) fn parse(json: &[u8]) -> Result<Message, Fault> {
+pub(super) fn parse(line: &str) -> Result<Message, Fault> {
+    let json = line.trim_start_matches('\u{feff}').trim_ascii();
     let fault = |error: serde_json::Error| if error.is_data() { Fault::Key } else { Fault::Syntax };
-    let Unique(Value::Object(message)) = serde_json::from_slice(json).map_err(fault)? else {
+    let Unique(Value::Object(message)) = serde_json::from_str(json).map_err(fault)? else {
         return Err(Fault::Shape);
     };
-    if json.contains(&b'\r') {
+    if json.contains('\r') {
         Err(Fault::CarriageReturn)
     } else if message.get("method").is_some_and(|method| !method.is_string()) {
         Err(Fault::Shape)
@@ -71,9 +69,10 @@ pub(super) fn parse(json: &[u8]) -> Result<Message, Fault> {
     }
 }
 
-pub(super) fn is_call(message: &Message) -> bool {
-    let method = message.get("method").and_then(Value::as_str);
-    method.is_some_and(|method| method.trim().eq_ignore_ascii_case("tools/call"))
+/// The method, if it is one whose request is judged as a call.
+pub(super) fn judged_method(message: &Message) -> Option<&'static str> {
+    let method = message.get("method")?.as_str()?.trim();
+    [TOOL_CALL, "resources/read", "prompts/get"].into_iter().find(|known| known.eq_ignore_ascii_case(method))
 }
 
 /// Go's JSON reader takes `Method` for `method`, and the last of `path` and `PATH`.
@@ -85,27 +84,28 @@ fn depends_on_case(message: &Message) -> bool {
     };
     let repeats =
         |object: &Message| BTreeSet::from_iter(object.keys().map(|key| fold(key))).len() < object.len();
-    let call = message.get("params").and_then(Value::as_object).filter(|_| is_call(message));
+    let call = message.get("params").and_then(Value::as_object).filter(|_| judged_method(message).is_some());
+    let mut bodies = ["result", "params"].into_iter().filter_map(|key| message.get(key)?.as_object());
     misspells(message, ENVELOPE_KEYS)
-        || message
-            .get("result")
-            .and_then(Value::as_object)
-            .is_some_and(|result| misspells(result, RESULT_KEYS))
+        || bodies.any(|body| misspells(body, &[OF_A_TOOL, READ, LISTS, HOLDERS].concat()))
         || call.is_some_and(|call| misspells(call, CALL_KEYS))
         || call.and_then(|call| call.get("arguments")?.as_object()).is_some_and(repeats)
 }
 
-pub(super) fn error(id: Option<&Value>, code: i32, text: &str) -> Value {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": text}})
+/// A whole line. `id` is JSON, and is left out if it is not known.
+pub(super) fn reply(id: Option<&str>, (key, json): Answer) -> String {
+    let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
+    format!("{{\"jsonrpc\":\"2.0\",{id}\"{key}\":{json}}}\n")
+}
+
+pub(super) fn error(code: i64, text: &str) -> Answer {
+    ("error", json!({"code": code, "message": text}).to_string())
 }
 
 /// A tool's result that tells the model why it has no other. Clients of 2026 need `resultType`, and older ones ignore it.
-pub(super) fn failure(text: &str) -> Value {
-    json!({"resultType": "complete", "isError": true, "content": [text_block(text)]})
-}
-
-pub(super) fn text_block(text: &str) -> Value {
-    json!({"type": "text", "text": text})
+pub(super) fn failure(text: &str) -> String {
+    json!({"resultType": "complete", "isError": true, "content": [{"type": "text", "text": text}]})
+        .to_string()
 }
 
 /// JSON in which no object has a key twice.

@@ -1,7 +1,7 @@
 //! The server's list of tools: which are withheld, and which have changed.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,7 +11,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::screen::{Screen, Stop};
-use super::strings::Strings;
 
 const MOST_NAMED: usize = 3;
 const MOST_WITHHELD: usize = 1024;
@@ -71,33 +70,35 @@ impl Tools {
     pub(super) fn admit(&self, name: &str) -> Result<(), Stop> {
         let withheld = self.withheld();
         match withheld.stops.get(&Withheld::key(name)) {
-            Some(stop) => Err(format!("Its description was withheld: {stop}")),
+            Some(stop) => Err(format!("Ravelin blocked this call. Its description was withheld. {stop}")),
             None if withheld.has_overflowed => {
-                Err("The server is over the limit of 1,024 withheld tools.".to_owned())
+                Err("Ravelin blocked this call: The server is over the limit of 1,024 withheld tools."
+                    .to_owned())
             }
             None => Ok(()),
         }
     }
 
-    /// Judges one page of the list, and says whether that changed it.
-    pub(super) fn review(&self, screen: &Screen, tools: &mut Vec<Value>) -> bool {
-        self.pin(screen, tools);
-        let (mut is_changed, mut withheld) = (false, Vec::new());
-        tools.retain_mut(|tool| {
-            let name = name_of(tool).to_owned();
-            let mut strings = Strings::of_data(tool);
-            let stop = screen.description(&mut strings).err();
-            is_changed |= strings.is_changed || stop.is_some();
-            let Some(stop) = stop else {
-                self.withheld().stops.remove(&Withheld::key(&name));
-                return true;
-            };
-            self.withheld().insert(&name, stop);
-            withheld.push(name);
-            false
-        });
+    /// Takes note of one page of the list, given how each of its tools was judged.
+    pub(super) fn note<T>(&self, screen: &Screen, tools: &[&str], outcomes: &[Result<T, Stop>]) {
+        let tools = Vec::from_iter(tools.iter().map(|tool| serde_json::from_str(tool).unwrap_or_default()));
+        self.pin(screen, &tools);
+        let mut withheld = Vec::new();
+        for (name, outcome) in tools.iter().map(name_of).zip(outcomes) {
+            match outcome {
+                Ok(_) => drop(self.withheld().stops.remove(&Withheld::key(name))),
+                Err(stop) => {
+                    self.withheld().insert(name, stop.clone());
+                    withheld.push(name.to_owned());
+                }
+            }
+        }
         self.alert(screen, &withheld, "was withheld, because its description breaks the policy");
-        is_changed
+    }
+
+    /// What events call the server.
+    pub(super) fn server(&self) -> &str {
+        Path::new(&self.server.shown).file_name().and_then(OsStr::to_str).unwrap_or(&self.server.shown)
     }
 
     fn pin(&self, screen: &Screen, tools: &[Value]) {

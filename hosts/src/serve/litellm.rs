@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use hyper::StatusCode;
-use ravelin_engine::{Hook, limits};
-use ravelin_runtime::{Action, Body, Event, Guard, Origin, Verdict};
+use ravelin_engine::{Hook, Inbound, limits};
+use ravelin_runtime::{Body, Event, Guard, Origin, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::check::check_count;
 use super::metrics::Metrics;
 use super::reply::{self, Refusal, Reply};
+use crate::fit::{Abilities, Outcome, Subject, fit};
 
 /// `additional_provider_specific_params` is left unread, because LiteLLM's own callers can set it.
 #[derive(Deserialize)]
@@ -89,20 +90,31 @@ impl Request {
             .and_then(|caller| caller.user_api_key_end_user_id.or(caller.user_api_key_user_id));
         // Each text gets a copy of both, even at a hook that the policy does not judge.
         if self.litellm_trace_id.iter().chain(&sender).any(|name| name.len() > limits::NAME_BYTES) {
-            return Err(format!("Blocked by Ravelin: {}", limits::Refusal::NameSize));
+            return Err(format!("Ravelin blocked this request: {}", limits::Refusal::NameSize));
         }
-        let pass = |mut event: Event, hook| {
+        let pass = |mut event: Event, hook, subject| {
             (event.hook, event.session, event.sender) =
                 (Some(hook), self.litellm_trace_id.clone(), sender.clone());
-            changed_text(judge(&event))
+            match fit(judge(&event), subject, Abilities { ask: false, rewrite: true }) {
+                Outcome::Pass | Outcome::Tell(_) => Ok(None),
+                Outcome::Rewrite { content, .. } => Ok(Some(content.text().to_owned())),
+                Outcome::Ask(reason) | Outcome::Deny(reason) => Err(reason),
+            }
         };
         let origins = origins(self.structured_messages.as_deref().unwrap_or_default());
         let (mut texts, mut is_changed) = (self.texts.unwrap_or_default(), false);
         for text in &mut texts {
-            let changed = match (self.input_type, origins.get(text.as_str()).copied().unwrap_or_default()) {
-                (Direction::Response, _) => pass(Event::outbound(&*text), Hook::MessageSending),
-                (_, Origin::Tool) => pass(Event::inbound(Origin::Tool, &*text), Hook::AfterToolCall),
-                (_, origin) => pass(Event::inbound(origin, &*text), Hook::BeforePromptBuild),
+            let changed = match (self.input_type, origins.get(text.as_str()).copied().unwrap_or(Origin::Web))
+            {
+                (Direction::Response, _) => {
+                    pass(Event::outbound(&*text), Hook::MessageSending, Subject::Reply)
+                }
+                (_, Origin::Tool) => {
+                    let result = Some((&Value::from(text.as_str())).into());
+                    let event = Body::Inbound(Inbound { result, ..Inbound::default() }).into();
+                    pass(event, Hook::AfterToolCall, Subject::Result)
+                }
+                (_, origin) => pass(Event::inbound(origin, &*text), Hook::BeforePromptBuild, Subject::Prompt),
             };
             if let Some(changed) = changed? {
                 (*text, is_changed) = (changed, true);
@@ -111,7 +123,7 @@ impl Request {
         // The calls in a request are history: they were judged when the model made them.
         for call in self.tool_calls.filter(|_| self.input_type == Direction::Response).into_iter().flatten() {
             let unreadable = "Ravelin cannot judge a tool call without a name and a JSON object of arguments";
-            pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall)?;
+            pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall, Subject::Call)?;
         }
         Ok(if is_changed { Answer::GuardrailIntervened { texts } } else { Answer::None })
     }
@@ -140,13 +152,4 @@ fn origins(messages: &[Message]) -> HashMap<&str, Origin> {
         }
     }
     origins
-}
-
-fn changed_text(verdict: Verdict) -> Result<Option<String>, String> {
-    let reason = verdict.reason.unwrap_or_default();
-    match verdict.action {
-        Action::Block => Err(format!("Blocked by Ravelin: {reason}")),
-        Action::Ask => Err(format!("Blocked by Ravelin, as LiteLLM cannot ask a person to agree: {reason}")),
-        Action::Allow | Action::Warn | Action::Redact => Ok(verdict.text),
-    }
 }

@@ -7,7 +7,7 @@ import type { Plugin } from "./plugin.ts";
 export const WRAPPER = "tool_call";
 
 export function guardCalls({ on, engine, chats, refusals, workspaceOf }: Plugin): void {
-  on("before_tool_call", async ({ toolName, toolKind, params, runId }, context) => {
+  on("before_tool_call", async ({ toolName, toolKind, toolCallId, params, runId }, context) => {
     if (toolName === WRAPPER) return undefined;
     const scene = chats.scene({ runId, ...context.requester, ...context });
     const verdict = await engine.judge({
@@ -17,6 +17,7 @@ export function guardCalls({ on, engine, chats, refusals, workspaceOf }: Plugin)
       // In code mode, `exec` carries JavaScript, whose own calls are judged as it makes them.
       tool: toolKind === "code_mode_exec" ? toolKind : toolName,
       args: params,
+      call: toolCallId,
       cwd: workspaceOf(scene.agent),
     });
     if (verdict.action === "ask") {

@@ -6,12 +6,20 @@ import { Bridge, Refused } from "./bridge.ts";
 import type { Scene } from "./chats.ts";
 import { type Config, DEFAULT_TIMEOUT_MS, type Hook, launchOf } from "./config.ts";
 
-export type Source = "user" | "group" | "web" | "webhook" | "file" | "tool";
+export type Source = "user" | "group" | "web" | "webhook";
+
+interface Call {
+  tool: string;
+  args: Record<string, unknown>;
+  cwd?: string;
+  call?: string;
+}
 
 export type Event = Scene & { hook: Exclude<Hook, "before_agent_run"> } & (
     | { kind: "inbound"; text: string; source: Source }
+    | ({ kind: "inbound"; result: unknown[] } & Call)
     | { kind: "outbound"; text: string; to?: string }
-    | { kind: "tool_call"; tool: string; args: Record<string, unknown>; cwd?: string }
+    | ({ kind: "tool_call" } & Call)
   );
 
 export interface ModelCall extends Scene {
@@ -28,6 +36,7 @@ export interface Verdict {
   action: "allow" | "warn" | "redact" | "ask" | "block";
   reason?: string;
   text?: string;
+  result?: unknown[];
   findings: { rule: string; action: string; message: string; fix?: string; shadow?: boolean }[];
 }
 

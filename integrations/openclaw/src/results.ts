@@ -2,52 +2,52 @@
 
 import { WRAPPER } from "./calls.ts";
 import type { Clues } from "./chats.ts";
-import { type Source, type Verdict, explain, stops, warning } from "./engine.ts";
+import { type Verdict, explain, stops, warning } from "./engine.ts";
 import type { Plugin } from "./plugin.ts";
 
 /** How the host numbers a call made inside another, whose result is part of the outer one's. */
 const INNER_CALL = "tool_search_code:";
-const WEB_TOOLS = new Set(["web_fetch", "web_search", "x_search", "browser"]);
-const LOCAL_TOOLS = new Set([
-  ...["read", "ls", "write", "edit", "apply_patch", "exec", "bash", "process", "terminal"],
-  ...["memory_get", "memory_search"],
-]);
 
 type Part = { type: "text"; text: string } | { type: "image"; data: string; mimeType: string };
 
-export function guardResults({ api, on, isOn, engine, chats, refusals, judgedResults }: Plugin): void {
+interface Finished {
+  toolName: string;
+  toolCallId?: string;
+  args: unknown;
+  result: unknown;
+}
+
+export function guardResults({ api, on, isOn, engine, chats, refusals, judgedResults, workspaceOf }: Plugin): void {
   if (!isOn("after_tool_call")) return;
 
-  async function judge(tool: string, text: string, clues: Clues): Promise<Verdict> {
-    if (text === "" || refusals.has(text)) return { action: "allow", findings: [] };
+  async function judge(finished: Finished, result: unknown[], clues: Clues): Promise<Verdict> {
+    if (result.length === 1 && refusals.has(String(result[0]))) return { action: "allow", findings: [] };
     const scene = chats.scene(clues);
-    return engine.observe({ ...scene, kind: "inbound", hook: "after_tool_call", source: sourceOf(tool), text });
+    const call = { ...callOf(finished), call: finished.toolCallId, cwd: workspaceOf(scene.agent) };
+    return engine.observe({ ...scene, ...call, kind: "inbound", hook: "after_tool_call", result });
   }
 
   api.registerAgentToolResultMiddleware(
-    async ({ toolName, toolCallId, result }, context) => {
+    async (finished, context) => {
+      const { toolCallId, result } = finished;
       judgedResults.set(toolCallId, true);
-      const { tool, parts } = unwrap(toolName, result);
-      const verdict = await judge(tool, textOf(parts), context);
-      const hidesText = stops(verdict) || verdict.findings.some(({ action }) => action === "redact");
+      const parts = unwrap(finished);
+      const verdict = await judge(finished, parts.map(textOf), context);
+      const hidesText = stops(verdict) || verdict.result !== undefined;
+      if (verdict.action === "allow" && !hidesText) return undefined;
       const details = hidesText ? withoutText(result.details) : result.details;
-      return { result: { ...result, content: revise(parts, verdict), details } };
+      return { result: { ...result, content: revise(hidesText ? parts : partsOf(result), verdict), details } };
     },
     { runtimes: ["openclaw", "codex"] },
   );
 
   // For the results that passed no middleware, and so can only be reported.
-  on("after_tool_call", async ({ toolName, toolCallId = "", result, error = "", runId }, context) => {
+  on("after_tool_call", async ({ toolName, toolCallId = "", params, result, error = "", runId }, context) => {
     if (judgedResults.delete(toolCallId) || toolCallId.startsWith(INNER_CALL)) return;
-    const { tool, parts } = unwrap(toolName, result);
-    const text = parts.length > 0 ? textOf(parts) : result === undefined ? error : JSON.stringify(result);
-    await judge(tool, text, { runId, ...context });
+    const finished = { toolName, toolCallId, args: params, result };
+    const parts = unwrap(finished);
+    await judge(finished, parts.length > 0 ? parts.map(textOf) : [result ?? error], { runId, ...context });
   });
-}
-
-function sourceOf(tool: string): Source {
-  if (WEB_TOOLS.has(tool)) return "web";
-  return LOCAL_TOOLS.has(tool) ? "file" : "tool";
 }
 
 function fieldsOf(value: unknown): Record<string, unknown> {
@@ -60,25 +60,31 @@ function partsOf(result: unknown): Part[] {
   return Array.isArray(content) ? (content as Part[]) : [];
 }
 
-/** The wrapper's text is the inner result as JSON, whose escapes would come between the words that a rule looks for. */
-function unwrap(toolName: string, result: unknown): { tool: string; parts: Part[] } {
-  const inner = toolName === WRAPPER ? fieldsOf(fieldsOf(result).details) : {};
-  const { name } = fieldsOf(inner.tool);
-  const parts = partsOf(inner.result);
-  return { tool: typeof name === "string" ? name : toolName, parts: parts.length > 0 ? parts : partsOf(result) };
+/** The wrapper may be given a tool's id, and its details have the name that the policy knows. */
+function callOf({ toolName, args, result }: Finished): { tool: string; args: Record<string, unknown> } {
+  const { name } = fieldsOf(fieldsOf(fieldsOf(result).details).tool);
+  if (toolName !== WRAPPER || typeof name !== "string") return { tool: toolName, args: fieldsOf(args) };
+  return { tool: name, args: fieldsOf(fieldsOf(args).args) };
 }
 
-/** As one text, so that an order cannot hide by being split. */
-function textOf(parts: Part[]): string {
-  return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+/** The wrapper's text is the inner result as JSON, whose escapes would come between the words that a rule looks for. */
+function unwrap({ toolName, result }: Finished): Part[] {
+  const inner = toolName === WRAPPER ? partsOf(fieldsOf(fieldsOf(result).details).result) : [];
+  return inner.length > 0 ? inner : partsOf(result);
+}
+
+function textOf(part: Part): string | null {
+  return part.type === "text" ? part.text : null;
 }
 
 function revise(parts: Part[], verdict: Verdict): Part[] {
-  const part = (text: string): Part => ({ type: "text", text });
-  if (stops(verdict)) return [part(`Ravelin withheld this result: ${explain(verdict)}`)];
-  const cleaned =
-    verdict.text === undefined ? parts : [part(verdict.text), ...parts.filter(({ type }) => type !== "text")];
-  return verdict.action === "allow" ? cleaned : [part(warning(verdict)), ...cleaned];
+  const note = (text: string): Part => ({ type: "text", text });
+  if (stops(verdict)) return [note(`Ravelin withheld this result: ${explain(verdict)}`)];
+  const revised = parts.map((part, index) => {
+    const text = verdict.result?.[index];
+    return typeof text === "string" ? { ...part, text } : part;
+  });
+  return [note(verdict.action === "allow" ? "Ravelin cut this result short." : warning(verdict)), ...revised];
 }
 
 /** A result's details repeat its text, and are kept in the transcript. */

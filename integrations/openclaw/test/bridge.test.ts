@@ -64,7 +64,7 @@ for (const [fault, config] of [
   test(`with ${fault}, failing open lets everything pass`, async (t) => {
     const host = new Host(t, { ...config, failMode: "open" });
     assert.equal((await host.turn("Hello")).outcome, "pass");
-    assert.deepEqual([await host.exec("wreck"), await host.send("heron"), await read(host)], [{}, {}, { result }]);
+    assert.deepEqual([await host.exec("wreck"), await host.send("heron"), await read(host)], [{}, {}, {}]);
     assert.match(host.log.join("\n"), /failing open/);
   });
 }

@@ -84,7 +84,7 @@ test("a reply is redacted or replaced", async (t) => {
   assert.match(odd.content ?? "", /^Ravelin withheld/);
 });
 
-test("a result is cleaned in its details too, wrapped or not, and is judged once", async (t) => {
+test("a result is redacted in its details too, wrapped or not, and is judged once", async (t) => {
   const host = new Host(t, {}, `rule far on inbound { when source != "file" block low "Far" }`);
   const image = { type: "image", data: "", mimeType: "image/png" };
   const inner = { content: [text("a hunter2"), image], details: { status: "ok", exitCode: 0, aggregated: "hunter2" } };

@@ -26,7 +26,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`text` is there only if the policy changed the text, which it may do even under `allow`."""
+    """`text` or `result` is there only if the policy changed it, which it may do even under `allow`."""
 
     action: Action
     findings: list[Finding]
@@ -35,6 +35,8 @@ class Verdict:
     reason: str | None = None
     text: str | None = field(default=None, repr=False)
     id: Any = None
+    result: Any = field(default=None, repr=False)
+    source: str | None = None
 
     @property
     def stopped(self) -> bool:

@@ -114,7 +114,7 @@ impl Native {
                     return Err(PyValueError::new_err(self.0.mask().apply(&problem)));
                 }
             };
-            Ok(json!(verdict).to_string())
+            serde_json::to_string(&verdict).map_err(|error| PyValueError::new_err(error.to_string()))
         })
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use ravelin_engine::{Action, Body, Effect, Event, Hook, Kind, Origin, Severity, Timestamp, Verdict};
+use ravelin_engine::{
+    Action, Body, Effect, Event, Finding, Hook, Kind, Origin, Severity, Timestamp, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Mask;
@@ -45,8 +47,8 @@ impl Record {
             reason: mask.apply(verdict.reason.as_deref().unwrap_or_default()),
             rules: flagging.map(|finding| finding.rule.clone()).collect(),
             kind: event.kind(),
-            source: if let Body::Inbound { source, .. } = event.body { Some(source) } else { None },
-            tool: if let Body::ToolCall { tool, .. } = &event.body { Some(name(tool)) } else { None },
+            source: verdict.source_of(event),
+            tool: event.tool().map(|tool| mask.shortened(tool, LONGEST_NAME)),
             agent: event.agent.as_ref().map(name),
             session: event.session.as_ref().map(name),
             hook: event.hook,
@@ -72,13 +74,19 @@ fn excerpt(event: &Event, verdict: &Verdict, mask: Mask) -> String {
         Body::ModelCall { model, caller, input_tokens, .. } => {
             format!("{caller}: {model}, {input_tokens} tokens in")
         }
+        // What the policy redacts is already gone from the verdict's result, and the keys help the mask.
+        _ if let Some(result) = verdict.result.as_ref().or(event.result()) => result.as_str().to_owned(),
         _ => event.text().unwrap_or_default().to_owned(),
     };
     let in_text = verdict
         .findings
         .iter()
         .filter(|finding| finding.field.as_deref() == Some("text") && finding.action > Effect::Note);
-    let first = in_text.clone().find_map(|finding| finding.span).map_or(0, |[start, _]| start);
+    let in_result = |Finding { field, span, .. }: &Finding| {
+        Some(verdict.result.as_ref().or(event.result())?.position(field.as_ref()?)? + (*span)?[0])
+    };
+    let first = in_text.clone().find_map(|finding| Some(finding.span?[0]));
+    let first = first.or_else(|| in_result(verdict.decisive()?)).unwrap_or(0);
     let start = text.floor_char_boundary(first.saturating_sub(BYTES_BEFORE_FINDING));
     let end = text.floor_char_boundary(start + EXCERPT_BYTES);
     // What the policy redacts stays hidden too, also where a profile made its rule block.

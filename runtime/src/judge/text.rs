@@ -1,6 +1,6 @@
 //! What a judge is shown of an event.
 
-use ravelin_engine::{Body, Event};
+use ravelin_engine::{Body, Event, Json};
 use serde_json::{Value, json};
 
 use super::NoVerdict;
@@ -16,6 +16,12 @@ pub(super) fn masked(event: &Event, mask: Mask, max_bytes: usize) -> Result<Stri
             // Quoting hides some secrets, and only an argument's name gives others away, so both forms are searched.
             mask_strings(&mut call, mask)?;
             return hide(&call.to_string(), mask);
+        }
+        // A key gives some secrets away, so the JSON is masked before its strings are taken out.
+        _ if let Some(result) = event.result() => {
+            fits(result.text())?;
+            let masked = Json::parse(hide(result.as_str(), mask)?).or(Err(NoVerdict::Unmasked))?;
+            return hide(masked.text(), mask);
         }
         Body::ModelCall { prompt, .. } => prompt.as_deref(),
         _ => event.text(),

@@ -82,7 +82,7 @@ impl Scanner<'_> {
     /// Whether the script cannot be parsed. It is judged as a call to `exec`, since a policy may excuse that in a skill.
     fn is_garbled(&self, script: &Script) -> bool {
         let event = call("exec", &[("command", &script.text)]);
-        let verdict = self.guard.ask(&event, |policy, event, context| policy.judge(event, context));
+        let verdict = self.guard.preview(&event);
         verdict.findings.iter().any(|finding| self.is_unclear(finding) || finding.rule.starts_with("limit."))
     }
 

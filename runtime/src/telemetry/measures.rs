@@ -27,7 +27,7 @@ impl Telemetry {
         let judgement = judge();
         let verdict = judgement.as_ref().unwrap_or_else(|failure| &failure.verdict);
         let mut attributes = vec![KeyValue::new("hook", hook)];
-        if let Body::Inbound { source, .. } = event.body {
+        if let Some(source) = verdict.source_of(event) {
             attributes.push(KeyValue::new("source", <&str>::from(source)));
         }
         recorder.metrics.text_length.record(length(event) as u64, &attributes);

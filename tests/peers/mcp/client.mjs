@@ -23,6 +23,7 @@ const told = {
   echo,
   page: await call("page"),
   resource: await client.readResource({ uri: "note://readme" }),
+  prompt: await client.getPrompt({ name: "start" }),
 };
 await client.close();
 console.log(JSON.stringify(told));

@@ -82,10 +82,10 @@ impl<'p> Invocation<'p> {
         self.flags.iter().any(|given| given == flag)
     }
 
-    /// A subcommand keeps the options of its parent, and has operands of its own.
+    /// A subcommand keeps the options of its parent and what that returns, and has operands of its own.
     fn enter(&mut self, subcommand: &str, bindings: &'p [Binding]) {
-        let is_option = |position: &Position| matches!(position, Position::Option(_));
-        self.bindings.retain(|binding| binding.positions.iter().all(is_option));
+        let is_kept = |position: &Position| matches!(position, Position::Option(_) | Position::Source(_));
+        self.bindings.retain(|binding| binding.positions.iter().all(is_kept));
         self.bindings.splice(0..0, bindings);
         self.args.push(subcommand.to_owned());
         self.subcommands.push(subcommand.to_owned());

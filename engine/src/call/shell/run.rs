@@ -62,6 +62,7 @@ impl Shell<'_, '_> {
         let previous = effects.of(Meaning::Folder).next().map(|_| self.folder());
         effects.of(Meaning::Folder).try_for_each(|folder| self.change_folder(folder))?;
         self.add_targets(number, launch, &effects, &input)?;
+        self.declare_source(number, &call)?;
         let nested = self.run_nested(number, launch, &call, &effects, frame)?;
         if previous.is_some() {
             self.variables.undo(mark);
@@ -152,7 +153,18 @@ impl Shell<'_, '_> {
                 && launch.assignments.is_empty()
                 && !launch.words.iter().any(|word| word.has_unknown),
             unclear: (is_hidden && !frame.is_tentative).then_some(Unclear::Program),
+            returns: None,
         }
+    }
+
+    /// What the program's declaration says that command `number` returns.
+    fn declare_source(&mut self, number: usize, call: &Invocation) -> Step<()> {
+        for binding in call.bindings.iter().filter(|binding| binding.meaning == Meaning::Returns) {
+            let applies = !self.reader.parts(binding, &self.reader.call.commands[number].line)?.is_empty();
+            let returns = &mut self.reader.call.commands[number].returns;
+            *returns = binding.sources().filter(|_| applies).max().max(*returns);
+        }
+        Ok(())
     }
 
     /// Adds the paths and URLs of command `number` to the call.

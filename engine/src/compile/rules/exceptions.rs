@@ -4,10 +4,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::Code;
+use crate::Kind;
 use crate::compile::Compiler;
 use crate::compile::fields::Scope;
 use crate::compile::packs::{Unit, declarations};
-use crate::policy::program::Exception;
+use crate::policy::program::{Exception, SECRET_TAG};
 use crate::syntax::ast::{self, Item};
 
 impl<'a> Compiler<'a> {
@@ -26,8 +27,11 @@ impl<'a> Compiler<'a> {
         now: Timestamp,
     ) -> Option<Exception> {
         let rules = self.names.select(unit, &exception.selector, &mut self.report);
-        let mut kinds: Vec<_> =
-            rules.iter().flat_map(|&id| self.names.rules[id].rule.kinds.clone()).collect();
+        let selected = rules.iter().map(|&id| self.names.rules[id].rule);
+        // The rules for secrets also judge results.
+        let has_secrets = selected.clone().any(|rule| rule.tags.iter().any(|tag| tag == SECRET_TAG));
+        let mut kinds = Vec::from_iter(selected.flat_map(|rule| rule.kinds.clone()));
+        kinds.extend(has_secrets.then_some(Kind::Inbound));
         kinds.sort();
         kinds.dedup();
         // The last day counts in full. A date too late to represent never arrives.

@@ -172,7 +172,7 @@ impl Comparison<'_> {
             let examples =
                 compilation.examples().filter(|example| is_wanted(&policy.rules()[example.rule].id));
             let new: Vec<_> = examples
-                .flat_map(|example| Seed::all_of(example.event))
+                .flat_map(|example| Seed::all_of(&example))
                 .filter(|seed| !seeds.contains(seed))
                 .collect();
             seeds.extend(new);

@@ -3,10 +3,10 @@
 use super::candidates::instance;
 use crate::policy::field::Field;
 use crate::policy::item::{CommandField, ItemField, ItemKind, PathField, UrlField};
+use crate::policy::program::Operator;
 use crate::quote::single_quoted;
 use crate::review::prover::Prover;
 use crate::review::terms::{Term, TermId, Value};
-use crate::syntax::ast::Operator;
 
 const MOST_REPEATS: usize = 1000;
 

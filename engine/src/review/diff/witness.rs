@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::settings::Setting;
 use super::{Comparison, Pair, Witness};
+use crate::evaluate::Probe;
 use crate::policy::program::RuleId;
 use crate::review::seeds::Seed;
 use crate::{Action, Context, Effect, Event, Hook, Policy};
@@ -89,9 +90,13 @@ impl<'a> Hunt<'a> {
             let seed = self.without_secrets(shrink(seed, still_shows), still_shows)?;
             let event = self.event(&seed);
             let [before, after] =
-                [0, 1].map(|side| self.policies[side].judge(&event, &self.contexts[side]).action);
+                [0, 1].map(|side| self.policies[side].judge(&event, &self.context(side, &seed)).action);
             Some(Witness { text: seed.text, event, before, after })
         })
+    }
+
+    fn context(&self, side: usize, seed: &Seed) -> Context {
+        Context { facts: seed.facts.clone(), ..self.contexts[side].clone() }
     }
 
     fn event(&self, seed: &Seed) -> Event {
@@ -101,12 +106,14 @@ impl<'a> Hunt<'a> {
 
     /// For each side that catches more: whether its whole verdict is stricter too.
     fn shows(&self, seed: &Seed) -> Pair<Option<bool>> {
-        let event = self.event(seed);
+        let (event, contexts) = (self.event(seed), [0, 1].map(|side| self.context(side, seed)));
         if let Target::Rule { ids, is_condition_only, is_dormant, .. } = self.target
             && (is_condition_only || is_dormant)
         {
             let bare = |side: usize| {
-                let places = self.policies[side].places(ids[side]?, &event, &self.contexts[side]).ok()?;
+                let places = Probe { policy: self.policies[side], event: &event, context: &contexts[side] }
+                    .places(ids[side]?)
+                    .ok()?;
                 Some((Effect::Note, places?))
             };
             let exceeds = self.exceeds([0, 1].map(bare));
@@ -114,7 +121,7 @@ impl<'a> Hunt<'a> {
                 return exceeds.map(|exceeds| exceeds.then_some(true));
             }
         }
-        let verdicts = [0, 1].map(|side| self.policies[side].judge(&event, &self.contexts[side]));
+        let verdicts = [0, 1].map(|side| self.policies[side].judge(&event, &contexts[side]));
         let catch = |side: usize| {
             let is_target = |rule: &str| match self.target {
                 Target::Verdict => true,
@@ -130,8 +137,8 @@ impl<'a> Hunt<'a> {
         let exceeds = self.exceeds([0, 1].map(catch));
         [0, 1].map(|side| {
             let (own, other) = (&verdicts[side], &verdicts[1 - side]);
-            let is_plain =
-                own.action > other.action || (own.action == Action::Redact && own.text != other.text);
+            let is_plain = own.action > other.action
+                || (own.action == Action::Redact && (&own.text, &own.result) != (&other.text, &other.result));
             (exceeds[side] && (is_plain || !matches!(self.target, Target::Verdict))).then_some(is_plain)
         })
     }

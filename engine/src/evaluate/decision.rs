@@ -1,6 +1,6 @@
 //! A verdict that waits for the readings of its limits.
 
-use super::{Charge, Intent, Mark, Reading, Transaction, duration};
+use crate::state::{Charge, Intent, Mark, Reading, Transaction, duration};
 use crate::{Action, Effect, Finding, Limit, Question, Rule, Verdict};
 
 /// What the rules make of an event, and what it would add to the state.
@@ -8,15 +8,15 @@ use crate::{Action, Effect, Finding, Limit, Question, Rule, Verdict};
 pub struct Decision<'p> {
     /// The verdict of the rules, before any limit.
     pub verdict: Verdict,
-    /// What a judge could still add. Put those that it upholds among the facts, and decide again.
+    /// The questions for a judge that could still change the verdict.
     pub questions: Vec<Question>,
-    pub(crate) counted: Vec<Counted<'p>>,
-    pub(crate) marks: Vec<Mark>,
+    pub(super) counted: Vec<Counted<'p>>,
+    pub(super) marks: Vec<Mark>,
 }
 
 /// A limit that applies to the event.
 #[derive(Debug)]
-pub(crate) struct Counted<'p> {
+pub(super) struct Counted<'p> {
     pub rule: &'p Rule,
     pub limit: &'p Limit,
     /// What its highest threshold does under the profile.
@@ -32,16 +32,13 @@ impl From<Verdict> for Decision<'_> {
 
 impl Decision<'_> {
     /// The decision on a call and the one that it wraps, which a limit counts once.
-    pub(crate) fn wrapping(mut self, mut inner: Self) -> Self {
+    pub(super) fn wrapping(mut self, mut inner: Self) -> Self {
         inner
             .counted
             .retain(|new| self.counted.iter().all(|known| known.charge.counter != new.charge.counter));
         self.counted.append(&mut inner.counted);
         self.verdict.add(inner.verdict.findings);
         self.marks.append(&mut inner.marks);
-        self.questions.append(&mut inner.questions);
-        self.questions.sort();
-        self.questions.dedup();
         self
     }
 

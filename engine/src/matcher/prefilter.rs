@@ -30,7 +30,7 @@ pub(crate) struct Sifted {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Sieve {
+pub(super) struct Prefilter {
     /// In order.
     pub patterns: Vec<PatternId>,
     /// In order of pattern.
@@ -51,7 +51,7 @@ struct Branch {
     reach: Reach,
 }
 
-impl Sieve {
+impl Prefilter {
     pub(super) fn build(
         patterns: Vec<PatternId>,
         analysed: &[Analysed],

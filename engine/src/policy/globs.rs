@@ -2,10 +2,10 @@
 
 use wildmatch::WildMatch;
 
-use crate::policy::list::{glob_matches, is_glob};
+use super::list::{glob_matches, is_glob};
 
 /// The components of a glob, with classes, extended globs and unknown parts of a name as `?` and `*`.
-pub(super) fn components(path: &str, has_wildcards: bool) -> Vec<String> {
+pub(crate) fn components(path: &str, has_wildcards: bool) -> Vec<String> {
     let simplified = |mut rest: &str| {
         let mut plain = String::new();
         // A name that is unknown as a whole could be anything, which says nothing.
@@ -29,7 +29,7 @@ pub(super) fn components(path: &str, has_wildcards: bool) -> Vec<String> {
 }
 
 /// Whether a shell would match the file `name` with one component of a glob.
-pub(super) fn covers(glob: &str, name: &str) -> bool {
+pub(crate) fn covers(glob: &str, name: &str) -> bool {
     (glob.starts_with('.') || !name.starts_with('.')) && glob_matches(glob, name)
 }
 
@@ -43,14 +43,14 @@ pub(crate) struct Listed {
 }
 
 #[derive(Debug)]
-pub(super) struct Component {
+pub(crate) struct Component {
     written: String,
     lower: String,
     glob: Option<WildMatch>,
 }
 
 impl Component {
-    pub(super) fn new(written: &str) -> Self {
+    pub(crate) fn new(written: &str) -> Self {
         let lower = written.to_lowercase();
         Self { written: written.to_owned(), glob: is_glob(written).then(|| WildMatch::new(&lower)), lower }
     }
@@ -72,7 +72,7 @@ impl Listed {
     }
 
     /// The paths that fit both this and `glob`.
-    pub(super) fn instances<'a>(
+    pub(crate) fn instances<'a>(
         &'a self,
         glob: &'a [Component],
         home: &'a [Component],

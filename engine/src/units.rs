@@ -2,6 +2,8 @@
 
 /// Money is counted in billionths of a dollar.
 pub(crate) const DOLLAR: u64 = 1_000_000_000;
+/// No one charge is larger, so that totals stay exact in a double.
+pub(crate) const LARGEST_AMOUNT: u64 = 1 << 50;
 const DECIMALS: usize = 9;
 const UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 

@@ -1,0 +1,107 @@
+//! Reads and changes parts of a host's JSON, and leaves every other byte as it came.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+/// A JSON object whose members can be replaced one by one.
+pub(crate) struct Object<'j> {
+    json: &'j str,
+    members: BTreeMap<String, &'j RawValue>,
+    changes: BTreeMap<String, String>,
+}
+
+impl<'j> Object<'j> {
+    /// `None` unless `json` is an object.
+    pub(crate) fn new(json: &'j str) -> Option<Self> {
+        Some(Self {
+            json,
+            members: serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?,
+            changes: BTreeMap::new(),
+        })
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.members.keys().map(String::as_str)
+    }
+
+    /// The member as it came.
+    pub(crate) fn get(&self, key: &str) -> Option<&'j str> {
+        self.members.get(key).map(|value| value.get())
+    }
+
+    /// The member as it is now.
+    pub(crate) fn current(&self, key: &str) -> Option<&str> {
+        self.changes.get(key).map(String::as_str).or(self.get(key))
+    }
+
+    pub(crate) fn set(&mut self, key: &str, json: impl Into<String>) {
+        self.changes.insert(key.to_owned(), json.into());
+    }
+
+    /// The whole object, if a member was set. New members come last.
+    pub(crate) fn changed(&self) -> Option<String> {
+        let end = self.json.rfind('}').filter(|_| !self.changes.is_empty())?;
+        let mut is_first = self.members.is_empty();
+        let edit = |(key, new): (&String, &String)| match self.get(key) {
+            Some(old) => (old.as_ptr().addr() - self.json.as_ptr().addr(), old.len(), new.clone()),
+            None => {
+                let comma = if std::mem::take(&mut is_first) { "" } else { "," };
+                (end, 0, format!("{comma}{}:{new}", serde_json::Value::from(key.as_str())))
+            }
+        };
+        let mut edits = Vec::from_iter(self.changes.iter().map(edit));
+        edits.sort_by_key(|&(start, ..)| start);
+        let (mut output, mut copied) = (String::new(), 0);
+        for (start, length, new) in edits {
+            output.extend([&self.json[copied..start], &new]);
+            copied = start + length;
+        }
+        Some(output + &self.json[copied..])
+    }
+}
+
+/// `None` unless `json` is an array.
+pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
+    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+}
+
+/// JavaScript writes half of a character where it cut a text short, and most languages have no such string.
+pub(crate) fn without_lone_surrogates(json: &str) -> String {
+    const ESCAPE: usize = r"\u0000".len();
+    let unit = |text: &str| u16::from_str_radix(text.get(..ESCAPE)?.strip_prefix(r"\u")?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let (before, escape) = rest.split_at(at);
+        let (kept, length) = match (unit(escape), escape.get(ESCAPE..).and_then(unit)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (None, 2 * ESCAPE),
+            (Some(0xd800..=0xdfff), _) => (Some(r"\ufffd"), ESCAPE),
+            _ => (None, if escape.starts_with(r"\\") { 2 } else { 1 }),
+        };
+        mended.extend([before, kept.unwrap_or(&escape[..length])]);
+        rest = &escape[length..];
+    }
+    mended + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Object;
+
+    #[test]
+    fn only_the_members_that_were_set_change() {
+        let mut object = Object::new("{ \"z\" : 1.0e2, \"a\":[ 1 ] , \"m\":2 }\n").unwrap();
+        assert_eq!(object.changed(), None);
+        [("a", "null"), ("new", "1"), ("m", "\"x\"")]
+            .into_iter()
+            .for_each(|(key, json)| object.set(key, json));
+        assert_eq!(object.changed().unwrap(), "{ \"z\" : 1.0e2, \"a\":null , \"m\":\"x\" ,\"new\":1}\n");
+    }
+
+    #[test]
+    fn an_empty_object_can_gain_members() {
+        let mut object = Object::new("{}").unwrap();
+        ["b", "a"].into_iter().for_each(|key| object.set(key, "1"));
+        assert_eq!(object.changed().unwrap(), r#"{"a":1,"b":1}"#);
+    }
+}
