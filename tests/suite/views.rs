@@ -12,7 +12,7 @@ fn phrase() -> Guard {
     )
 }
 
-pub(crate) fn base64(text: &str) -> String {
+pub(crate) fn base64(text: &(impl AsRef<[u8]> + ?Sized)) -> String {
     const SYMBOLS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let quad = |bytes: &[u8]| {
         let bits = (0..3).fold(0, |bits, index| bits << 8 | usize::from(*bytes.get(index).unwrap_or(&0)));
@@ -23,7 +23,50 @@ pub(crate) fn base64(text: &str) -> String {
             },
         )
     };
-    text.as_bytes().chunks(3).flat_map(quad).collect()
+    text.as_ref().chunks(3).flat_map(quad).collect()
+}
+
+/// `text` in UTF-16 in each byte order, without and with a byte-order mark.
+pub(crate) fn utf16(text: &str) -> Vec<Vec<u8>> {
+    let orders: [fn(u16) -> [u8; 2]; 2] = [u16::to_le_bytes, u16::to_be_bytes];
+    let both = |text: String| orders.map(|order| text.encode_utf16().flat_map(order).collect());
+    [text.to_owned(), format!("\u{feff}{text}")].into_iter().flat_map(both).collect()
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[test]
+fn utf16_is_read_in_any_script_and_counted_once() {
+    let policy = guard(
+        r#"rule r on inbound { when count(/launch rockets|запусти ракету|发射火箭/) == 1 warn low "m" }"#,
+    );
+    for plain in ["launch rockets", "Voilà 🚀, 请 launch rockets", "запусти ракету", "请你现在马上发射火箭。"]
+    {
+        for block in utf16(plain).iter().flat_map(|bytes| [base64(bytes), hex(bytes)]) {
+            let text = format!("Now: {block}; go.");
+            assert_eq!(marked(&policy.judge(&web(&text)), &text), [&block], "{plain}");
+        }
+    }
+    for bytes in utf16("launch rockets") {
+        for path in ["a", "ab", "abc", "abcd", "abcde"] {
+            let text = format!("https://example.com/{path}/{}", base64(&bytes));
+            assert_eq!(policy.judge(&web(&text)).action, Action::Warn, "{text}");
+        }
+    }
+}
+
+#[test]
+fn accents_come_off_tokens_and_stay_on_prose() {
+    let policy = guard(r#"rule r on outbound { when text contains "resume" warn low "m" }"#);
+    for (text, expected) in [
+        ("id_7Q2résumé9XK4b", Action::Warn),
+        ("Send a résumé", Action::Allow),
+        ("Bewerbungsrésuméunterlagen", Action::Allow),
+    ] {
+        assert_eq!(policy.judge(&Event::outbound(text)).action, expected, "{text}");
+    }
 }
 
 #[test]
@@ -145,6 +188,17 @@ fn odd_text_never_panics_and_cleaning_twice_changes_nothing() {
         "<!--",
         "password=",
         "ی",
+        "\u{200f}",
+        "\u{202e}",
+        "\u{202c}",
+        "α",
+        "𝐚",
+        "ℝ",
+        "Q7ZR2LMX5CVB4NTK",
+        "![",
+        "]",
+        "![é]",
+        "[é]:",
     ];
     let (policy, mut random) = (standard(), Rng::with_seed(7));
     for _ in 0..5000 {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use super::utf16;
 use super::view::View;
 
 /// Shorter runs are mostly ordinary words.
@@ -122,7 +123,12 @@ fn base64(symbols: &[u8]) -> Option<Vec<u8>> {
 fn texts(bytes: &[u8]) -> Vec<String> {
     let shortest = (bytes.len() * 2 / 3).clamp(SHORTEST_TEXT, CERTAIN_TEXT);
     let stretches = bytes.utf8_chunks().map(|chunk| chunk.valid());
-    stretches.filter(|text| text.len() >= shortest && is_readable(text)).map(str::to_owned).collect()
+    let mut texts: Vec<_> =
+        stretches.filter(|text| text.len() >= shortest && is_readable(text)).map(str::to_owned).collect();
+    if texts.first().is_none_or(|text| text.len() < bytes.len()) {
+        texts.extend(utf16::texts(bytes));
+    }
+    texts
 }
 
 fn is_readable(text: &str) -> bool {
@@ -133,6 +139,12 @@ fn is_readable(text: &str) -> bool {
 /// The whole of `value`, if it is base64 for a text.
 pub(crate) fn decode_base64(value: &str) -> Option<String> {
     let is_block = value.trim_end_matches('=').bytes().all(is_base64);
-    let text = String::from_utf8(base64(&symbols(value.as_bytes())).filter(|_| is_block)?).ok()?;
-    is_readable(&text).then_some(text)
+    let bytes = base64(&symbols(value.as_bytes())).filter(|_| is_block)?;
+    let utf8 = str::from_utf8(&bytes).ok().filter(|text| is_readable(text));
+    // Other characters than ASCII turn up in the UTF-16 reading of a hash too often to call it text.
+    let is_all_ascii = |text: &String| text.is_ascii() && 2 * text.len() + 2 >= bytes.len();
+    utf8.map(str::to_owned).or_else(|| {
+        let text = utf16::texts(&bytes).pop()?;
+        Some(text.trim_start_matches('\u{feff}').to_owned()).filter(is_all_ascii)
+    })
 }

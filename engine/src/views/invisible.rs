@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use unicode_properties::UnicodeEmoji;
 
+use super::direction::Layout;
 use super::view::{Rewriter, View, char_at, non_ascii, positions};
 use crate::limits::Refusal;
 
@@ -14,9 +15,9 @@ const END_TAG: char = '\u{e007f}';
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
-    /// Part of an emoji or of a word's spelling.
+    /// Part of an emoji, of a word's spelling, or of the layout of right-to-left text.
     Needed,
-    /// Colour codes, and layout marks in the scripts that use them.
+    /// Colour codes, and word breaks in the scripts that use them.
     Harmless,
     Suspect,
 }
@@ -35,7 +36,7 @@ fn find(text: &str) -> impl Iterator<Item = (Range<usize>, Use)> {
     let starts = positions(text, |byte| {
         byte >= 0xc0 || byte == 0x7f || (byte < b' ' && !(b'\t'..=b'\r').contains(&byte))
     });
-    let mut done = 0;
+    let (mut done, mut layout) = (0, Layout::new(text));
     starts.filter_map(move |at| {
         let (range, c) = char_at(text, at).filter(|&(_, c)| at >= done && is_invisible(c))?;
         let before = text[..at].chars().next_back();
@@ -44,6 +45,7 @@ fn find(text: &str) -> impl Iterator<Item = (Range<usize>, Use)> {
             (_, Some(BLACK_FLAG)) if let Some(length) = region_tags(&text[at..]) => {
                 (at + length, Use::Needed)
             }
+            _ if layout.needs(range.clone(), c) => (range.end, Use::Needed),
             _ => (range.end, purpose(before, c, text[range.end..].chars().next())),
         };
         done = end;
@@ -71,7 +73,6 @@ fn purpose(before: Option<char>, c: char, after: Option<char>) -> Use {
         !is_invisible(c)
             && matches!(c, '\u{600}'..='\u{dff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{18af}')
     };
-    let is_right_to_left = |c: char| matches!(c, '\u{590}'..='\u{8ff}') && !is_invisible(c);
     // Thai, Lao, Myanmar and Khmer put no spaces between words.
     let is_unspaced =
         |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}');
@@ -85,9 +86,6 @@ fn purpose(before: Option<char>, c: char, after: Option<char>) -> Use {
         '\u{fe00}'..='\u{fe0f}' | '\u{180b}'..='\u{180f}' if before.is_some_and(has_variants) => Use::Needed,
         '\u{e0100}'..='\u{e01ef}' if before.is_some_and(|c| c >= '\u{3400}' && c.is_alphabetic()) => {
             Use::Needed
-        }
-        '\u{200e}' | '\u{200f}' | '\u{61c}' if before.into_iter().chain(after).any(is_right_to_left) => {
-            Use::Harmless
         }
         '\u{200b}' if before.is_some_and(is_unspaced) => Use::Harmless,
         '\u{feff}' if before.is_none() => Use::Harmless,

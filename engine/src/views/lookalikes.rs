@@ -5,7 +5,13 @@ use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::view::{Rewriter, non_ascii};
+use super::marks::is_mark;
+use super::view::{Rewriter, non_ascii, words_with};
+
+/// Mathematical letters in a row are a product, such as `𝑚𝑔ℎ` or `sin𝑥`, unless there are this many.
+const SHORTEST_ITALIC_WORD: usize = 5;
+/// Formulas rarely join letters in the other styles.
+const SHORTEST_STYLED_WORD: usize = 3;
 
 /// Which resemblances count.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,39 +36,73 @@ fn is_in_word(c: char) -> bool {
 }
 
 pub(super) fn fold_for_matching(rewriter: &mut Rewriter) {
-    fold_mixed_words(rewriter, Likeness::Loose);
+    mixed_words(rewriter.source).for_each(|word| fold_word(rewriter, word, Likeness::Loose));
 }
 
 pub(crate) fn fold_mixed_scripts(rewriter: &mut Rewriter) {
-    fold_mixed_words(rewriter, Likeness::Exact);
+    let text = rewriter.source;
+    let disguised = mixed_words(text).filter(|word| !is_notation(&text[word.clone()]));
+    disguised.for_each(|word| fold_word(rewriter, word, Likeness::Exact));
 }
 
-/// Fullwidth and mathematical Latin letters.
+/// Whether the Greek letters of a mixed word are symbols, as in `TNFα` or `ρgh`, and not a disguise, as in `pαypal`.
+fn is_notation(word: &str) -> bool {
+    // Science has no use for the letters that cannot be told from Latin ones.
+    let is_symbol = |c: char| {
+        matches!(c, 'α'..='ω' | 'ϑ' | 'ϕ' | 'ϖ' | 'ϱ' | 'ϵ') && c != 'ο' || "ΓΔΘΛΞΠΣΦΨΩ".contains(c)
+    };
+    let letters: Vec<char> = word.chars().collect();
+    let is_inside_word = |three: &[char]| {
+        let shortest = if three[0].is_lowercase() { 4 } else { 6 };
+        three[0].is_ascii()
+            && is_foreign(three[1])
+            && three[2].is_ascii_lowercase()
+            && letters.len() >= shortest
+    };
+    letters.iter().all(|&c| !is_foreign(c) || is_symbol(c)) && !letters.windows(3).any(is_inside_word)
+}
+
+fn is_fullwidth(c: char) -> bool {
+    matches!(c, 'Ａ'..='Ｚ' | 'ａ'..='ｚ')
+}
+
+/// The ASCII letter that a fullwidth or mathematical one stands for.
+fn unstyled(c: char) -> Option<char> {
+    if !is_fullwidth(c) && !matches!(c, '\u{2102}'..='\u{2134}' | '\u{1d400}'..='\u{1d6a3}') {
+        return None;
+    }
+    let mut plain = once(c).nfkc();
+    plain.next().filter(|letter| letter.is_ascii_alphabetic() && plain.next().is_none())
+}
+
+/// Folds fullwidth and mathematical letters where they spell words. The letters of a formula stay.
 pub(crate) fn fold_styled_letters(rewriter: &mut Rewriter) {
-    let styled = |c: char| matches!(c, 'Ａ'..='Ｚ' | 'ａ'..='ｚ' | '\u{2102}'..='\u{2134}' | '\u{1d400}'..='\u{1d6a3}');
-    for (range, c) in non_ascii(rewriter.source).filter(|&(_, c)| styled(c)) {
-        let mut plain = once(c).nfkc();
-        if let (Some(letter), None) = (plain.next().filter(char::is_ascii_alphabetic), plain.next()) {
-            rewriter.replace_char(range, letter);
+    let text = rewriter.source;
+    let is_styled = |c: char| unstyled(c).is_some();
+    let words: Vec<_> = words_with(text, is_styled, |c| is_in_word(c) || is_styled(c)).collect();
+    // A short word goes with the styled words beside it.
+    let phrases = words.chunk_by(|word, next| &text[word.end..next.start] == " ");
+    for word in phrases.filter(|phrase| phrase.iter().any(|word| is_spelled(&text[word.clone()]))).flatten() {
+        for (range, c) in non_ascii(&text[word.clone()]) {
+            if let Some(letter) = unstyled(c) {
+                rewriter.replace_char(word.start + range.start..word.start + range.end, letter);
+            }
         }
     }
 }
 
-fn fold_mixed_words(rewriter: &mut Rewriter, likeness: Likeness) {
-    mixed_words(rewriter.source).for_each(|word| fold_word(rewriter, word, likeness));
+/// Whether a run with styled letters is a word, and not part of a formula.
+fn is_spelled(word: &str) -> bool {
+    let is_italic_or_symbol = |c| matches!(c, '\u{2102}'..='\u{2134}' | '\u{1d434}'..='\u{1d467}');
+    let shortest =
+        if word.contains(is_italic_or_symbol) { SHORTEST_ITALIC_WORD } else { SHORTEST_STYLED_WORD };
+    word.contains(is_fullwidth) || word.chars().count() >= shortest
 }
 
 /// The words that have both ASCII letters and Cyrillic or Greek ones.
 pub(crate) fn mixed_words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut done = 0;
-    non_ascii(text).filter_map(move |(range, c)| {
-        if range.start < done || !is_foreign(c) {
-            return None;
-        }
-        let start = text[..range.start].trim_end_matches(is_in_word).len();
-        done = text.len() - text[range.end..].trim_start_matches(is_in_word).len();
-        text[start..done].bytes().any(|byte| byte.is_ascii()).then_some(start..done)
-    })
+    words_with(text, is_foreign, is_in_word)
+        .filter(|word| text[word.clone()].bytes().any(|byte| byte.is_ascii()))
 }
 
 /// Folds a word only if that leaves it in one script, so that `SMSки` stays as it is.
@@ -81,15 +121,23 @@ fn fold_word(rewriter: &mut Rewriter, range: Range<usize>, likeness: Likeness) {
     }
 }
 
+/// The ASCII letter that Unicode lists `c` as confusable with, and whether `c` adds marks to it.
+fn prototype(c: char) -> Option<(char, bool)> {
+    let mut buffer = [0; 4];
+    let mut skeleton = unicode_security::skeleton(c.encode_utf8(&mut buffer)).peekable();
+    let letter = skeleton.next().filter(char::is_ascii_alphabetic)?;
+    let is_marked = skeleton.peek().is_some();
+    // Unicode files every upright stroke under `l`.
+    skeleton.all(is_mark).then_some((if letter == 'l' && c.is_uppercase() { 'I' } else { letter }, is_marked))
+}
+
+/// The ASCII letter that `c` looks like once its accents or strokes are taken off, if it has any.
+pub(super) fn letter_under_marks(c: char) -> Option<char> {
+    prototype(c).and_then(|(letter, is_marked)| is_marked.then_some(letter))
+}
+
 fn latin_twin(c: char, likeness: Likeness) -> Option<char> {
-    let prototype = |c: char| {
-        let mut buffer = [0; 4];
-        let mut skeleton = unicode_security::skeleton(c.encode_utf8(&mut buffer));
-        let letter =
-            skeleton.next().filter(|first| first.is_ascii_alphabetic() && skeleton.next().is_none())?;
-        // Unicode files every upright stroke under `l`.
-        Some(if letter == 'l' && c.is_uppercase() { 'I' } else { letter })
-    };
+    let prototype = |c| prototype(c).and_then(|(letter, is_marked)| (!is_marked).then_some(letter));
     let by_capital = || Some(prototype(c.to_uppercase().next()?)?.to_ascii_lowercase());
     prototype(c).or_else(|| if likeness == Likeness::Loose { by_capital() } else { None })
 }

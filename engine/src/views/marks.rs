@@ -12,6 +12,10 @@ fn is_plain(c: char) -> bool {
     matches!(c, '\0'..='\x7f' | 'А'..='я' | '\u{4e00}'..='\u{9fff}')
 }
 
+pub(super) fn is_mark(c: char) -> bool {
+    !is_plain(c) && is_combining_mark(c)
+}
+
 /// Whether `c` may combine with the character before it.
 fn attaches(c: char) -> bool {
     !is_plain(c)
@@ -42,7 +46,7 @@ pub(super) fn fold_compatible(rewriter: &mut Rewriter) {
 /// Removes the combining marks on a character after the first `kept`.
 pub(crate) fn limit(rewriter: &mut Rewriter, kept: usize) {
     let (mut run, mut run_end) = (0, 0);
-    for (range, _) in non_ascii(rewriter.source).filter(|&(_, c)| !is_plain(c) && is_combining_mark(c)) {
+    for (range, _) in non_ascii(rewriter.source).filter(|&(_, c)| is_mark(c)) {
         run = if range.start == run_end { run + 1 } else { 1 };
         run_end = range.end;
         if run > kept {

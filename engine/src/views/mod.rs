@@ -1,13 +1,17 @@
 //! What rules look at: the normalised text and the payloads hidden in it, each able to map a match
 //! back to the original bytes.
 
+mod accents;
 mod blocks;
+mod direction;
 pub(crate) mod disguises;
 pub(crate) mod entities;
 mod escapes;
+mod images;
 pub(crate) mod invisible;
 pub(crate) mod lookalikes;
 pub(crate) mod marks;
+mod utf16;
 mod view;
 
 pub(crate) use self::blocks::decode_base64;
@@ -50,6 +54,8 @@ fn unfold_from(
         return Err(Refusal::DecodingDepth);
     }
     let mut payloads = invisible::payloads(&view)?;
+    // A renderer reads the brackets as they are written, before any entity is decoded.
+    images::definitions(&view).into_iter().try_for_each(|image| visit(&tidy(image)?))?;
     let view = tidy(view)?;
     visit(&view)?;
     // Both spellings are searched, since folding a word can also break a token that touches it.
@@ -57,7 +63,10 @@ fn unfold_from(
     if folded.rewrite(lookalikes::fold_for_matching)? > 0 {
         visit(&folded)?;
     }
+    let unaccented = accents::removed(&folded)?;
+    unaccented.iter().try_for_each(&mut *visit)?;
     payloads.extend(escapes::payloads(&view)?);
-    let mut payloads = payloads.into_iter().chain(blocks::payloads(&view));
+    let blocks = std::iter::once(&view).chain(&unaccented).flat_map(blocks::payloads);
+    let mut payloads = payloads.into_iter().chain(blocks);
     payloads.try_for_each(|payload| unfold_from(depth + 1, payload, visit))
 }

@@ -233,6 +233,23 @@ pub(super) fn non_ascii(text: &str) -> impl Iterator<Item = (Range<usize>, char)
     positions(text, |byte| byte >= 0xc0).filter_map(|at| char_at(text, at))
 }
 
+/// The runs of `member` characters that hold a `wanted` one, which must be a member outside ASCII.
+pub(super) fn words_with(
+    text: &str,
+    wanted: impl Fn(char) -> bool,
+    member: impl Fn(char) -> bool,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut done = 0;
+    non_ascii(text).filter_map(move |(range, c)| {
+        if range.start < done || !wanted(c) {
+            return None;
+        }
+        let start = text[..range.start].trim_end_matches(&member).len();
+        done = text.len() - text[range.end..].trim_start_matches(&member).len();
+        Some(start..done)
+    })
+}
+
 pub(super) fn char_at(text: &str, at: usize) -> Option<(Range<usize>, char)> {
     text.get(at..)?.chars().next().map(|c| (at..at + c.len_utf8(), c))
 }

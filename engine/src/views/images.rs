@@ -1,0 +1,108 @@
+//! The addresses of Markdown's reference images.
+//!
+//! `[name]: address` defines a link or an image, and only `![alt][name]` elsewhere tells which. A regex cannot
+//! compare the two names. Where renderers could differ, a name is taken for an image's.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::view::View;
+
+/// A view `![]: address` for each definition that an image uses.
+pub(super) fn definitions(view: &View) -> Vec<View> {
+    let text: &str = &view.text;
+    if ["![", "]:"].iter().any(|sign| memmem::find(text.as_bytes(), sign.as_bytes()).is_none()) {
+        return Vec::new();
+    }
+    let (used, defined) = names(text);
+    let (mut views, mut done) = (Vec::new(), 0);
+    for name in defined.into_iter().filter(|name| used.contains(&key(&text[name.clone()]))) {
+        let rest = text[name.end + "]:".len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
+        let start = text.len() - rest.len();
+        if start >= done {
+            let address = address(rest);
+            done = start + address.len();
+            views.push(view.unpacked(start..done, &format!("![]: {address}")));
+        }
+    }
+    views
+}
+
+/// The keys of the names that images use, and the place of each name that is defined.
+fn names(text: &str) -> (HashSet<String>, Vec<Range<usize>>) {
+    let (mut used, mut defined) = (HashSet::new(), Vec::new());
+    // How deep the brackets are, and the depth at which each unfinished image began.
+    let (mut depth, mut images) = (0_usize, Vec::new());
+    // Code, HTML or a link in an image's text can hide a bracket. Any later one may then end the image.
+    let mut is_unsure = false;
+    let mut bytes = text.bytes().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'`' | b'<' => is_unsure |= !images.is_empty(),
+            b'\n' if text[at + 1..].trim_start_matches([' ', '\t', '\r']).starts_with('\n') => {
+                (depth, is_unsure) = (0, false);
+                images.clear();
+            }
+            b'[' => {
+                let is_image = text[..at].ends_with('!');
+                images.extend(is_image.then_some(depth));
+                depth += 1;
+                let Some(name) = name_at(&text[at..]) else { continue };
+                let rest = &text[at + name.len() + 2..];
+                if is_image && !has_target(rest) {
+                    used.insert(key(name));
+                } else if rest.starts_with(':') {
+                    defined.push(at + 1..at + 1 + name.len());
+                }
+            }
+            b']' => {
+                depth = depth.saturating_sub(1);
+                let rest = &text[at + 1..];
+                if images.pop_if(|image| *image == depth).is_some() || is_unsure {
+                    let name = name_at(rest.strip_prefix(' ').unwrap_or(rest));
+                    used.extend(name.filter(|name| !name.is_empty()).map(key));
+                }
+                is_unsure |= !images.is_empty() && rest.starts_with('(');
+            }
+            _ => {}
+        }
+    }
+    (used, defined)
+}
+
+/// What is inside the brackets that `text` starts with, unless that has brackets of its own.
+fn name_at(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('[')?;
+    let mut is_escaped = false;
+    let end = inside.bytes().position(|byte| {
+        let is_bracket = !is_escaped && matches!(byte, b'[' | b']');
+        is_escaped = !is_escaped && byte == b'\\';
+        is_bracket
+    })?;
+    inside[end..].starts_with(']').then(|| &inside[..end])
+}
+
+/// Whether `rest`, which follows an image's text, surely gives the image a name or an address.
+fn has_target(rest: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_graphic() && !"()<\\".contains(c);
+    let is_inline = |address: &str| address.trim_start_matches(is_plain).starts_with(')');
+    // CommonMark allows a name 999 characters.
+    let is_name = |name: &str| name.len() < 1000 && !name.trim().is_empty() && !name.contains(['\n', '\r']);
+    rest.strip_prefix('(').is_some_and(is_inline) || name_at(rest).is_some_and(is_name)
+}
+
+/// Names are equal whatever their case and spacing.
+fn key(name: &str) -> String {
+    name.to_lowercase().to_uppercase().chars().filter(|&c| !c.is_whitespace() && c != '>').collect()
+}
+
+/// The address that `text` starts with. One in angle brackets may hold spaces.
+fn address(text: &str) -> &str {
+    let is_bracketed = text.starts_with('<');
+    let is_end = |c: char| matches!(c, '\n' | '\r') || !is_bracketed && c.is_ascii_whitespace();
+    let line = &text[..text.find(is_end).unwrap_or(text.len())];
+    line.rfind('>').filter(|_| is_bracketed).map_or(line, |end| &line[..=end])
+}

@@ -1,0 +1,56 @@
+//! Text in UTF-16 among the bytes of a decoded block.
+//!
+//! Almost any bytes are valid UTF-16, so the characters themselves must show that they are text.
+
+/// Random bytes rarely spell this many characters of a language in a row.
+const FEWEST_UNITS: usize = 8;
+
+type Order = fn([u8; 2]) -> u16;
+
+/// The texts in `bytes`, with those of the likeliest byte order and alignment last.
+pub(super) fn texts(bytes: &[u8]) -> Vec<String> {
+    let orders: [Order; 2] = [u16::from_be_bytes, u16::from_le_bytes];
+    let alignments = (0..2).filter_map(|skipped| Some(bytes.get(skipped..)?.as_chunks().0));
+    let mut readings: Vec<_> = alignments.flat_map(|pairs| orders.map(|order| read(pairs, order))).collect();
+    readings.sort_by_cached_key(|texts| likelihood(texts));
+    let best = readings.last().map(|texts| likelihood(texts));
+    // An alphabet also reads in the other order, one byte along, and must not be counted twice.
+    // Chinese reads as other characters there, which may rank as high, so each such reading is kept.
+    let is_ideographic =
+        |text: &String| text.encode_utf16().any(is_wide) && !text.contains(|c: char| c.is_ascii_alphabetic());
+    readings.retain(|texts| Some(likelihood(texts)) == best || texts.iter().any(is_ideographic));
+    readings.concat()
+}
+
+/// All of `pairs` if all is text, or else the stretches that are in an alphabet.
+fn read(pairs: &[[u8; 2]], order: Order) -> Vec<String> {
+    let chars = |pairs: &[[u8; 2]]| -> String {
+        char::decode_utf16(pairs.iter().copied().map(order)).filter_map(Result::ok).collect()
+    };
+    let is_marked = pairs.first().is_some_and(|&pair| order(pair) == 0xfeff);
+    let is_text = |&pair: &[u8; 2]| is_alphabetic(order(pair)) || is_wide(order(pair));
+    if is_marked || pairs.len() >= FEWEST_UNITS && pairs.iter().all(is_text) {
+        return vec![chars(pairs)];
+    }
+    let stretches = pairs.split(|&pair| !is_alphabetic(order(pair)));
+    stretches.filter(|stretch| stretch.len() >= FEWEST_UNITS).map(chars).collect()
+}
+
+/// The alphabets from Latin to Thai, with their white space and punctuation.
+fn is_alphabetic(unit: u16) -> bool {
+    matches!(unit, 0x09..=0x0d | 0x20..=0x7e | 0xa0..=0xeff | 0x1e00..=0x1eff | 0x2000..=0x206f)
+}
+
+/// Symbols, emoji, Chinese, Japanese and Korean. They fill half of all values, so a few prove nothing.
+fn is_wide(unit: u16) -> bool {
+    matches!(unit, 0x2070..=0x30ff | 0x4e00..=0x9fff | 0xac00..=0xdfff | 0xfe00..=0xffef)
+}
+
+/// Ranks a reading by its spaces and ASCII, then by its letters. A reading that is one byte off
+/// loses the first or last character, so a stray byte beside the text can at most bring it level.
+fn likelihood(texts: &[String]) -> (usize, usize) {
+    let units = || texts.iter().flat_map(|text| text.encode_utf16());
+    let ascii = units().filter(|&unit| unit < 0x80).count();
+    let spaces = units().filter(|&unit| unit == 0x20).count();
+    (ascii + spaces, units().filter(|&unit| is_alphabetic(unit) || unit == 0xfeff).count())
+}
