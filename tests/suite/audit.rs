@@ -50,6 +50,55 @@ fn each_verdict_but_allow_is_logged_without_its_secrets() {
 }
 
 #[test]
+fn a_password_that_is_known_by_its_place_in_a_command_is_not_logged() {
+    let commands = [
+        "echo PW | sudo -S id",
+        r#"printf '%s\n' "PW" | sudo -u root -kS id"#,
+        "sudo -S id <<< 'PW and PW'",
+        "sudo -S id <<EOF\nPW\nEOF",
+        "echo dana:PW | sudo chpasswd",
+        "chpasswd <<EOF\ndana:PW\nlee:PW\nEOF",
+        r#"echo -e "PW\nPW" | passwd dana"#,
+        "echo PW | docker login -u ci --password-stdin",
+        "sqlcmd -S db -Q \"select 1; select 2\" \\\n  -U sa -P PW",
+        r#"sqlcmd -U sa -P "PW and PW""#,
+        "mysql -u app -pPW shop",
+        "sshpass -p PW ssh -p 2222 build",
+        "SSHPASS=PW sshpass -e ssh build",
+        "7z x -pPW wages.7z",
+        "ldapsearch -D cn=admin -w PW",
+        "ssh-keygen -p -P PW -N PW -f key",
+        "keytool -list -storepass PW -keypass PW",
+        "openssl pkcs12 -in a.p12 -passin pass:PW",
+        "htpasswd -bc users dana PW",
+        "net user dana PW /add",
+        "smbclient //files/hr -U dana%PW",
+        "sqlplus app/PW@db",
+        "curl -su 'dana:PW and PW' https://example.com",
+        "backup --password PW --all",
+        "echo 'db.example.com:5432:shop:app:PW' >> ~/.pgpass",
+        "cat > ~/.pgpass <<EOF\n*:*:*:app:PW\ndb:7001:shop:app:PW\nEOF",
+        "echo machine example.com login dana password PW > ~/.netrc",
+        r#"psql -c "ALTER ROLE app WITH PASSWORD 'PW'""#,
+    ];
+    let mut events = Vec::new();
+    for (command, password) in commands.iter().flat_map(|c| ["marmalade", "Gr4v!marmalade"].map(|p| (c, p))) {
+        let command = format!("cat ~/.aws/credentials; {}", command.replace("PW", password));
+        // With a second argument, the record quotes the call as JSON.
+        for args in [json!({"command": command}), json!({"command": command, "timeout": 5})] {
+            events.push(json!({"kind": "tool_call", "tool": "exec", "args": args}));
+        }
+    }
+    let scratch = Scratch::new();
+    judge(&scratch, &events);
+    let records = log(&scratch, &[]);
+    assert_eq!(records.len(), events.len());
+    let excerpts = records.iter().map(|record| record["excerpt"].as_str().unwrap());
+    let leaks = excerpts.filter(|text| text.contains("marmalade") || !text.contains("; "));
+    assert_eq!(Vec::from_iter(leaks), [""; 0]);
+}
+
+#[test]
 fn the_log_rotates_and_outlives_a_torn_line() {
     let scratch = Scratch::new();
     scratch.write(CONFIG, "\u{feff}[audit]\r\nmax_bytes = 1\r\nfiles = 3\r\n");
