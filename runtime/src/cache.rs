@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 use crate::digest::hex;
 use crate::private::{is_private, make_private};
+use crate::regular;
 
 const EXTENSION: &str = "policy";
 const ENTRIES_KEPT: usize = 16;
@@ -75,7 +76,7 @@ impl Entry {
 
 /// An entry fills a thousand ordinary pages, and faulting them in would take as long as all the rest of a hook.
 fn read_into_huge_pages(path: &Path) -> Option<Bytes> {
-    let mut file = File::open(path).ok()?;
+    let mut file = regular::open(path, File::options().read(true)).ok()?;
     let length = usize::try_from(file.metadata().ok()?.len()).ok()?;
     let mut pages = MmapMut::map_anon(length.checked_next_multiple_of(HUGE_PAGE_BYTES)?).ok()?;
     #[cfg(target_os = "linux")]

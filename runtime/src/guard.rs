@@ -153,7 +153,7 @@ impl Guard {
 
     /// Logs each verdict other than allow in `folder`, and tells of incidents as `settings` say.
     pub fn with_audit(self, folder: impl Into<PathBuf>, settings: Settings) -> Self {
-        Self { audit: Some(Audit { settings, folder: folder.into() }), machine: OnceLock::new(), ..self }
+        Self { audit: Some(Audit::new(settings, folder.into())), machine: OnceLock::new(), ..self }
     }
 
     /// Exports its verdicts, its calls to the judge, its scans and the number of its alerts.

@@ -31,6 +31,7 @@ mod mask;
 mod policy_files;
 mod private;
 mod records;
+mod regular;
 mod resolver;
 mod scan;
 mod settings;

@@ -1,13 +1,13 @@
 //! Describes this machine to the engine.
 
 use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use etcetera::BaseStrategy;
 use ravelin_engine::Machine;
 use serde::Deserialize;
 
-use crate::links;
+use crate::{links, regular};
 
 /// `policy` is the path of the policy in force, unless that is built in. `others` are the guard's further files.
 pub(crate) fn describe<'p>(policy: Option<&Path>, others: impl Iterator<Item = &'p Path>) -> Machine {
@@ -48,6 +48,9 @@ fn moved_hook_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     struct Receipt {
         guarded: Vec<PathBuf>,
     }
-    let read = |entry: fs::DirEntry| serde_json::from_slice::<Receipt>(&fs::read(entry.path()).ok()?).ok();
+    let read = |entry: fs::DirEntry| {
+        let file = regular::open(&entry.path(), fs::File::options().read(true)).ok()?;
+        serde_json::from_reader::<_, Receipt>(io::BufReader::new(file)).ok()
+    };
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(read).flat_map(|receipt| receipt.guarded)
 }

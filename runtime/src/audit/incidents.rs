@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Record;
-use crate::private;
+use crate::{private, regular};
 
 /// The agent reads this file back, so a line holds only the policy's words and none of the event's.
 pub(super) fn append(workspace: &Path, record: &Record) -> io::Result<()> {
@@ -22,5 +22,5 @@ pub(super) fn append(workspace: &Path, record: &Record) -> io::Result<()> {
         "\n- {clock} UTC, Ravelin: {} on {}{source}, by {rules}. `ravelin log` has the details.\n",
         record.action, record.kind
     );
-    private::appending().open(path)?.write_all(line.as_bytes())
+    regular::open(&path, &mut private::appending())?.write_all(line.as_bytes())
 }

@@ -1,11 +1,19 @@
 //! The audit log: JSON Lines in a few files, of which the oldest gives way.
+//!
+//! A writer never waits. It adds its line with one appending write, which needs no lock. `audit.lock` only keeps a
+//! rotation from overlapping another, or a reader that is opening the files.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Record;
-use crate::{private, settings};
+use crate::{private, regular, settings};
+
+/// A rotation is only a few renames. Whoever holds the lock for longer is not rotating.
+const READERS_WAIT: Duration = Duration::from_secs(1);
 
 /// The audit log in one folder.
 #[derive(Clone, Debug)]
@@ -24,22 +32,42 @@ impl AuditLog {
         self.folder.join(if number == 0 { "audit.jsonl".to_owned() } else { format!("audit.{number}.jsonl") })
     }
 
-    /// Held while a line is added or the files move up.
-    fn lock(&self) -> io::Result<File> {
-        let lock = private::appending().open(self.folder.join("audit.lock"))?;
-        lock.lock().map(|()| lock)
+    /// The log's paths, the newest first. One that a pipe or the like has taken is skipped, so no record goes into it.
+    fn usable_paths(&self) -> impl Iterator<Item = PathBuf> {
+        (0..=u8::MAX).map(|number| self.path(number)).filter(|path| !regular::is_special(path))
     }
 
-    pub(super) fn append(&self, record: &Record, settings: &settings::Audit) -> io::Result<()> {
-        private::create_folder(&self.folder)?;
-        let (mut line, _lock) = (serde_json::to_string(record)? + "\n", self.lock()?);
-        let size = fs::metadata(self.path(0)).map_or(0, |file| file.len());
-        if size > 0 && size + line.len() as u64 > settings.max_bytes {
-            let mut present =
-                (1..settings.files.max(2)).rev().filter(|&number| self.path(number - 1).exists());
-            present.try_for_each(|number| fs::rename(self.path(number - 1), self.path(number)))?;
+    /// `None` if someone else holds the lock.
+    fn try_lock(&self) -> io::Result<Option<File>> {
+        let lock = regular::open(&self.folder.join("audit.lock"), &mut private::appending())?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
         }
-        let (mut file, mut last) = (private::appending().open(self.path(0))?, [b'\n']);
+    }
+
+    /// Moves each file up if the newest is full. While the lock is held, that is left to a later writer.
+    pub(super) fn rotate(&self, settings: &settings::Audit) -> io::Result<()> {
+        let is_full = || {
+            let newest = self.usable_paths().next().and_then(|path| path.metadata().ok());
+            newest.is_some_and(|file| file.len() >= settings.max_bytes.max(1))
+        };
+        if !is_full() {
+            return Ok(());
+        }
+        // Another writer may have rotated since the first look.
+        let Some(_lock) = self.try_lock()?.filter(|_| is_full()) else { return Ok(()) };
+        let paths = Vec::from_iter(self.usable_paths().take(settings.files.max(2).into()));
+        let mut moves = paths.array_windows().rev().filter(|[from, _]| from.exists());
+        moves.try_for_each(|[from, to]| fs::rename(from, to))
+    }
+
+    pub(super) fn append(&self, record: &Record) -> io::Result<()> {
+        private::create_folder(&self.folder)?;
+        let newest = self.usable_paths().next().unwrap_or_else(|| self.path(0));
+        let mut file = regular::open(&newest, &mut private::appending())?;
+        let (mut line, mut last) = (serde_json::to_string(record)? + "\n", [b'\n']);
         // A full disk may have cut the last line short, and this one must not be lost with it.
         if file.seek(SeekFrom::End(-1)).is_ok() && file.read_exact(&mut last).is_ok() && last != *b"\n" {
             line.insert(0, '\n');
@@ -47,26 +75,43 @@ impl AuditLog {
         file.write_all(line.as_bytes())
     }
 
-    /// Every record, the oldest first. A line that is none gives an error that names it, and the rest follow.
+    /// Every record, the oldest first. A line that is no record, or a path that is no regular file, gives an
+    /// [`InvalidData`](io::ErrorKind::InvalidData) error that names it, and the rest follow.
     pub fn records(&self) -> io::Result<impl Iterator<Item = io::Result<Record>> + use<>> {
-        let _lock = self.path(0).exists().then(|| self.lock().ok());
+        let _lock = self.usable_paths().any(|path| path.exists()).then(|| self.lock_for_reading());
         let paths = (0..=u8::MAX).rev().map(|number| self.path(number)).filter(|path| path.exists());
-        let files = paths
-            .map(|path| Ok((BufReader::new(File::open(&path)?), path)))
-            .collect::<io::Result<Vec<_>>>()?;
-        Ok(files.into_iter().flat_map(|(file, path)| {
-            let lines = (1..)
-                .zip(file.split(b'\n'))
-                .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
-            lines.map(move |(number, line): (usize, _)| {
-                let line = line?;
-                let record =
-                    serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))
-                        .ok()
-                        .filter(Record::is_readable);
-                let problem = || format!("{}:{number} is not a record of format 1", path.display());
-                record.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, problem()))
-            })
-        }))
+        let (mut files, mut faults) = (Vec::new(), Vec::new());
+        for path in paths {
+            match regular::open(&path, File::options().read(true)) {
+                Ok(file) => files.push((file, path)),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => faults.push(Err(error)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(faults.into_iter().chain(files.into_iter().flat_map(|(file, path)| records_in(file, path))))
     }
+
+    fn lock_for_reading(&self) -> Option<File> {
+        let start = Instant::now();
+        loop {
+            match self.try_lock() {
+                Ok(None) if start.elapsed() < READERS_WAIT => thread::sleep(Duration::from_millis(5)),
+                outcome => return outcome.ok().flatten(),
+            }
+        }
+    }
+}
+
+fn records_in(file: File, path: PathBuf) -> impl Iterator<Item = io::Result<Record>> {
+    let lines = (1..)
+        .zip(BufReader::new(file).split(b'\n'))
+        .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+    lines.map(move |(number, line): (usize, _)| {
+        let line = line?;
+        let record = serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))
+            .ok()
+            .filter(Record::is_readable);
+        let problem = || format!("{}:{number} is not a record of format 1", path.display());
+        record.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, problem()))
+    })
 }

@@ -11,6 +11,7 @@ use ravelin_engine::state::{Charge, Transaction};
 use ravelin_engine::{Action, Effect, Event, Finding, Kind, Severity, Timestamp, Verdict};
 
 pub use self::log::AuditLog;
+use self::notify::Notifier;
 pub use self::record::Record;
 use crate::alerts::{Alert, AlertSource, enumerate};
 use crate::judging::STATE_UNAVAILABLE;
@@ -23,9 +24,14 @@ const QUIET_SECONDS: u32 = 600;
 pub(crate) struct Audit {
     pub settings: Settings,
     pub folder: PathBuf,
+    notifier: Notifier,
 }
 
 impl Audit {
+    pub(crate) fn new(settings: Settings, folder: PathBuf) -> Self {
+        Self { settings, folder, notifier: Notifier::default() }
+    }
+
     /// What cannot be done becomes a note in the verdict, whose action stands.
     pub(crate) fn report(&self, guard: &Guard, event: &Event, verdict: &mut Verdict) {
         if verdict.action == Action::Allow {
@@ -33,10 +39,13 @@ impl Audit {
         }
         let (Settings { audit, incidents, notify, .. }, record) =
             (&self.settings, Record::new(event, verdict, guard.mask()));
-        let logged = if audit.enabled { AuditLog::new(&self.folder).append(&record, audit) } else { Ok(()) };
+        let log = AuditLog::new(&self.folder);
+        let (rotated, logged) =
+            if audit.enabled { (log.rotate(audit), log.append(&record)) } else { (Ok(()), Ok(())) };
+        let is_news = |channel, quiet| is_store_down(verdict) || is_news(guard, channel, &record, quiet);
         let (mut noted, mut sent) = (Ok(()), Ok(()));
         if let Some(incidents) = incidents.as_ref().filter(|_| record.severity >= Severity::High) {
-            noted = if is_news(guard, "incident", &record, QUIET_SECONDS) {
+            noted = if is_news("incident", QUIET_SECONDS) {
                 incidents::append(&incidents.workspace, &record)
             } else {
                 Ok(())
@@ -44,11 +53,8 @@ impl Audit {
         }
         if let Some(notify) = notify.as_ref().filter(|_| is_serious(guard, event, verdict)) {
             let quiet = notify.quiet_seconds.unwrap_or(QUIET_SECONDS);
-            sent = if is_news(guard, "notice", &record, quiet) {
-                notify::run(&notify.command, &record)
-            } else {
-                Ok(())
-            };
+            sent =
+                if is_news("notice", quiet) { self.notifier.run(&notify.command, &record) } else { Ok(()) };
         }
         let raised = if is_serious(guard, event, verdict) && !is_store_down(verdict) {
             guard.state().alerts().queue(&self.alert(guard, &record)).map_err(std::io::Error::other)
@@ -58,8 +64,10 @@ impl Audit {
         let outcomes = [
             ("alert", "The alert was not raised", raised),
             ("log", "The audit log was not written", logged),
+            ("log", "The audit log was not rotated", rotated),
             ("incidents", "The incident was not noted", noted),
             ("notify", "The notify command failed", sent),
+            ("notify", "An earlier notify command failed", self.notifier.take_late_failure()),
         ];
         let failures = outcomes.into_iter().filter_map(|(name, what, outcome)| {
             Some(Finding::new(&format!("audit.{name}"), Effect::Note, format!("{what}: {}", outcome.err()?)))

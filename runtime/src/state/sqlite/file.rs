@@ -6,18 +6,21 @@ use std::{fs, io};
 
 use rusqlite::{Connection, OpenFlags};
 
-use crate::private;
 use crate::state::other_format;
+use crate::{private, regular};
 
 pub(super) type Error = Box<dyn std::error::Error>;
 
 /// "RVLN".
 const APPLICATION: u32 = 0x5256_4c4e;
 const FORMAT: u32 = 1;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// `None` if there is no database yet, unless it `may_create` one.
 pub(super) fn open(path: &Path, may_create: bool) -> Result<Option<Connection>, Error> {
+    // SQLite opens the files beside the database too, and would wait on a pipe.
+    for extension in ["db", "db-journal", "db-wal", "db-shm"] {
+        regular::check(&path.with_extension(extension))?;
+    }
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && may_create => create(path)?,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -32,7 +35,8 @@ pub(super) fn open(path: &Path, may_create: bool) -> Result<Option<Connection>, 
         path,
         OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
     )?;
-    connection.busy_timeout(LONGEST_WAIT)?;
+    // `Shared` does the waiting.
+    connection.busy_timeout(Duration::ZERO)?;
     let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
     match (pragma("application_id")?, pragma("user_version")?) {
         (APPLICATION, FORMAT) => {}

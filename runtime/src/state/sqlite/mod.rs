@@ -1,50 +1,34 @@
 //! The store in a file, which the processes of one machine share.
 
+mod connection;
 mod file;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
 
 use ravelin_engine::state::{
     Charge, Intent, Label, Mark, RESERVATION_LIFETIME, Reading, Settlement, Transaction,
 };
 use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavior, params};
 
-use super::{Edit, StateError, Store, local_error};
+use self::connection::Shared;
+use super::{Edit, StateError, Store};
 
 const SWEEP_INTERVAL: i64 = 60_000;
 
 #[derive(Debug)]
-pub(super) struct Sqlite {
-    path: PathBuf,
-    connection: Mutex<Option<Connection>>,
-}
+pub(super) struct Sqlite(Shared);
 
 impl Sqlite {
     pub(super) fn new(folder: &Path) -> Self {
-        Self { path: folder.join("state.db"), connection: Mutex::default() }
-    }
-
-    /// `None` if there is no database, and none is to be made.
-    fn with<T>(
-        &self,
-        may_create: bool,
-        work: impl FnOnce(&mut Connection) -> Result<T>,
-    ) -> Result<Option<T>, StateError> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        if connection.is_none() {
-            *connection =
-                file::open(&self.path, may_create).map_err(|error| local_error(&self.path, error))?;
-        }
-        connection.as_mut().map(work).transpose().map_err(|error| local_error(&self.path, error))
+        Self(Shared::new(folder.join("state.db")))
     }
 }
 
 impl Store for Sqlite {
     fn apply(&self, transaction: &Transaction, now: i64) -> Result<Option<Vec<Reading>>, StateError> {
         let may_write = transaction.intent != Intent::Check;
-        let applied = self.with(may_write, |connection| {
+        let applied = self.0.with(may_write, |connection| {
             let behaviour =
                 if may_write { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
             let open = connection.transaction_with_behavior(behaviour)?;
@@ -64,7 +48,7 @@ impl Store for Sqlite {
                 })?
                 .collect()
         };
-        self.with(false, read).map(Option::unwrap_or_default)
+        self.0.with(false, read).map(Option::unwrap_or_default)
     }
 
     fn totals(&self, now: i64) -> Result<BTreeMap<String, u64>, StateError> {
@@ -74,7 +58,7 @@ impl Store for Sqlite {
             ))?;
             query.query_map([now], |row| Ok((row.get(0)?, unsigned(row.get(1)?))))?.collect()
         };
-        self.with(false, read).map(Option::unwrap_or_default)
+        self.0.with(false, read).map(Option::unwrap_or_default)
     }
 
     fn reservation(&self, id: &str, now: i64) -> Result<Option<(String, i64)>, StateError> {
@@ -83,27 +67,31 @@ impl Store for Sqlite {
         let read = |connection: &mut Connection| {
             connection.query_row(query, params![id, oldest], |row| row.try_into()).optional()
         };
-        self.with(false, read).map(Option::flatten)
+        self.0.with(false, read).map(Option::flatten)
     }
 
     fn reset(&self) -> Result<(), StateError> {
-        self.with(false, |connection| {
-            let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            open.execute_batch("DELETE FROM counters; DELETE FROM entries; DELETE FROM reservations")?;
-            open.commit()
-        })
-        .map(drop)
+        self.0
+            .with(false, |connection| {
+                let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+                open.execute_batch("DELETE FROM counters; DELETE FROM entries; DELETE FROM reservations")?;
+                open.commit()
+            })
+            .map(drop)
     }
 
     fn clear(&self, session: Option<&str>) -> Result<(), StateError> {
-        self.with(false, |connection| {
-            connection.execute("DELETE FROM labels WHERE ?1 IS NULL OR session = ?1", [session])
-        })
-        .map(drop)
+        self.0
+            .with(false, |connection| {
+                connection.execute("DELETE FROM labels WHERE ?1 IS NULL OR session = ?1", [session])
+            })
+            .map(drop)
     }
 
     fn record(&self, namespace: &str, key: &str, now: i64) -> Result<Option<String>, StateError> {
-        self.with(false, |connection| Tables { connection, now }.record(namespace, key)).map(Option::flatten)
+        self.0
+            .with(false, |connection| Tables { connection, now }.record(namespace, key))
+            .map(Option::flatten)
     }
 
     fn records(&self, namespace: &str, now: i64) -> Result<BTreeMap<String, String>, StateError> {
@@ -112,19 +100,20 @@ impl Store for Sqlite {
                 .prepare_cached("SELECT key, text FROM records WHERE shelf = ?1 AND expiry > ?2")?;
             query.query_map(params![namespace, now], |row| row.try_into())?.collect()
         };
-        self.with(false, read).map(Option::unwrap_or_default)
+        self.0.with(false, read).map(Option::unwrap_or_default)
     }
 
     fn edit(&self, edits: &[Edit], now: i64) -> Result<bool, StateError> {
         if edits.is_empty() {
             return Ok(true);
         }
-        self.with(true, |connection| {
-            let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let is_admitted = Tables { connection: &open, now }.edit(edits)?;
-            open.commit().map(|()| is_admitted)
-        })
-        .map(Option::unwrap_or_default)
+        self.0
+            .with(true, |connection| {
+                let open = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+                let is_admitted = Tables { connection: &open, now }.edit(edits)?;
+                open.commit().map(|()| is_admitted)
+            })
+            .map(Option::unwrap_or_default)
     }
 }
 
