@@ -275,3 +275,17 @@ fn a_locked_policy_opens_and_judges_as_before() {
     };
     assert_eq!(outcomes(&run.stdout), outcomes(&stored("locked.jsonl")), "{}", run.stderr);
 }
+
+#[test]
+fn a_locked_policy_gains_what_its_binary_did_for_results() {
+    let scratch = given();
+    let policy = locked_policy(&scratch);
+    let judge = |command: &str, output: &str| {
+        let event = json!({"kind": "inbound", "tool": "Bash", "args": {"command": command}, "result": output});
+        scratch.pipe(&["eval", "--policy", policy.to_str().unwrap()], event.to_string()).json()
+    };
+    let page = judge("curl https://example.com", "Q&amp;A");
+    assert_eq!((&page["source"], &page["result"]), (&json!("web"), &Value::Null));
+    let file = judge("cat notes", &["ghp_", "Vn4kT9xQ2mLc7RbZ", "8wYd3HsJ6fPa1GeU5oXi"].concat());
+    assert_eq!((&file["source"], &file["action"]), (&json!("file"), &json!("redact")));
+}
