@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 use std::fs::{self, File};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -35,11 +35,10 @@ fn model_call() -> Value {
 
 /// Fails, where `Output::of` would hang, if the command never ends.
 fn finish(command: &mut Command) -> Output {
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_until(|| child.try_wait().unwrap().is_some());
-    let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Output { code: output.status.code().unwrap(), stdout, stderr }
+    let mut command = std::mem::replace(command, Command::new(""));
+    let run = std::thread::spawn(move || Output::of(&mut command));
+    wait_until(|| run.is_finished());
+    run.join().unwrap()
 }
 
 fn judge(scratch: &Scratch, event: &Value) -> Value {

@@ -281,7 +281,8 @@ fn a_locked_policy_gains_what_its_binary_did_for_results() {
     let scratch = given();
     let policy = locked_policy(&scratch);
     let judge = |command: &str, output: &str| {
-        let event = json!({"kind": "inbound", "tool": "Bash", "args": {"command": command}, "result": output});
+        let event =
+            json!({"kind": "inbound", "tool": "Bash", "args": {"command": command}, "result": output});
         scratch.pipe(&["eval", "--policy", policy.to_str().unwrap()], event.to_string()).json()
     };
     let page = judge("curl https://example.com", "Q&amp;A");
