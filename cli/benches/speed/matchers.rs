@@ -18,7 +18,7 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> 
     // Two copies, so that neither has seen the messages through the other.
     let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
     let sources: Vec<_> =
-        ravelin_engine::bench::regexes(policy, kind)?.into_iter().map(|(_, regex)| regex).collect();
+        ravelin_engine::bench::regexes(&policy, kind)?.into_iter().map(|(_, regex)| regex).collect();
     let build =
         |source: &String| RegexBuilder::new(source).size_limit(usize::MAX).nest_limit(u32::MAX).build();
     let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
@@ -31,7 +31,7 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> 
     let [scan, pipeline, looped, in_hyperscan] = warm(
         messages,
         [
-            &|text| time(|| ravelin_engine::bench::scan(policy, kind, text)),
+            &|text| time(|| ravelin_engine::bench::scan(&policy, kind, text)),
             &|text| time(|| guard.judge(&event(text))),
             &|text| time(|| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>()),
             &|text| {

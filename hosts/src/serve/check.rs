@@ -14,7 +14,7 @@ const MOST_EVENTS: usize = 10_000;
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Answer {
-    Verdict(Verdict),
+    Verdict(Box<Verdict>),
     Rejection(Rejection),
 }
 
@@ -30,7 +30,7 @@ pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<R
         .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("the batch is malformed: {error}")))?;
     check_count(events.len())?;
     let answers = events.iter().zip(1..).map(|(event, number)| match answer(event.get().as_bytes()) {
-        Ok(verdict) => Answer::Verdict(verdict),
+        Ok(verdict) => Answer::Verdict(verdict.into()),
         Err(rejection) => Answer::Rejection(rejection.at("event", number)),
     });
     Ok(reply::json(StatusCode::OK, &Vec::from_iter(answers)))

@@ -9,7 +9,6 @@ use ravelin_engine::Lines;
 use ravelin_runtime::{
     Error, Event, Guard, GuardOptions, Intent, Line, Mask, Settings, Spend, State, Usage, Verdict,
 };
-use serde_json::json;
 
 create_exception!(
     ravelin,
