@@ -152,7 +152,8 @@ def test_a_tampered_soul_and_a_malicious_skill_reach_only_the_owners_next_prompt
     turn = gateway.say("Any news?", *scans, "Yes.")
     assert "SOUL.md may have been tampered with: t.soul" in turn.prompt
     assert "is malicious: t.skill" in turn.prompt
-    assert '"violation"' in turn.results[0] and '"malicious"' in turn.results[1]
+    reports = [json.loads(result)["result"]["content"][0]["text"] for result in turn.results]
+    assert '"violation"' in reports[0] and '"malicious"' in reports[1]
     soul.write_text(original)
     shutil.rmtree(gateway.workspace / "skills/notes")
 

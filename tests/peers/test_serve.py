@@ -82,12 +82,12 @@ class TestLiteLLM:
     @pytest.mark.parametrize("content", ["A heron", [{"type": "text", "text": "A heron"}]])
     def test_a_tools_result_is_not_taken_for_the_users_words(self, chat, content):
         chat([user(content)])
-        with pytest.raises(Exception, match="Ravelin blocked this prompt: A heron"):
+        with pytest.raises(Exception, match="Ravelin blocked this result: A heron"):
             chat([*tool_turn(content), user(content)])
 
     def test_a_call_is_judged_when_it_is_made_and_not_again(self, chat):
         assert chat([user("Go")], calling('{"command": "ls"}'))[1].tool_calls
-        with pytest.raises(Exception, match="cannot ask a person to agree: An echo"):
+        with pytest.raises(Exception, match="An echo .* needs a person's approval"):
             chat([user("Go")], calling('{"command": "echo hi"}'))
         with pytest.raises(Exception, match="JSON object of arguments"):
             chat([user("Go")], calling('{"command": "ec'))

@@ -6,7 +6,7 @@ import { Bridge, Refused } from "./bridge.ts";
 import type { Scene } from "./chats.ts";
 import { type Config, DEFAULT_TIMEOUT_MS, type Hook, launchOf } from "./config.ts";
 
-export type Source = "user" | "group" | "web" | "webhook";
+export type Source = "user" | "tool" | "group" | "web" | "webhook";
 
 interface Call {
   tool: string;
