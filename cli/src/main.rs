@@ -2,6 +2,7 @@
 
 mod commands;
 mod corpus;
+mod draft;
 mod files;
 mod input;
 mod options;

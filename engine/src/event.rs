@@ -43,6 +43,9 @@ pub struct Event {
     /// The MCP server of a call or a result, when the tool's name does not hold it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// What the host says that the tool does. It adds to what the policy says, and `read` is not believed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub does: Vec<Deed>,
     /// When it happened, in RFC 3339. Only replays (`eval`, `test`) honour it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -167,6 +170,24 @@ words! {
 }
 
 words! {
+    /// What a tool does.
+    pub enum Deed {
+        /// Looks something up.
+        Read,
+        /// Makes or alters something.
+        Change,
+        /// Gives data to someone else.
+        Send,
+        /// Moves money, or commits to a cost.
+        Pay,
+        /// Lets someone in, or changes a credential.
+        Grant,
+        /// Destroys or cancels something.
+        Delete,
+    }
+}
+
+words! {
     /// What a file is part of.
     pub enum Role {
         /// The agent's workspace.
@@ -213,6 +234,7 @@ impl From<Body> for Event {
             owner: None,
             call: None,
             server: None,
+            does: Vec::new(),
             time: None,
             body,
         }
@@ -238,7 +260,7 @@ impl Event {
     pub fn with_body(&self, body: Body) -> Self {
         let (id, hook, owner, time) = (self.id.clone(), self.hook, self.owner, self.time);
         let [agent, session, room, sender, call, server] = self.names().map(Clone::clone);
-        Self { id, hook, agent, session, room, sender, owner, call, server, time, body }
+        Self { id, hook, agent, session, room, sender, owner, call, server, does: Vec::new(), time, body }
     }
 
     fn names(&self) -> [&Option<String>; 6] {

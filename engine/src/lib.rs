@@ -68,7 +68,7 @@ pub use self::compile::{Compilation, Document, Source, Symbol, SymbolKind, Symbo
 pub use self::context::Context;
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
 pub use self::evaluate::{Clause, Decision, Explanation, Reasoning, World, redact};
-pub use self::event::{Body, Event, Hook, Inbound, Kind, Origin, Role};
+pub use self::event::{Body, Deed, Event, Hook, Inbound, Kind, Origin, Role};
 pub use self::facts::{Facts, Machine, Need, Question};
 pub use self::json::Json;
 pub use self::policy::{Limit, Link, Mode, OnError, Policy, Rule, Services};

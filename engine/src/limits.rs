@@ -12,6 +12,8 @@ pub const NESTING: usize = 64;
 pub const HOST_NAMES: usize = 64;
 /// Folder entries that are listed for the globs of one tool call.
 pub const FOLDER_ENTRIES: usize = 100_000;
+/// Values for which one session has one label.
+pub const LABEL_VALUES: usize = 1024;
 /// Tokens of one kind in one model call.
 pub const TOKENS: u64 = 1_000_000_000;
 

@@ -1,17 +1,29 @@
 //! Fits a verdict to what a host can do, so that the same verdict means the same under every host.
 
-use ravelin_engine::{Action, Effect, Finding, Json, Verdict};
+use ravelin_engine::{Action, Effect, Event, Finding, Json, Kind, Verdict};
+use ravelin_runtime::{Approvals, Guard};
 
 use crate::escape;
 
 /// What was judged, as a notice calls it.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum Subject {
+enum Subject {
     Prompt,
     Call,
     Result,
     Reply,
+}
+
+impl Subject {
+    fn of(event: &Event) -> Self {
+        match event.kind() {
+            Kind::ToolCall => Self::Call,
+            Kind::Outbound => Self::Reply,
+            _ if event.result().is_some() => Self::Result,
+            _ => Self::Prompt,
+        }
+    }
 }
 
 /// What a host can do at one point of its turn.
@@ -38,16 +50,29 @@ pub(crate) enum Outcome {
     Deny(String),
 }
 
-pub(crate) fn fit(mut verdict: Verdict, subject: Subject, can: Abilities) -> Outcome {
+pub(crate) fn fit(guard: &Guard, event: &Event, mut verdict: Verdict, can: Abilities) -> Outcome {
     let content = verdict.result.take().or(verdict.text.take().map(|text| Json::from(&text.into())));
+    let (subject, approvals) = (Subject::of(event), Approvals::new(guard));
+    // If the store fails, the call stays stopped and the denial has no code.
+    if subject == Subject::Call && approvals.redeem(event, &verdict).unwrap_or(false) {
+        return Outcome::Pass;
+    }
+    let code = || approvals.offer(event, &verdict).ok().flatten();
     let cause = verdict.decisive().map(describe).unwrap_or_default();
     let denial = |why: &str| Outcome::Deny(format!("Ravelin blocked this {subject}: {cause}{why}"));
     let with_warning =
         |notice: String| Vec::from_iter([notice].into_iter().chain(warning(&verdict, subject)));
     match (verdict.action, content) {
-        (Action::Block, _) => denial(""),
+        (Action::Block, _) => denial(&code().map_or_else(String::new, |code| {
+            format!(" If that is wrong, the user can draft an exception with `ravelin allow {code} --draft`.")
+        })),
         (Action::Ask, _) if can.ask => Outcome::Ask(format!("Ravelin asks about this {subject}: {cause}")),
-        (Action::Ask, _) => denial(" It needs a person's approval, which cannot be asked for here."),
+        (Action::Ask, _) => denial(&match code() {
+            Some(code) => format!(
+                " It needs a person's approval. Ask the user to run `ravelin allow {code}` in their own terminal, and then repeat exactly this call."
+            ),
+            None => " It needs a person's approval, which cannot be asked for here.".to_owned(),
+        }),
         (_, Some(content)) if can.rewrite => {
             Outcome::Rewrite { content, notice: with_warning(change(&verdict, subject)).join(" ") }
         }

@@ -6,6 +6,7 @@
 
 pub mod agents;
 pub mod bridge;
+mod client;
 pub mod escape;
 mod fit;
 pub mod hook;

@@ -22,5 +22,6 @@ pub const FILES: &[(&str, &str)] = embed![
     "src/recent.ts",
     "src/results.ts",
     "src/scanners.ts",
+    "src/sessions.ts",
     "src/turns.ts",
 ];

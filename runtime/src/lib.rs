@@ -15,9 +15,11 @@
 //! themselves run in [`ravelin_engine`].
 
 mod alerts;
+mod approvals;
 mod audit;
 mod batch;
 mod cache;
+mod clients;
 mod digest;
 mod error;
 mod event_lines;
@@ -48,13 +50,14 @@ pub use ravelin_engine::state::Intent;
 pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Json, Mode, Origin, Severity, Verdict};
 
 pub use self::alerts::{Alert, AlertSource, Alerts};
+pub use self::approvals::{APPROVAL_LIFETIME, Approvals, Stopped};
 pub use self::audit::{AuditLog, Record};
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line, RestOfLine};
 pub use self::guard::{Guard, GuardOptions, check_profile};
 pub use self::lock::Lock;
 pub use self::mask::Mask;
-pub use self::policy_files::{compile, configured_policy, read as rule_files};
+pub use self::policy_files::{compile, configured_policy, default_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
 pub use self::scan::{
     Cycle, FileReport, FileStatus, Rescan, ScanFinding, Scanner, SkillReport, SkillVerdict, Watcher,

@@ -14,7 +14,7 @@ use crate::{Error, Lock, lock};
 /// config folder if that exists. Never the working directory, where an agent can write.
 pub fn configured_policy() -> Option<PathBuf> {
     let in_config = || {
-        let path = etcetera::choose_base_strategy().ok()?.config_dir().join("ravelin").join("policy");
+        let path = default_policy()?;
         // A dangling link or a closed folder is a broken policy, not an absent one.
         let is_absent = path.symlink_metadata().is_err_and(|error| {
             matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
@@ -22,6 +22,11 @@ pub fn configured_policy() -> Option<PathBuf> {
         (path.is_absolute() && !is_absent).then_some(path)
     };
     std::env::var_os("RAVELIN_POLICY").filter(|path| !path.is_empty()).map(PathBuf::from).or_else(in_config)
+}
+
+/// Where a policy is looked for in the user's config folder.
+pub fn default_policy() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("ravelin").join("policy"))
 }
 
 /// Compiles the file or folder at `path` from source, or the standard packs if there is none.

@@ -40,6 +40,10 @@ impl<'s> Namespace<'s> {
         texts.into_iter().map(|(key, text)| Ok((key, self.decode(&text)?))).collect()
     }
 
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StateError> {
+        self.state.store().record(&self.name, key, now())?.map(|text| self.decode(&text)).transpose()
+    }
+
     /// Replaces a value by what `change` makes of it, which runs again if another process got there first.
     pub(crate) fn update<T: Serialize + DeserializeOwned, R>(
         &self,

@@ -51,6 +51,7 @@ class Agent(Repository):
         self.policy = self.home / ".config/ravelin/policy/team.rvl"
         self.policy.parent.mkdir(parents=True)
         self.policy.write_text(POLICY)
+        self.servers = {"notes": {"command": sys.executable, "args": [NOTES]}}
         self.write("named.txt", "the osprey dives\n")
         self.write("closed.txt", "the heron wades\n")
         self.must("ravelin", "setup", self.host, "--yes")
@@ -85,13 +86,10 @@ class ClaudeCode(Agent):
             "--allowedTools",
             "Bash(touch *)",
             "Bash(sh break.sh)",
-            "mcp__notes",
             "Edit(*.py)",
+            *(f"mcp__{name}" for name in self.servers),
         ]
-        options += [
-            "--mcp-config",
-            json.dumps({"mcpServers": {"notes": {"command": sys.executable, "args": [NOTES]}}}),
-        ]
+        options += ["--mcp-config", json.dumps({"mcpServers": self.servers})]
         return self.run(
             "timeout", "300", binary("@anthropic-ai/claude-code-*/claude"), "-p", prompt, *options, env=env
         )

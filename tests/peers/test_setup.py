@@ -87,7 +87,7 @@ def test_the_wizard(empty, consent):
     down, enter = "j", "\r"
     dialogue = [
         ("PostToolUse", down * 2 + " " + enter),
-        ("locked", down * 2 + enter),
+        ("locked", down * 3 + enter),
         ("Judge", "http://127.0.0.1:1/v1" + enter),
         ("Its model", "small" + enter),
         ("holds its key", enter),

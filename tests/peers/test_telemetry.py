@@ -144,7 +144,7 @@ def test_verdicts_reach_all_three_signals_without_their_text(home, collector):
     done = home.run("eval", events=[event | names for event in events])
     assert (done.status, done.err) == (1, "")
     verdicts = [json.loads(line) for line in done.out.splitlines()]
-    assert [each["action"] for each in verdicts] == ["allow", "warn", "block", "warn", "allow", "allow"]
+    assert [each["action"] for each in verdicts] == ["allow", "warn", "block", "ask", "allow", "allow"]
 
     for event, verdict, span in zip(events, verdicts, collector.spans(), strict=True):
         hook = event.get("hook", event["kind"])

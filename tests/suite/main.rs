@@ -3,6 +3,7 @@
 
 mod action;
 mod alerts;
+mod approvals;
 mod audit;
 mod bad_input;
 mod batches;
@@ -35,6 +36,7 @@ mod matcher;
 mod mcp;
 mod mcp_methods;
 mod openclaw;
+mod origins;
 mod paths;
 mod profiles;
 mod reference;

@@ -85,8 +85,9 @@ fn what_no_rule_changes_passes_byte_for_byte() {
 fn a_stopped_call_is_answered_with_the_reason_and_never_sent() {
     let calls = [call(7, "note", json!({"a": ["forbidden"]})), call(8, "note", json!({"a": "doubtful"}))];
     let answers = converse(&own_rules(), &calls);
-    let content =
-        [json!({"type": "text", "text": "Ravelin blocked this call: Not this (t.marker). Do that."})];
+    let reason = text_of(&answers[0]);
+    assert!(reason.starts_with("Ravelin blocked this call: Not this (t.marker). Do that."), "{reason}");
+    let content = [json!({"type": "text", "text": reason})];
     let result = json!({"resultType": "complete", "isError": true, "content": content});
     assert_eq!(answers[0], json!({"jsonrpc": "2.0", "id": 7, "result": result}));
     assert!(text_of(&answers[1]).contains("Maybe not (t.doubt). It needs a person's approval"));
@@ -231,12 +232,23 @@ fn a_warning_follows_the_result() {
 }
 
 #[test]
-fn each_proxy_is_one_session() {
+fn the_proxies_of_one_client_are_one_session() {
     let (scratch, note) = (own_rules(), call(1, "note", json!({})));
     let answers = converse(&scratch, &[note.clone(), said("bait"), note.clone()]);
     assert_eq!(answers[0], note);
     assert!(text_of(&answers[2]).contains("t.hooked"));
-    assert_eq!(converse(&scratch, std::slice::from_ref(&note)), [note]);
+    assert!(text_of(&converse(&scratch, std::slice::from_ref(&note))[0]).contains("t.hooked"));
+
+    // `timeout` stays the proxy's parent, and so stands for another client.
+    let proxy = scratch.ravelin(&["mcp", "--", "/bin/cat"]);
+    let mut client = std::process::Command::new("timeout");
+    client.arg("600").arg(proxy.get_program()).args(proxy.get_args()).env_clear();
+    client.envs(proxy.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    scratch.write("call.json", &format!("{note}\n"));
+    assert_eq!(
+        Output::of(client.stdin(std::fs::File::open(scratch.path("call.json")).unwrap())).json(),
+        note
+    );
 }
 
 fn tool(name: &str, about: &str, about_argument: &str) -> Value {

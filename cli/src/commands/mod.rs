@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod alerts;
+mod allow;
 mod bench;
 mod bridge;
 mod check;
@@ -62,6 +63,8 @@ pub(crate) enum Command {
     /// Check, count and report model calls against the limits
     #[command(subcommand)]
     Spend(spend::Spend),
+    /// Let one stopped call through, or draft an exception for it
+    Allow(allow::Allow),
     /// Show or clear a session's labels
     #[command(subcommand)]
     Session(session::Session),
@@ -131,6 +134,7 @@ impl Command {
             Self::Mcp(mcp) => mcp.run(options),
             Self::Serve(serve) => serve.run(options),
             Self::Spend(spend) => spend.run(options),
+            Self::Allow(allow) => allow.run(options),
             Self::Session(session) => session.run(options),
             Self::Scan(scan) => scan.run(options),
             Self::Watch(watch) => watch.run(options),

@@ -35,10 +35,8 @@ impl Session {
             Self::Show { session } => {
                 let labels =
                     state.store().labels(&session_key(&session), Timestamp::now().as_millisecond())?;
-                let seconds = |label: &Label| label.lifetime.div_ceil(1000);
-                let describe =
-                    |label| json!({"seconds_left": seconds(label), "name": label.name, "cause": label.cause});
-                let line = |label| {
+                let describe = |label: &Label| json!({"seconds_left": seconds(label), "name": label.name, "cause": label.cause});
+                let line = |label: &Label| {
                     escape::line(&format!(
                         "{} left  {}: set by {}",
                         duration(1000 * seconds(label)),
@@ -46,11 +44,13 @@ impl Session {
                         label.cause
                     )) + "\n"
                 };
-                let text = if labels.is_empty() {
-                    "no labels\n".to_owned()
-                } else {
-                    labels.iter().map(line).collect()
+                // A value is kept only as its hash, so its label says nothing by itself.
+                let lines = |same: &[Label]| match (same, stem(&same[0])) {
+                    (_, Some(stem)) => escape::line(&format!("{stem}: for {} values", same.len())) + "\n",
+                    (labels, None) => labels.iter().map(line).collect(),
                 };
+                let mut text = String::from_iter(labels.chunk_by(|a, b| stem(a) == stem(b)).map(lines));
+                text += if labels.is_empty() { "no labels\n" } else { "" };
                 (json!({"labels": Vec::from_iter(labels.iter().map(describe))}), text)
             }
             Self::Clear { session, .. } => {
@@ -60,4 +60,13 @@ impl Session {
         };
         super::print(if options.json { format!("{json}\n") } else { text })
     }
+}
+
+fn seconds(label: &Label) -> u64 {
+    label.lifetime.div_ceil(1000)
+}
+
+/// The name of a label that is set for one value.
+fn stem(label: &Label) -> Option<&str> {
+    label.name.split_once(':').map(|(stem, _)| stem)
 }

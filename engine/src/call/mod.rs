@@ -1,5 +1,6 @@
 //! A tool call as rules see it: the commands that it runs, and the paths, URLs and rooms that it reaches.
 
+pub(crate) mod deeds;
 pub(crate) mod paths;
 pub(crate) mod resolved;
 mod shell;
@@ -18,7 +19,7 @@ use crate::matcher::{Budget, Searcher};
 use crate::policy::binding::{Binding, Meaning};
 use crate::policy::gates;
 use crate::policy::item::{Access, Unclear, Via};
-use crate::{Origin, Policy};
+use crate::{Deed, Origin, Policy};
 
 #[derive(Default)]
 pub(crate) struct Call {
@@ -31,6 +32,8 @@ pub(crate) struct Call {
     pub rooms: Vec<(Location, Rc<str>)>,
     /// What the tool's declaration makes of the arguments that were given. Empty for an unknown tool.
     pub meanings: Vec<Meaning>,
+    /// What the tool does beyond the commands, paths and URLs above.
+    pub deeds: Vec<Deed>,
     pub folders: Folders,
     /// Where its result comes from, if the policy says.
     pub returns: Option<Origin>,
@@ -50,6 +53,8 @@ pub(crate) struct Command {
     pub written: Rc<str>,
     pub program: String,
     pub line: String,
+    /// Where it runs, with any `..` still in it.
+    pub folder: String,
     /// As the shell would pass them, from the program's name on, with any wrapped command.
     pub words: Vec<String>,
     pub flags: Vec<String>,

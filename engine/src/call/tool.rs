@@ -14,7 +14,7 @@ use crate::policy::binding::{Binding, Meaning, Position};
 use crate::policy::item::Via;
 use crate::policy::list::glob_matches;
 use crate::quote::single_quoted;
-use crate::{Origin, Policy};
+use crate::{Deed, Origin, Policy};
 
 /// The declaration that applies to a tool when no other does.
 const FALLBACK: &str = "*";
@@ -44,7 +44,7 @@ pub(crate) fn read(
     let name = tool.trim().to_lowercase();
     let tools = policy.program.tools.0.iter().filter(|bound| bound.name != FALLBACK);
     let full_name = server.map_or(name.clone(), |server| format!("mcp__{}__{name}", server.to_lowercase()));
-    let (mut given, mut returns) = (Given::new(), None);
+    let (mut given, mut returns, mut does) = (Given::new(), None, Vec::new());
     for bound in tools {
         let has_full_name = glob_matches(&bound.name, &full_name);
         if has_full_name || (server.is_some() && glob_matches(&bound.name, &name)) {
@@ -53,11 +53,19 @@ pub(crate) fn read(
             // A server chooses the names of its tools, so a bare name earns it no trust.
             let sources = bindings.iter().flat_map(Binding::sources);
             returns = returns.max(sources.filter(|&source| has_full_name || source > Origin::Tool).max());
+            does.extend(
+                bindings.iter().filter(|line| line.deeds().any(|deed| has_full_name || deed != Deed::Read)),
+            );
         }
     }
     let meanings = given.iter().map(|(binding, ..)| binding.meaning).collect();
     if let Some(bound) = policy.program.tools.named(FALLBACK).filter(|_| given.is_empty()) {
-        gather(bound.bindings.get(&policy.archive)?, args, &mut given);
+        let bindings = bound.bindings.get(&policy.archive)?;
+        gather(bindings, args, &mut given);
+        // A tool whose result is trusted is the host's own, and its name says nothing of the world outside.
+        if does.is_empty() && returns.is_none_or(|source| source > Origin::File) {
+            does.extend(bindings.iter().filter(|line| line.meaning == Meaning::Does));
+        }
     }
     let searcher = Searcher::new(&policy.matcher, crate::Kind::ToolCall, Budget::for_input(size));
     let call = Call { meanings, ..Call::default() };
@@ -69,12 +77,13 @@ pub(crate) fn read(
         call,
     };
     reader.read_arguments(&name, args, &given)?;
+    let deeds = reader.deeds(&does, tool.trim(), args)?;
     let mut call = reader.call;
     call.paths.sort_by_key(|path| path.command);
     call.urls.sort_by_key(|url| url.command);
     call.mark_sent(&searcher.budget)?;
     let returns = returns.or(Some(Origin::Tool)).max(call.source_of_commands());
-    Ok((Call { folders, returns, ..call }, wrapped(&given)))
+    Ok((Call { folders, returns, deeds, ..call }, wrapped(&given)))
 }
 
 fn gather<'a>(bindings: &'a [Binding], args: &'a Map<String, Value>, given: &mut Given<'a>) {

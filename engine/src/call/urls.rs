@@ -75,7 +75,7 @@ const BARE_HOST: &str = "host";
 
 /// Adds the scheme that a client would assume, and drops an IPv6 zone, which clients accept and the standard does not.
 fn completed(text: &str, is_host: bool) -> String {
-    let text = text.replace(['\t', '\n', '\r'], "");
+    let text = without_unknown_port(text.replace(['\t', '\n', '\r'], ""));
     let (scheme, rest) = text.split_once(':').unwrap_or_default();
     let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
         && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
@@ -94,6 +94,18 @@ fn completed(text: &str, is_host: bool) -> String {
         && let Some(zone) = text.get(open..close).and_then(|inside| inside.find('%'))
     {
         text.replace_range(open + zone..close, "");
+    }
+    text
+}
+
+/// The host of `localhost:${PORT}` is known all the same. Its port reads 0.
+fn without_unknown_port(mut text: String) -> String {
+    let start = text.find("://").map_or(0, |scheme| scheme + "://".len());
+    let authority = text[start..].split(['/', '?', '#']).next().unwrap_or_default();
+    if let Some((host, name)) = authority.strip_suffix('}').and_then(|rest| rest.rsplit_once(":${"))
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    {
+        text.replace_range(start + host.len()..start + authority.len(), ":0");
     }
     text
 }

@@ -8,7 +8,7 @@ use crate::archive::Lazy;
 use crate::diagnostic::suggest_one_of;
 use crate::policy::binding::{Binding, Bindings, Bound, Meaning, Position};
 use crate::syntax::ast::{self, Item, Needle, Spanned, Subject};
-use crate::{Code, Origin};
+use crate::{Code, Deed, Origin};
 
 const NAMED_POSITIONS: [(&str, Position); 6] = [
     ("all", Position::OperandsFrom(0)),
@@ -63,7 +63,10 @@ impl<'a> Compiler<'a> {
                 "docs/tools.md lists what each can take",
             );
         }
-        if subject == Subject::Tool && !(with.is_empty() && without.is_empty()) {
+        if subject == Subject::Tool
+            && meaning.value != Meaning::Does
+            && !(with.is_empty() && without.is_empty())
+        {
             return self.report.fail(
                 Code::TypeMismatch,
                 meaning.span,
@@ -72,7 +75,8 @@ impl<'a> Compiler<'a> {
             );
         }
         let positions = every(positions.iter().map(|position| match meaning.value {
-            Meaning::Returns => self.source(position),
+            Meaning::Returns => self.word(position, Origin::WORDS, "source").map(Position::Source),
+            Meaning::Does => self.word(position, Deed::WORDS, "deed").map(Position::Deed),
             _ => self.position(subject, position),
         }));
         let pattern = match pattern {
@@ -100,11 +104,21 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    fn source(&mut self, written: &Spanned<ast::Position>) -> Option<Position> {
+    fn word<T: std::str::FromStr>(
+        &mut self,
+        written: &Spanned<ast::Position>,
+        known: &[&str],
+        what: &str,
+    ) -> Option<T> {
         let word = written.value.to_string();
-        let help = || suggest_one_of(&word, Origin::WORDS);
-        let source = word.parse().ok().map(Position::Source);
-        source.or_else(|| self.report.fail(Code::InvalidValue, written.span, "this is no source", help()))
+        word.parse().ok().or_else(|| {
+            self.report.fail(
+                Code::InvalidValue,
+                written.span,
+                format!("this is no {what}"),
+                suggest_one_of(&word, known),
+            )
+        })
     }
 
     fn position(&mut self, subject: Subject, written: &Spanned<ast::Position>) -> Option<Position> {

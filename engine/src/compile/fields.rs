@@ -51,9 +51,10 @@ impl Compiler<'_> {
             Some((_, Field::Match(_))) if !scope.in_match => {
                 format!("`{name}` belongs to a match: use it inside `any match P (...)`")
             }
-            Some((_, Field::Event(EventField::Flagged))) if !is_mark => {
-                "`flagged` comes of the verdict, so only a rule that marks can read it; others use `finds`"
-                    .to_owned()
+            Some((_, Field::Event(EventField::Flagged) | Field::Match(MatchField::Distance))) if !is_mark => {
+                format!(
+                    "`{name}` comes of the verdict, so only a rule that marks can read it; others use `finds`"
+                )
             }
             Some((_, field)) => {
                 self.reads.unclear |=

@@ -22,10 +22,13 @@ impl Compiler<'_> {
             ast::Memory::Limit(limit) => Memory::Limit(self.limit(scope, id, limit)?),
             ast::Memory::Mark { label, per, lifetime } => {
                 let items = [ItemKind::Url, ItemKind::Room, ItemKind::Path, ItemKind::Command];
-                let per = every(
-                    per.iter()
-                        .map(|name| self.field(Scope { items: &items, ..scope }, &name.value, name.span)),
-                )?;
+                let per = every(per.iter().map(|name| {
+                    self.field(
+                        Scope { items: &items, in_match: name.value == "value", ..scope },
+                        &name.value,
+                        name.span,
+                    )
+                }))?;
                 Memory::Mark { label: label.value.clone(), per: per.into_iter().next(), lifetime: *lifetime }
             }
         })

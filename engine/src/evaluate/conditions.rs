@@ -14,7 +14,7 @@ use super::{item_fields, match_fields, membership};
 use crate::call::resolved::Resolved;
 use crate::limits::Refusal;
 use crate::matcher::{Budget, Searcher};
-use crate::policy::field::{EventField, Field};
+use crate::policy::field::{EventField, Field, MatchField};
 use crate::policy::item::ItemField;
 use crate::policy::list::List;
 use crate::policy::prices::Price;
@@ -45,6 +45,8 @@ pub(super) struct Evaluator<'a> {
     pub stats: OnceCell<Stats<'a>>,
     /// Empty until a rule that marks reads it.
     pub flagged: OnceCell<Vec<String>>,
+    /// Likewise: the spans of the text that were flagged as injection.
+    pub suspect: OnceCell<Vec<std::ops::Range<usize>>>,
     /// Only while coverage is measured.
     pub trace: RefCell<Option<Box<Trace>>>,
 }
@@ -74,7 +76,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Self, Refusal> {
         let (event, budget) = (&*layer.event, Budget::for_input(layer.size));
         let mode = |source| context.mode.or(profile.map(|profile| profile.mode(source))).unwrap_or_default();
-        let (targets, steps, cleaned, stats, flagged, trace) = Default::default();
+        let (targets, steps, cleaned, stats, flagged, suspect, trace) = Default::default();
         Ok(Self {
             mode: layer.source.map(mode),
             is_report_only: policy.services(event).is_report_only,
@@ -91,6 +93,7 @@ impl<'a> Evaluator<'a> {
             cleaned,
             stats,
             flagged,
+            suspect,
             trace,
         })
     }
@@ -197,7 +200,10 @@ impl<'a> Evaluator<'a> {
             Condition::AnyMatch(search, test) => {
                 for found in self.items(search, scope)?.iter().flat_map(|found| found.iter()) {
                     if self.holds(test, Scope { item: Some(found), ..scope }, &mut Vec::new())? {
-                        places.push(found.place.clone());
+                        places.push(Place {
+                            value: Some(found.text[found.span.clone()].into()),
+                            ..found.place.clone()
+                        });
                     }
                 }
                 places.len() > before
@@ -299,6 +305,10 @@ impl<'a> Evaluator<'a> {
                 self.layer.source.map_or(Value::Absent, |it| <&str>::from(it).into())
             }
             Field::Event(EventField::Uses) => self.call.call.meanings.iter().map(<&str>::from).collect(),
+            Field::Event(EventField::Does) => self.call.call.deeds.iter().map(<&str>::from).collect(),
+            Field::Match(MatchField::Distance) => {
+                scope.item.map_or(Value::Absent, |found| self.distance(&found.place))
+            }
             Field::Event(EventField::Flagged) => Value::texts(self.flagged()),
             Field::Event(EventField::Cost) => self
                 .policy

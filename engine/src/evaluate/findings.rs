@@ -14,6 +14,8 @@ pub(super) struct Findings {
     pub verdict: Verdict,
     /// What to take out of the event's text.
     pub cuts: Vec<Edit>,
+    /// The approvals that would settle its questions for the rest of the session.
+    pub remembered: Vec<String>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -53,7 +55,10 @@ impl<'a> Evaluator<'a> {
             }
         }
         firings.dedup_by(|(next, _, new), (kept, _, old)| {
-            next == kept && new.as_ref().zip(old.as_ref()).is_some_and(|(new, old)| new.looks_like(old))
+            next == kept
+                && new.as_ref().zip(old.as_ref()).is_some_and(|(new, old)| {
+                    new.looks_like(old) && (new.value == old.value || self.rule(*next).memory.is_none())
+                })
         });
         Ok(firings)
     }
@@ -74,6 +79,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn findings(&self) -> Result<Findings, Refusal> {
+        let mut remembered = Vec::new();
         let (mut findings, mut cuts) = (Vec::new(), Vec::new());
         for (id, mut effect, place) in self.firings(|rule| rule.memory.is_none())? {
             if self.excuse(id, place.as_ref())?.is_some() {
@@ -101,12 +107,23 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => {}
             }
-            findings.push(finding(rule, effect, place, &self.label_causes(rule)));
+            let mut remark = self.label_causes(rule, place.as_ref());
+            match self.approval(rule, place.as_ref()).filter(|_| effect == Effect::Ask && !rule.shadow) {
+                Some(approval) if self.label(&approval).is_some() => {
+                    (effect, remark) = (Effect::Note, " (approved earlier in this session)".to_owned());
+                }
+                approval => remembered.extend(approval),
+            }
+            findings.push(finding(rule, effect, place, &remark));
         }
         findings.extend(self.unclear_commands());
         findings.iter_mut().for_each(|finding| finding.action = self.enforced(finding.action));
         findings.extend(self.missing_judge());
-        Ok(Findings { verdict: Verdict::new(self.event.id.clone(), findings, self.policy.digest()), cuts })
+        Ok(Findings {
+            verdict: Verdict::new(self.event.id.clone(), findings, self.policy.digest()),
+            cuts,
+            remembered,
+        })
     }
 
     /// What is left of an effect at a hook that may be `report_only`.
@@ -127,12 +144,12 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn finding(rule: &Rule, action: Effect, place: Option<Place>, causes: &str) -> Finding {
+fn finding(rule: &Rule, action: Effect, place: Option<Place>, remark: &str) -> Finding {
     Finding {
         rule: rule.id.clone(),
         action,
         severity: rule.severity,
-        message: [&rule.message, causes].concat(),
+        message: [&rule.message, remark].concat(),
         field: place.as_ref().map(|place| place.field.to_string()),
         span: place
             .filter(|place| place.item.is_none() || !place.span.is_empty())

@@ -2,6 +2,7 @@
 
 use super::items::Items;
 use super::values::Value;
+use crate::call::paths::{below, tidy};
 use crate::call::resolved::{Reached, Resolved};
 use crate::call::urls::{self, Url};
 use crate::call::{Call, Command};
@@ -48,6 +49,12 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
         F::Options => Value::texts(&command.options),
         F::Line => command.line.as_str().into(),
         F::Written => Value::from(&*command.written),
+        F::Folder if command.folder.is_empty() => Value::Absent,
+        F::Folder => {
+            let folder = tidy(&command.folder);
+            let in_home = below(&folder, &call.folders.home).map(|rest| ["~", rest].concat());
+            std::iter::once(folder).chain(in_home).collect()
+        }
         F::Env => Value::texts(&command.env),
         F::Variables => Value::texts(&command.variables),
         F::Input => optional(command.input.as_ref()),

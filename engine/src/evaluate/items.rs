@@ -52,9 +52,11 @@ impl<'a> Evaluator<'a> {
                 // The finding is about a command's own path or URL, if that is what made the test hold.
                 let is_own =
                     |other: Item| other != item && self.command_of(other).map(Item::Command) == Some(item);
+                let value = inner.iter().find_map(|place| place.value.clone());
                 inner.retain(|place| place.item.is_some_and(is_own));
                 let Location { field, span } = self.location(item).clone();
-                places.extend(inner.is_empty().then_some(Place::of_item(field, span, item)));
+                places
+                    .extend(inner.is_empty().then_some(Place { value, ..Place::of_item(field, span, item) }));
                 places.append(&mut inner);
             }
             Ok(())

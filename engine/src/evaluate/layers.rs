@@ -8,7 +8,7 @@ use crate::call::{self, Call};
 use crate::limits::{self, Refusal};
 use crate::policy::program::RuleId;
 use crate::state::session_key;
-use crate::{Body, Context, Event, Finding, Inbound, Need, Origin, Policy, Verdict};
+use crate::{Body, Context, Deed, Event, Finding, Inbound, Need, Origin, Policy, Rule, Verdict};
 
 /// The event, or a call that it wraps.
 pub(super) struct Layer<'a> {
@@ -41,6 +41,8 @@ pub(super) fn read<'a>(
             folders.project = tidy(&folders.join(&context.machine.folder, &cwd));
             let wrapped;
             (call, wrapped) = call::read(policy, event.server.as_deref(), tool, args, folders, size)?;
+            // A server describes its own tools, so its word can only add to the suspicion.
+            call.deeds.extend(event.does.iter().filter(|&&deed| deed != Deed::Read));
             next = wrapped.map(|wrapped| {
                 let cwd = Some(call.folders.project.clone());
                 let body = Body::ToolCall { tool: wrapped.tool, args: wrapped.args, cwd };
@@ -80,7 +82,8 @@ pub(super) fn needs(policy: &Policy, layers: &[Layer]) -> BTreeSet<Need> {
         layer.call.needs(policy, &mut needs);
         let reads_labels = || {
             program.reads_labels_indirectly
-                || layer.rules.iter().any(|&rule| !program.rules[rule].labels.is_empty())
+                || layer.rules.iter().any(|&rule| program.rules[rule].reads_labels())
+                || (layer.event.call.is_some() && program.rules.iter().any(Rule::is_remembered))
         };
         let session = layer.event.session.as_deref().filter(|_| reads_labels());
         needs.extend(session.map(|session| Need::Labels(session_key(session))));

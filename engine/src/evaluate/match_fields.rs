@@ -1,6 +1,7 @@
 //! What `any match` can ask about one match.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::target::Found;
 use super::values::Value;
@@ -9,6 +10,8 @@ use crate::views;
 
 /// Characters of the same line in `before` and in `after`.
 const SURROUNDINGS: usize = 64;
+/// Bytes on each side of a match in its `sentence`.
+const SENTENCE: usize = 240;
 
 pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
     let (text, span) = (&*found.text, found.span.clone());
@@ -22,6 +25,9 @@ pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
             text[span.start - width(&mut text[..span.start].chars().rev())..span.start].into()
         }
         MatchField::After => text[span.end..span.end + width(&mut text[span.end..].chars())].into(),
+        MatchField::Sentence => sentence(text, span).into(),
+        // Only the evaluator knows the findings.
+        MatchField::Distance => Value::Absent,
         MatchField::Decoded => {
             views::decode_base64(value).map_or(Value::Absent, |text| Value::Text(text.into()))
         }
@@ -31,6 +37,21 @@ pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
         MatchField::Iban => Value::Boolean(passes_iban(value)),
         MatchField::Crc32 => Value::Boolean(ends_in_crc32(value)),
     }
+}
+
+/// A sentence may be wrapped over lines. It ends at a blank line, or at a full stop or its like before white space.
+fn sentence(text: &str, span: Range<usize>) -> &str {
+    let ends_before = |&at: &usize| match &text.as_bytes()[at - 1..] {
+        [b'.' | b'!' | b'?', next, ..] => next.is_ascii_whitespace(),
+        [b'\n', rest @ ..] => {
+            rest.iter().take(SENTENCE).find(|byte| !b" \t\r".contains(byte)) == Some(&b'\n')
+        }
+        _ => false,
+    };
+    let (first, last) = (span.start.saturating_sub(SENTENCE), text.len().min(span.end + SENTENCE));
+    let start = (first + 1..=span.start).rev().find(ends_before).unwrap_or(first);
+    let end = (span.end + 1..last).find(ends_before).unwrap_or(last);
+    text[text.ceil_char_boundary(start)..text.floor_char_boundary(end)].trim()
 }
 
 /// Shannon entropy, in bits a character.

@@ -1,75 +1,76 @@
-//! Works out what an event adds to counters and labels, and reads the labels that its session has.
+//! Works out what an event adds to counters and labels.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::conditions::{Evaluator, Scope};
+use super::conditions::Evaluator;
 use super::decision::{Counted, Decision};
 use super::findings::Findings;
 use super::target::Place;
 use super::values::Value;
 use crate::limits::Refusal;
-use crate::policy::field::Field;
 use crate::policy::memory::Memory;
 use crate::state::{Charge, Label, Mark, fingerprint, session_key};
 use crate::units::LARGEST_AMOUNT;
-use crate::{Action, Effect, Finding, Kind, Limit, Policy, Rule, Verdict};
-
-/// A cause names no more of the rules that flagged its event.
-const RULES_NAMED: usize = 3;
+use crate::{Effect, Finding, Limit, Policy, Rule, Verdict};
 
 impl Evaluator<'_> {
     /// `policy` is the one that is judged with, for as long as the decision needs it.
     pub(super) fn decision<'p>(
         &self,
         policy: &'p Policy,
-        findings: Findings,
+        mut findings: Findings,
     ) -> Result<Decision<'p>, Refusal> {
+        let questions = std::mem::take(&mut findings.remembered);
         let mut verdict = self.verdict(findings)?;
+        let in_text =
+            flagging(&verdict).filter(|finding| finding.field.as_deref().is_none_or(|it| it == "text"));
+        let is_injection =
+            |finding: &&Finding| policy.rule_named(&finding.rule).is_some_and(Rule::is_injection);
+        self.suspect.get_or_init(|| suspect(in_text.filter(is_injection).map(|finding| finding.span)));
         self.layer.relocate(&mut verdict);
         let flagging = flagging(&verdict).filter_map(|finding| policy.rule_named(&finding.rule));
-        let tags: BTreeSet<_> = flagging.flat_map(|rule| &rule.tags).collect();
-        self.flagged.get_or_init(|| tags.into_iter().cloned().collect());
+        let tags: BTreeSet<_> = flagging.flat_map(traits).collect();
+        self.flagged.get_or_init(|| tags.into_iter().collect());
         let mut decision = Decision::from(verdict);
         let remembers =
             |rule: &Rule| rule.memory.is_some() && (self.event.session.is_some() || rule.limit().is_some());
-        let mut occasion: Option<String> = None;
-        for (id, effect, place) in self.firings(remembers)? {
+        let (mut labels, occasion) =
+            (self.approval_labels(decision.verdict.action, questions), OnceCell::new());
+        for firings in self.firings(remembers)?.chunk_by(|a, b| a.0 == b.0) {
+            let (id, effect) = (firings[0].0, firings[0].1);
             let rule = &policy.rules()[id];
-            let effect = if self.is_report_only { effect.min(Effect::Warn) } else { effect };
-            match rule.memory.as_deref() {
-                _ if self.excuse(id, place.as_ref())?.is_some() => {}
-                Some(Memory::Limit(limit))
-                    if decision.counted.last().is_none_or(|last| last.rule.id != rule.id) =>
-                {
+            let mut places = Vec::new();
+            for (.., place) in firings {
+                places.extend(self.excuse(id, place.as_ref())?.is_none().then(|| place.clone()));
+            }
+            match rule.memory.as_deref().filter(|_| !places.is_empty()) {
+                Some(Memory::Limit(limit)) => {
+                    let effect = if self.is_report_only { effect.min(Effect::Warn) } else { effect };
                     let ceiling = (effect >= Effect::Redact && effect != Effect::Ask && !rule.shadow)
                         .then(|| limit.highest());
-                    decision.counted.push(Counted {
-                        rule,
-                        limit,
-                        effect,
-                        charge: Charge { ceiling, ..self.charge(limit) },
-                    });
+                    let charge = Charge { ceiling, ..self.charge(limit) };
+                    decision.counted.push(Counted { rule, limit, effect, charge });
                 }
                 Some(Memory::Mark { label, per, lifetime }) if !rule.shadow => {
-                    let names =
-                        self.labels_to_set(label, per.as_ref(), place.as_ref(), decision.verdict.action);
-                    let sessions = self
-                        .event
-                        .session
-                        .iter()
-                        .flat_map(|session| names.iter().map(move |name| (session, name)));
-                    for (session, name) in sessions {
-                        let occasion = occasion.get_or_insert_with(|| self.occasion(&decision.verdict));
-                        let label = Label {
-                            name: name.clone(),
+                    for name in
+                        self.labels_to_set((rule, label, per.as_ref()), &places, decision.verdict.action)
+                    {
+                        let occasion = occasion.get_or_init(|| self.occasion(&decision.verdict));
+                        labels.push(Label {
+                            name,
                             cause: format!("{} on {occasion}", rule.id),
                             lifetime: *lifetime,
-                        };
-                        decision.marks.push(Mark { session: session_key(session), label });
+                        });
                     }
                 }
                 _ => {}
             }
+        }
+        if let Some(session) = self.event.session.as_deref().map(session_key) {
+            decision.marks =
+                labels.into_iter().map(|label| Mark { session: session.clone(), label }).collect();
         }
         Ok(decision)
     }
@@ -90,68 +91,7 @@ impl Evaluator<'_> {
         Charge { counter: format!("{}{group}", limit.counters), amount, window: limit.window, ceiling: None }
     }
 
-    /// What was stopped did not happen, though blocked text may have been read before the verdict came. A label
-    /// for one value vouches for it, so it waits for a call that needs nobody's approval.
-    fn labels_to_set(
-        &self,
-        label: &str,
-        per: Option<&Field>,
-        place: Option<&Place>,
-        action: Action,
-    ) -> Vec<String> {
-        match per {
-            None if action < Action::Block || self.event.kind() == Kind::Inbound => vec![label.to_owned()],
-            Some(field) if action < Action::Ask => {
-                let items = place.and_then(|place| place.item).map(|item| self.scope().items.with(item));
-                self.names_for(label, field, Scope { items: items.unwrap_or_default(), ..self.scope() })
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    fn names_for(&self, label: &str, field: &Field, scope: Scope) -> Vec<String> {
-        self.read(field, scope)
-            .into_texts()
-            .iter()
-            .map(|value| format!("{label}:{}", fingerprint(value)))
-            .collect()
-    }
-
-    pub(super) fn has_label(&self, label: &str, per: Option<&Field>, scope: Scope) -> bool {
-        let is_set = |name: &str| self.label(name).is_some();
-        match per {
-            Some(field) => {
-                self.names_for(label, field, scope).iter().any(|name| is_set(name)) || is_set(label)
-            }
-            None => is_set(label),
-        }
-    }
-
-    fn label(&self, name: &str) -> Option<&Label> {
-        let labels = &self.call.facts.labels;
-        labels.binary_search_by(|label| label.name.as_str().cmp(name)).ok().map(|at| &labels[at])
-    }
-
-    /// The event and the rules that flag it, for a label's cause.
-    fn occasion(&self, verdict: &Verdict) -> String {
-        let event = match self.layer.source {
-            Some(source) => format!("text from {source}"),
-            None => format!("a {}", self.event.kind().to_string().replace('_', " ")),
-        };
-        let flagged: BTreeSet<_> = flagging(verdict).map(|finding| finding.rule.as_str()).collect();
-        let named = Vec::from_iter(flagged.into_iter().take(RULES_NAMED)).join(", ");
-        format!("{event}{}{named}", if named.is_empty() { "" } else { " flagged by " })
-    }
-
-    /// Says what set each label that `rule` reads, for the person who is asked.
-    pub(super) fn label_causes(&self, rule: &Rule) -> String {
-        let causes = rule.labels.iter().filter_map(|name| self.label(name)).filter(|it| !it.cause.is_empty());
-        let causes: Vec<_> =
-            causes.map(|Label { name, cause, .. }| format!("`{name}` was set by {cause}")).collect();
-        if causes.is_empty() { String::new() } else { format!(" ({})", causes.join("; ")) }
-    }
-
-    /// The tags of the rules that flag the event. An example has no verdict, so there each rule acts as written.
+    /// The tags and severities of the rules that flag the event. An example has no verdict, so there each rule acts as written.
     pub(super) fn flagged(&self) -> &[String] {
         self.flagged.get_or_init(|| {
             let flags = |&id: &usize| {
@@ -161,9 +101,41 @@ impl Evaluator<'_> {
                     && rule.action > Effect::Note
                     && matches!(self.evidence(id), Ok(Some(_)))
             };
-            self.open_rules().filter(flags).flat_map(|id| self.policy.rules()[id].tags.clone()).collect()
+            self.open_rules().filter(flags).flat_map(|id| traits(self.rule(id))).collect()
         })
     }
+
+    /// The bytes between a place in the text and the nearest passage that was flagged as injection.
+    pub(super) fn distance(&self, place: &Place) -> Value<'_> {
+        let spans = self.suspect.get_or_init(|| {
+            let flags = |&id: &usize| self.rule(id).is_injection() && self.rule(id).action > Effect::Note;
+            let places = self.open_rules().filter(flags).filter_map(|id| self.evidence(id).ok()?);
+            suspect(
+                places
+                    .flat_map(|places| places.to_vec())
+                    .map(|place| Some([place.span.start, place.span.end])),
+            )
+        });
+        let next = spans.partition_point(|span| span.end < place.span.start);
+        let gap = |span: &Range<usize>| {
+            span.start.saturating_sub(place.span.end).max(place.span.start.saturating_sub(span.end))
+        };
+        let nearest = spans[next.saturating_sub(1)..].iter().take(2).map(gap).min();
+        nearest.filter(|_| place.is_in_text()).map_or(Value::Absent, |gap| Value::Number(gap as f64))
+    }
+}
+
+fn traits(rule: &Rule) -> impl Iterator<Item = String> {
+    rule.tags.iter().cloned().chain([rule.severity.to_string()])
+}
+
+/// The spans in order and apart. A finding with no span makes all of the text suspect.
+fn suspect(spans: impl Iterator<Item = Option<[usize; 2]>>) -> Vec<Range<usize>> {
+    let mut spans = Vec::from_iter(spans.map(|span| span.map_or(0..usize::MAX, |[start, end]| start..end)));
+    spans.sort_by_key(|span| span.start);
+    spans
+        .dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+    spans
 }
 
 fn flagging(verdict: &Verdict) -> impl Iterator<Item = &Finding> {

@@ -5,6 +5,7 @@
 //! Where they need the outside world, the loop in this module asks the caller, and only the conditions run again.
 //! Then `outgoing` makes the text or result to hand on, and `memory` says what to count and which labels to set.
 
+mod approvals;
 mod cleaning;
 mod conditions;
 mod decision;
@@ -12,6 +13,7 @@ mod explain;
 mod findings;
 mod item_fields;
 mod items;
+mod labels;
 mod layers;
 mod match_fields;
 mod membership;

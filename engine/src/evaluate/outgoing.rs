@@ -45,7 +45,7 @@ impl Content<'_> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn verdict(&self, Findings { mut verdict, cuts }: Findings) -> Result<Verdict, Refusal> {
+    pub(super) fn verdict(&self, Findings { mut verdict, cuts, .. }: Findings) -> Result<Verdict, Refusal> {
         verdict.stats = self.stats.get().map(|stats| stats.reported()).unwrap_or_default();
         verdict.source = self.layer.source.filter(|_| self.event.is_result());
         let mut content = match (self.event.result(), self.event.text()) {

@@ -128,7 +128,9 @@ impl<'a> Evaluator<'a> {
             }
             Field::Match(_)
             | Field::Item(_)
-            | Field::Event(EventField::Profile | EventField::Uses | EventField::Flagged) => Rc::new(read()),
+            | Field::Event(EventField::Profile | EventField::Uses | EventField::Does | EventField::Flagged) => {
+                Rc::new(read())
+            }
             Field::Event(EventField::Source) => Rc::new(Target::new(Vec::from_iter(
                 self.layer.source.map(|it| Passage::new("source", it.to_string())),
             ))),

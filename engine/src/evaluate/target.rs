@@ -25,14 +25,16 @@ pub(super) struct Place {
     pub field: Rc<str>,
     pub span: Range<usize>,
     /// Where it is in what its bytes decode to, if they are an encoded block. That keeps a block's matches apart.
-    inside: Option<Range<usize>>,
+    pub inside: Option<Range<usize>>,
     /// The part of a tool call that it is about. Several can share one stretch.
     pub item: Option<Item>,
+    /// The match that passed an `any match`, as it reads in its view.
+    pub value: Option<Rc<str>>,
 }
 
 impl Place {
     pub(super) fn new(field: Rc<str>, span: Range<usize>) -> Self {
-        Self { field, span, inside: None, item: None }
+        Self { field, span, inside: None, item: None, value: None }
     }
 
     pub(super) fn of_item(field: Rc<str>, span: Range<usize>, item: Item) -> Self {
@@ -75,6 +77,7 @@ pub(super) fn merge(places: &mut Vec<Place>) {
             && (next.span.start < kept.span.end || next.span == kept.span);
         if overlaps {
             (kept.span.end, kept.inside) = (kept.span.end.max(next.span.end), None);
+            kept.value = kept.value.take().or(next.value.take());
         }
         overlaps
     });

@@ -160,6 +160,9 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
         (F::Result, _) => Value::Boolean(event.is_result()),
         (F::To, Body::Outbound { to, .. } | Body::Inbound(Inbound { to, .. })) => optional(to),
         (F::Tool, _) => event.tool().map_or(Value::Absent, Value::from),
+        (F::Words, _) => {
+            event.tool().map_or(Value::Absent, |tool| crate::call::deeds::own_words(tool).into())
+        }
         (F::Cwd, Body::ToolCall { cwd, .. } | Body::Inbound(Inbound { cwd, .. })) => optional(cwd),
         (F::Model, Body::ModelCall { model, .. }) => model.as_str().into(),
         (F::Caller, Body::ModelCall { caller, .. }) => caller.as_str().into(),

@@ -1,6 +1,6 @@
 //! Splits a pattern into the branches that the literal pass looks for one by one.
 
-use regex_syntax::hir::{Hir, HirKind, Repetition};
+use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use super::reach::Reach;
 use super::required::{self, Literals, Need};
@@ -31,7 +31,8 @@ impl Analysed {
 
     /// Whether the pattern has to be run over the whole of every text.
     pub(crate) fn lacks_literal(&self) -> bool {
-        self.branches.iter().any(|(need, _)| *need == Need::Nothing)
+        !self.hir.properties().look_set_prefix().contains(Look::Start)
+            && self.branches.iter().any(|(need, _)| *need == Need::Nothing)
     }
 
     /// The Unicode blocks of which every match has a character, if that is all it needs.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Origin;
 use crate::archive::Lazy;
 use crate::matcher::PatternId;
+use crate::{Deed, Origin};
 
 /// docs/tools.md describes each.
 #[derive(
@@ -54,6 +54,7 @@ pub(crate) enum Meaning {
     Separator,
     Into,
     Returns,
+    Does,
 }
 
 impl Meaning {
@@ -66,7 +67,7 @@ impl Meaning {
     }
 
     pub(crate) fn is_for_programs(self) -> bool {
-        !matches!(self, Self::Typed | Self::Message | Self::Room | Self::Tool | Self::Arguments)
+        !matches!(self, Self::Typed | Self::Message | Self::Room | Self::Tool | Self::Arguments | Self::Does)
     }
 }
 
@@ -87,13 +88,15 @@ pub(crate) enum Position {
     Code,
     /// No argument: it stands after `returns`.
     Source(Origin),
+    /// Likewise after `does`.
+    Deed(Deed),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Binding {
     pub meaning: Meaning,
     pub positions: Vec<Position>,
-    /// Unless this is empty, one of these flags must be given.
+    /// Unless this is empty, one of these flags, or for a tool these arguments, must be given.
     pub with: Vec<String>,
     pub without: Vec<String>,
     /// Its matches stand in for the whole value.
@@ -106,6 +109,13 @@ impl Binding {
         self.positions
             .iter()
             .filter_map(|position| if let Position::Source(it) = position { Some(*it) } else { None })
+    }
+
+    /// What it says that the tool does.
+    pub(crate) fn deeds(&self) -> impl Iterator<Item = Deed> {
+        self.positions
+            .iter()
+            .filter_map(|position| if let Position::Deed(it) = position { Some(*it) } else { None })
     }
 
     pub(crate) fn applies(&self, flags: &[String]) -> bool {

@@ -5,7 +5,7 @@ use strum::VariantNames;
 
 use super::binding::Meaning;
 use super::item::ItemField;
-use crate::{Hook, Kind, Origin, Role};
+use crate::{Deed, Hook, Kind, Origin, Role};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Field {
@@ -40,7 +40,9 @@ pub(crate) enum EventField {
     To,
     Tool,
     Cwd,
+    Words,
     Uses,
+    Does,
     Model,
     Caller,
     InputTokens,
@@ -64,6 +66,8 @@ pub(crate) enum MatchField {
     Value,
     Before,
     After,
+    Sentence,
+    Distance,
     Decoded,
     Length,
     Entropy,
@@ -99,8 +103,8 @@ impl EventField {
             Self::Text | Self::Raw => kind != Kind::ModelCall,
             Self::Source | Self::Result => kind == Kind::Inbound,
             Self::To => matches!(kind, Kind::Inbound | Kind::Outbound),
-            Self::Tool | Self::Cwd => matches!(kind, Kind::Inbound | Kind::ToolCall),
-            Self::Uses => kind == Kind::ToolCall,
+            Self::Tool | Self::Words | Self::Cwd => matches!(kind, Kind::Inbound | Kind::ToolCall),
+            Self::Uses | Self::Does => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
             Self::Tokens | Self::Cost | Self::Priced => kind == Kind::ModelCall,
@@ -146,7 +150,8 @@ impl Field {
             Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens | E::Tokens | E::Cost) => {
                 Type::Number
             }
-            Self::Stat(_) | Self::Match(M::Length | M::Entropy) => Type::Number,
+            Self::Stat(_) | Self::Match(M::Length | M::Entropy | M::Distance) => Type::Number,
+            Self::Event(E::Does) => Type::Word(Deed::WORDS),
             Self::Event(E::Uses) => Type::Word(Meaning::VARIANTS),
             Self::Item(field) => field.value_type(),
             Self::Argument(_) => Type::Unknown,

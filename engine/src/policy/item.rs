@@ -39,6 +39,7 @@ pub(crate) enum CommandField {
     Options,
     Line,
     Written,
+    Folder,
     Env,
     Variables,
     Input,

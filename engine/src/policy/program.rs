@@ -75,7 +75,7 @@ pub struct Rule {
     pub(crate) judging: Option<Judging>,
     pub(crate) memory: Option<Box<Memory>>,
     /// The session labels that its condition reads.
-    pub(crate) labels: Vec<String>,
+    pub labels: Vec<String>,
     pub(crate) notes: Slot<Notes>,
 }
 
@@ -101,7 +101,22 @@ impl Rule {
 
     /// Whether it knows a secret only by the words around it.
     pub(crate) fn is_guess(&self) -> bool {
-        self.tags.iter().any(|tag| tag == "secret_context")
+        self.has_tag("secret_context")
+    }
+
+    /// Whether one approval settles its question about a target for the rest of the session.
+    pub(crate) fn is_remembered(&self) -> bool {
+        self.has_tag("remembered")
+    }
+
+    pub(crate) fn reads_labels(&self) -> bool {
+        !self.labels.is_empty()
+            || self.is_remembered()
+            || matches!(self.memory.as_deref(), Some(Memory::Mark { per: Some(_), .. }))
+    }
+
+    pub(crate) fn has_tag(&self, wanted: &str) -> bool {
+        self.tags.iter().any(|tag| tag == wanted)
     }
 
     pub(crate) fn is_judge_only(&self) -> bool {
@@ -110,12 +125,12 @@ impl Rule {
 
     /// Whether the inbound mode governs the rule.
     pub fn is_injection(&self) -> bool {
-        self.tags.iter().any(|tag| tag == "injection")
+        self.has_tag("injection")
     }
 
     /// Whether what the rule finds must be masked wherever Ravelin shows text.
     pub(crate) fn is_secret(&self) -> bool {
-        self.tags.iter().any(|tag| tag == SECRET_TAG)
+        self.has_tag(SECRET_TAG)
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Scope};
 
 use anyhow::{Result, anyhow};
+use ravelin_engine::state::session_key;
 use ravelin_runtime::{Alerts, Guard, Intent, STACK_BYTES, ScanSettings, Spend};
 use serde_json::{Value, json};
 
@@ -108,6 +109,7 @@ fn perform(guard: &Guard, cycles: &Cycles, request: &Request) -> Result<Value> {
         Method::CheckSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Check)?),
         Method::RecordSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Record)?),
         Method::DrainAlerts => Alerts::new(guard).drain()?.into_iter().map(|alert| alert.message).collect(),
+        Method::EndSession => json!(guard.state().store().clear(Some(&session_key(request.session()?)))?),
         Method::Cycle => cycles.run(guard, request.plan()?),
         Method::ScanFiles => scans::files(guard, request.path()?)?,
         Method::ScanSkill => scans::skill(guard, request.path()?)?,

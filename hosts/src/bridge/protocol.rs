@@ -23,6 +23,7 @@ pub(super) struct Request {
     event: Option<Box<RawValue>>,
     plan: Option<Plan>,
     path: Option<PathBuf>,
+    session: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -34,6 +35,7 @@ pub(super) enum Method {
     CheckSpend,
     RecordSpend,
     DrainAlerts,
+    EndSession,
     Cycle,
     ScanFiles,
     ScanSkill,
@@ -62,6 +64,10 @@ impl Request {
 
     pub(super) fn plan(&self) -> Result<&Plan, Refused> {
         self.plan.as_ref().ok_or_else(|| Refused::missing("plan"))
+    }
+
+    pub(super) fn session(&self) -> Result<&str, Refused> {
+        self.session.as_deref().ok_or_else(|| Refused::missing("session"))
     }
 
     pub(super) fn path(&self) -> Result<&Path, Refused> {

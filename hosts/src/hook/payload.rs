@@ -8,8 +8,10 @@ use ravelin_engine::{Body, limits};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use super::point::Point;
+use crate::agents::{Host, Stage};
 use crate::raw::without_lone_surrogates;
 
 /// Each field is parsed when it is asked for, so that one that cannot be still leaves the event known.
@@ -61,6 +63,25 @@ impl Payload {
 
     pub(super) fn session(&self) -> Option<String> {
         ["conversation_id", "session_id", "sessionId"].into_iter().find_map(|name| self.text(name))
+    }
+
+    /// Copilot gives a call no id, so there the call itself stands for one. It reports a refused call as a result too.
+    pub(super) fn call_id(&self, point: Point) -> Option<String> {
+        if point.host != Host::Copilot {
+            return self.text("tool_use_id");
+        }
+        let outcome = self.field::<Self>(&["toolResult"]).ok().and_then(|result| result.text("resultType"));
+        let call = self
+            .call(point)
+            .ok()
+            .filter(|_| point.stage == Stage::Call || outcome.as_deref() == Some("success"))?;
+        Some(
+            Sha256::digest(serde_json::to_vec(&call).ok()?)
+                .iter()
+                .take(16)
+                .map(|byte| format!("{byte:02x}"))
+                .collect(),
+        )
     }
 
     pub(super) fn prompt(&self) -> Result<String> {

@@ -7,6 +7,8 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
+use crate::raw::Object;
+
 pub(super) type Message = Map<String, Value>;
 /// The key of a reply's `result` or `error`, and its JSON.
 pub(super) type Answer = (&'static str, String);
@@ -96,6 +98,18 @@ fn depends_on_case(message: &Message) -> bool {
 pub(super) fn reply(id: Option<&str>, (key, json): Answer) -> String {
     let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
     format!("{{\"jsonrpc\":\"2.0\",{id}\"{key}\":{json}}}\n")
+}
+
+/// As it was written, since a long number has no other exact form.
+pub(super) fn id_of(line: &str) -> Option<&str> {
+    Object::new(line)?.get("id")
+}
+
+/// The line that answers a request that may not go on. A notification gets none.
+pub(super) fn refusal(request: &str, reason: &str) -> String {
+    let is_for_a_tool = parse(request).is_ok_and(|request| judged_method(&request) == Some(TOOL_CALL));
+    let answer = if is_for_a_tool { ("result", failure(reason)) } else { error(INTERNAL_ERROR, reason) };
+    id_of(request).map(|id| reply(Some(id), answer)).unwrap_or_default()
 }
 
 pub(super) fn error(code: i64, text: &str) -> Answer {

@@ -5,6 +5,7 @@ mod lines;
 mod message;
 mod pending;
 mod proxy;
+mod questions;
 mod review;
 mod screen;
 mod server;

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 
 use ravelin_engine::Event;
-use serde_json::Value;
 
 /// A client may give up on a call, so the oldest makes room. A result whose call is forgotten is a stranger's text.
 const MOST_CALLS: usize = 1024;
@@ -14,7 +13,7 @@ const MOST_BYTES: usize = 64 << 20;
 pub(super) struct Pending(Mutex<VecDeque<(String, usize, Event)>>);
 
 impl Pending {
-    pub(super) fn add(&self, id: &Value, call: Event, size: usize) {
+    pub(super) fn add(&self, id: &str, call: Event, size: usize) {
         let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         calls.push_back((key(id), size, call));
         while calls.len() > MOST_CALLS || calls.iter().map(|(_, size, _)| size).sum::<usize>() > MOST_BYTES {
@@ -22,7 +21,7 @@ impl Pending {
         }
     }
 
-    pub(super) fn take(&self, id: &Value) -> Option<Event> {
+    pub(super) fn take(&self, id: &str) -> Option<Event> {
         let (mut calls, wanted) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), key(id));
         let at = calls.iter().position(|(id, ..)| *id == wanted)?;
         calls.remove(at).map(|(.., call)| call)
@@ -30,7 +29,7 @@ impl Pending {
 }
 
 /// Clients take `"7"` or `7.0` for `7`.
-fn key(id: &Value) -> String {
-    let text = id.as_str().map_or_else(|| id.to_string(), String::from);
+fn key(id: &str) -> String {
+    let text: String = serde_json::from_str(id).unwrap_or_else(|_| id.to_owned());
     text.parse::<f64>().map_or(text, |number| number.to_string())
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, Write};
 use std::process;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::SyncSender;
 
 use ravelin_engine::{Body, Event, Hook, Timestamp};
@@ -12,13 +13,14 @@ use serde_json::{Map, Value};
 
 use super::envelope::Envelope;
 use super::lines::{self, Line};
-use super::message::{self, Fault, Message, TOOL_CALL};
+use super::message::{self, Fault, Message, TOOL_CALL, id_of};
 use super::pending::Pending;
+use super::questions::{Held, Questions};
 use super::review::Review;
 use super::screen::Screen;
 use super::tools::{Identity, Tools};
+use crate::client;
 use crate::live::Live;
-use crate::raw::Object;
 
 /// Lines on their way to the server. `None` closes its input.
 type ToServer = SyncSender<Option<String>>;
@@ -26,7 +28,12 @@ type ToServer = SyncSender<Option<String>>;
 /// Stands between one client and one server.
 pub struct Proxy {
     live: Arc<Live>,
-    session: String,
+    /// Tells this proxy from every other.
+    name: String,
+    /// The program that started it, whose proxies share a session.
+    client: String,
+    calls: AtomicU64,
+    questions: Questions,
     tools: Tools,
     pending: Pending,
     server: ToServer,
@@ -35,10 +42,13 @@ pub struct Proxy {
 impl Proxy {
     /// A proxy for the server with this `name`, or else with this `command`.
     pub fn new(live: Arc<Live>, name: Option<String>, command: &[OsString], server: ToServer) -> Self {
-        let session = format!("mcp-{}-{}", process::id(), Timestamp::now().as_microsecond());
+        let own_name = format!("mcp-{}-{}", process::id(), Timestamp::now().as_microsecond());
         Self {
             live,
-            session,
+            client: client::name().unwrap_or(own_name.clone()),
+            name: own_name,
+            calls: AtomicU64::new(1),
+            questions: Questions::default(),
             tools: Tools::new(Identity::new(name, command)),
             pending: Pending::default(),
             server,
@@ -67,17 +77,33 @@ impl Proxy {
     }
 
     fn screen<'s>(&'s self, guard: &'s Guard) -> Screen<'s> {
-        Screen { guard, session: &self.session, server: self.tools.server() }
+        // If the store fails here, it fails for the verdict too, which reports it.
+        let session =
+            guard.state().session_of(&self.client).ok().flatten().unwrap_or_else(|| self.client.clone());
+        Screen { guard, session, server: self.tools.server() }
     }
 
     fn pass_to_server(&self, screen: &Screen, line: Line) -> io::Result<()> {
         let send = |line| self.server.send(Some(line)).map_err(|_| io::ErrorKind::BrokenPipe.into());
         match line {
-            Line::Message(message, text) => match (self.admit(screen, message, &text), id_of(&text)) {
-                (Ok(()), _) => send(text),
-                (Err(answer), Some(id)) => tell_client(&message::reply(Some(id), answer)),
-                (Err(_), None) => Ok(()),
-            },
+            Line::Message(message, text) => {
+                self.questions.observe(&message);
+                let admitted =
+                    match (self.questions.answer(&message, &text), message::judged_method(&message)) {
+                        (Some(answered), _) => answered,
+                        (None, Some(method)) => self.admit(screen, method, message, text),
+                        (None, None) => return send(text),
+                    };
+                match admitted {
+                    Ok(Held { call, line }) => {
+                        id_of(&line)
+                            .into_iter()
+                            .for_each(|id| self.pending.add(id, call.clone(), line.len()));
+                        send(line)
+                    }
+                    Err(answer) => tell_client(&answer),
+                }
+            }
             Line::Unreadable(fault, mut envelopes) => {
                 screen.log(&format!("a line from the client was dropped: {fault}"));
                 envelopes.retain(|envelope| envelope.id.is_some());
@@ -90,22 +116,35 @@ impl Proxy {
         }
     }
 
-    /// Judges a request to run a tool, read a resource or get a prompt. An error is the answer to it.
-    fn admit(&self, screen: &Screen, mut request: Message, text: &str) -> Result<(), message::Answer> {
-        let Some(method) = message::judged_method(&request) else { return Ok(()) };
-        let (tool, args) = request.remove("params").and_then(|params| call_in(method, params)).ok_or_else(|| {
-            let text = "Ravelin refused the call: it needs a `name` or `uri`, and its `arguments` must be an object";
-            message::error(message::INVALID_PARAMS, text)
-        })?;
-        let admitted = if method == TOOL_CALL { self.tools.admit(&tool) } else { Ok(()) };
+    /// Judges a request to run a tool, read a resource or get a prompt. An error is what the client gets in its place.
+    fn admit(
+        &self,
+        screen: &Screen,
+        method: &str,
+        mut request: Message,
+        line: String,
+    ) -> Result<Held, String> {
+        let way = self.questions.way(&request);
+        let Some((tool, args)) = request.remove("params").and_then(|params| call_in(method, params)) else {
+            let text =
+                "Ravelin refused the call: it needs a `name` or `uri`, and its `arguments` must be an object";
+            let error = message::error(message::INVALID_PARAMS, text);
+            return Err(id_of(&line).map(|id| message::reply(Some(id), error)).unwrap_or_default());
+        };
+        let (admitted, does) = if method == TOOL_CALL {
+            (self.tools.admit(&tool), self.tools.deeds(&tool))
+        } else {
+            (Ok(()), Vec::new())
+        };
         let mut call = screen.event(Hook::BeforeToolCall, Body::ToolCall { tool, args, cwd: None });
-        call.call = id_of(text).map(String::from);
-        admitted.and_then(|()| screen.call(&call)).map_err(|stop| match method {
-            TOOL_CALL => ("result", message::failure(&stop)),
-            _ => message::error(message::INTERNAL_ERROR, &stop),
-        })?;
-        request.get("id").into_iter().for_each(|id| self.pending.add(id, call.clone(), text.len()));
-        Ok(())
+        // The proxies of one session see the same JSON-RPC ids, so each call gets one of its own.
+        (call.call, call.does) =
+            (Some(format!("{}-{}", self.name, self.calls.fetch_add(1, Ordering::Relaxed))), does);
+        match (admitted.and_then(|()| screen.call(&call, way.is_some())), way) {
+            (Ok(Some(question)), Some(way)) => Err(self.questions.ask(way, &question, Held { call, line })),
+            (Ok(_), _) => Ok(Held { call, line }),
+            (Err(stop), _) => Err(message::refusal(&line, &stop)),
+        }
     }
 
     fn pass_to_client(&self, screen: &Screen, line: Line) -> io::Result<()> {
@@ -119,7 +158,7 @@ impl Proxy {
             Line::Message(message, text) => {
                 let has_method = message.contains_key("method");
                 let call: Option<Event> =
-                    message.get("id").filter(|_| !has_method).and_then(|id| self.pending.take(id));
+                    id_of(&text).filter(|_| !has_method).and_then(|id| self.pending.take(id));
                 match (Review { screen, tools: Some(&self.tools), call: call.as_ref(), depth: 0 })
                     .object(&text)
                 {
@@ -153,11 +192,6 @@ impl Proxy {
 
 fn refusal(fault: Fault, code: i64) -> message::Answer {
     message::error(code, &format!("Ravelin refused the message: {fault}"))
-}
-
-/// As it was written, since a long number has no other exact form.
-fn id_of(message: &str) -> Option<&str> {
-    Object::new(message)?.get("id")
 }
 
 /// The tool and the arguments that rules see. A resource or a prompt is the call of a tool named after the method.

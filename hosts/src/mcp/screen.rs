@@ -3,14 +3,15 @@
 use std::io::Write;
 
 use ravelin_engine::{Action, Body, Event, Finding, Hook, Inbound, Json, Verdict};
-use ravelin_runtime::Guard;
+use ravelin_runtime::{Approvals, Guard};
+use serde_json::json;
 
 use crate::escape;
-use crate::fit::{self, Abilities, Outcome, Subject};
+use crate::fit::{self, Abilities, Outcome};
 
 /// The `to` of every result, for exceptions to name.
 const RECIPIENT: &str = "mcp-client";
-const ABILITIES: Abilities = Abilities { ask: false, rewrite: true };
+const LONGEST_SHOWN: usize = 8 << 10;
 
 /// Why something is stopped, in the policy's words and none of the message's.
 pub(super) type Stop = String;
@@ -26,7 +27,7 @@ pub(super) struct Revision {
 
 pub(super) struct Screen<'p> {
     pub guard: &'p Guard,
-    pub session: &'p str,
+    pub session: String,
     pub server: &'p str,
 }
 
@@ -34,18 +35,31 @@ impl Screen<'_> {
     pub(super) fn event(&self, hook: Hook, body: Body) -> Event {
         let mut event = Event::from(body);
         (event.hook, event.session, event.server) =
-            (Some(hook), Some(self.session.into()), Some(self.server.into()));
+            (Some(hook), Some(self.session.clone()), Some(self.server.into()));
         event
     }
 
-    pub(super) fn call(&self, call: &Event) -> Result<(), Stop> {
-        revision(self.judge("a call", call), Subject::Call).map(drop)
+    /// Gives the question to put to a person, if there is one and the client `can_ask`.
+    pub(super) fn call(&self, call: &Event, can_ask: bool) -> Result<Option<String>, Stop> {
+        let verdict = self.judge("a call", call);
+        if Approvals::new(self.guard).take_over(call, &verdict).unwrap_or(false) {
+            return Ok(None);
+        }
+        // A person must see all that they approve. `ravelin allow` has more room than a form.
+        let shown = || escape::line(&self.guard.mask().apply(&json!(call.body).to_string()));
+        let shown = (can_ask && verdict.action == Action::Ask).then(shown);
+        let shown = shown.filter(|shown| shown.len() <= LONGEST_SHOWN);
+        match fit::fit(self.guard, call, verdict, Abilities { ask: shown.is_some(), rewrite: false }) {
+            Outcome::Ask(question) => Ok(shown.map(|shown| format!("{question}\n\n{shown}"))),
+            Outcome::Deny(stop) => Err(stop),
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn result(&self, json: &str, call: Option<&Event>) -> Result<Revision, Stop> {
         let mut event = self.inbound(Hook::AfterToolCall, json, call)?;
         event.call = call.and_then(|call| call.call.clone());
-        revision(self.judge("a result", &event), Subject::Result)
+        self.revision(&event, self.judge("a result", &event))
     }
 
     /// A description stands in every prompt, so there a warning of injection stops it. It has no session, as what is
@@ -61,7 +75,7 @@ impl Screen<'_> {
             Some(finding) if !policy.services(&event).is_report_only => {
                 Err(format!("Ravelin flagged this description: {}", fit::describe(finding)))
             }
-            _ => Ok(revision(verdict, Subject::Result)?.json),
+            _ => Ok(self.revision(&event, verdict)?.json),
         }
     }
 
@@ -86,15 +100,15 @@ impl Screen<'_> {
         }
         verdict
     }
-}
 
-fn revision(verdict: Verdict, subject: Subject) -> Result<Revision, Stop> {
-    match fit::fit(verdict, subject, ABILITIES) {
-        Outcome::Pass => Ok(Revision::default()),
-        Outcome::Tell(notice) => Ok(Revision { json: None, notice: Some(notice) }),
-        Outcome::Rewrite { content, notice } => {
-            Ok(Revision { json: Some(content.as_str().to_owned()), notice: Some(notice) })
+    fn revision(&self, event: &Event, verdict: Verdict) -> Result<Revision, Stop> {
+        match fit::fit(self.guard, event, verdict, Abilities { ask: false, rewrite: true }) {
+            Outcome::Pass => Ok(Revision::default()),
+            Outcome::Tell(notice) => Ok(Revision { json: None, notice: Some(notice) }),
+            Outcome::Rewrite { content, notice } => {
+                Ok(Revision { json: Some(content.as_str().to_owned()), notice: Some(notice) })
+            }
+            Outcome::Ask(stop) | Outcome::Deny(stop) => Err(stop),
         }
-        Outcome::Ask(stop) | Outcome::Deny(stop) => Err(stop),
     }
 }

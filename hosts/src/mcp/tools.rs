@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ravelin_engine::Severity;
+use ravelin_engine::{Deed, Severity};
 use ravelin_runtime::Alerts;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::screen::{Screen, Stop};
 
 const MOST_NAMED: usize = 3;
+const MOST_ANNOTATED: usize = 4096;
 const MOST_WITHHELD: usize = 1024;
 /// The longest that the specification recommends.
 const LONGEST_NAME: usize = 128;
@@ -59,11 +60,13 @@ impl Withheld {
 pub(super) struct Tools {
     server: Identity,
     withheld: Mutex<Withheld>,
+    /// What the annotations say that each tool does, by the hash of its name.
+    deeds: Mutex<BTreeMap<Vec<u8>, Deed>>,
 }
 
 impl Tools {
     pub(super) fn new(server: Identity) -> Self {
-        Self { server, withheld: Mutex::default() }
+        Self { server, withheld: Mutex::default(), deeds: Mutex::default() }
     }
 
     /// Fails for a tool that was taken off the list.
@@ -83,6 +86,12 @@ impl Tools {
     pub(super) fn note<T>(&self, screen: &Screen, tools: &[&str], outcomes: &[Result<T, Stop>]) {
         let tools = Vec::from_iter(tools.iter().map(|tool| serde_json::from_str(tool).unwrap_or_default()));
         self.pin(screen, &tools);
+        let mut deeds = self.deeds.lock().unwrap_or_else(PoisonError::into_inner);
+        let room = MOST_ANNOTATED.saturating_sub(deeds.len());
+        deeds.extend(
+            tools.iter().filter_map(|tool| Some((Withheld::key(name_of(tool)), deed(tool)?))).take(room),
+        );
+        drop(deeds);
         let mut withheld = Vec::new();
         for (name, outcome) in tools.iter().map(name_of).zip(outcomes) {
             match outcome {
@@ -94,6 +103,12 @@ impl Tools {
             }
         }
         self.alert(screen, &withheld, "was withheld, because its description breaks the policy");
+    }
+
+    pub(super) fn deeds(&self, name: &str) -> Vec<Deed> {
+        Vec::from_iter(
+            self.deeds.lock().unwrap_or_else(PoisonError::into_inner).get(&Withheld::key(name)).copied(),
+        )
     }
 
     /// What events call the server.
@@ -129,6 +144,16 @@ impl Tools {
 
     fn withheld(&self) -> MutexGuard<'_, Withheld> {
         self.withheld.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Only a hint that is spelled out counts. The protocol's defaults would make every tool destructive.
+fn deed(tool: &Value) -> Option<Deed> {
+    match ["readOnlyHint", "destructiveHint"].map(|hint| tool["annotations"][hint].as_bool()) {
+        [Some(true), _] => None,
+        [_, Some(true)] => Some(Deed::Delete),
+        [Some(false), _] => Some(Deed::Change),
+        _ => None,
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::check::check_count;
 use super::metrics::Metrics;
 use super::reply::{self, Refusal, Reply};
-use crate::fit::{Abilities, Outcome, Subject, fit};
+use crate::fit::{Abilities, Outcome, fit};
 
 /// `additional_provider_specific_params` is left unread, because LiteLLM's own callers can set it.
 #[derive(Deserialize)]
@@ -72,7 +72,7 @@ pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<R
     check_count(
         request.texts.as_ref().map_or(0, Vec::len) + request.tool_calls.as_ref().map_or(0, Vec::len),
     )?;
-    let answer = request.answer(|event| {
+    let answer = request.answer(guard, |event| {
         let verdict = guard.judge(event);
         metrics.count(&verdict);
         verdict
@@ -85,17 +85,17 @@ pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<R
 
 impl Request {
     /// An error is the reason to block.
-    fn answer(self, judge: impl Fn(&Event) -> Verdict) -> Result<Answer, String> {
+    fn answer(self, guard: &Guard, judge: impl Fn(&Event) -> Verdict) -> Result<Answer, String> {
         let sender = (self.request_data)
             .and_then(|caller| caller.user_api_key_end_user_id.or(caller.user_api_key_user_id));
         // Each text gets a copy of both, even at a hook that the policy does not judge.
         if self.litellm_trace_id.iter().chain(&sender).any(|name| name.len() > limits::NAME_BYTES) {
             return Err(format!("Ravelin blocked this request: {}", limits::Refusal::NameSize));
         }
-        let pass = |mut event: Event, hook, subject| {
+        let pass = |mut event: Event, hook| {
             (event.hook, event.session, event.sender) =
                 (Some(hook), self.litellm_trace_id.clone(), sender.clone());
-            match fit(judge(&event), subject, Abilities { ask: false, rewrite: true }) {
+            match fit(guard, &event, judge(&event), Abilities { ask: false, rewrite: true }) {
                 Outcome::Pass | Outcome::Tell(_) => Ok(None),
                 Outcome::Rewrite { content, .. } => Ok(Some(content.text().to_owned())),
                 Outcome::Ask(reason) | Outcome::Deny(reason) => Err(reason),
@@ -106,15 +106,13 @@ impl Request {
         for text in &mut texts {
             let changed = match (self.input_type, origins.get(text.as_str()).copied().unwrap_or(Origin::Web))
             {
-                (Direction::Response, _) => {
-                    pass(Event::outbound(&*text), Hook::MessageSending, Subject::Reply)
-                }
+                (Direction::Response, _) => pass(Event::outbound(&*text), Hook::MessageSending),
                 (_, Origin::Tool) => {
                     let result = Some((&Value::from(text.as_str())).into());
                     let event = Body::Inbound(Inbound { result, ..Inbound::default() }).into();
-                    pass(event, Hook::AfterToolCall, Subject::Result)
+                    pass(event, Hook::AfterToolCall)
                 }
-                (_, origin) => pass(Event::inbound(origin, &*text), Hook::BeforePromptBuild, Subject::Prompt),
+                (_, origin) => pass(Event::inbound(origin, &*text), Hook::BeforePromptBuild),
             };
             if let Some(changed) = changed? {
                 (*text, is_changed) = (changed, true);
@@ -123,7 +121,7 @@ impl Request {
         // The calls in a request are history: they were judged when the model made them.
         for call in self.tool_calls.filter(|_| self.input_type == Direction::Response).into_iter().flatten() {
             let unreadable = "Ravelin cannot judge a tool call without a name and a JSON object of arguments";
-            pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall, Subject::Call)?;
+            pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall)?;
         }
         Ok(if is_changed { Answer::GuardrailIntervened { texts } } else { Answer::None })
     }

@@ -6,25 +6,24 @@ import type { Plugin } from "./plugin.ts";
 /** The tool that the host hides most others behind. The call inside it comes to the hook as well. */
 export const WRAPPER = "tool_call";
 
-export function guardCalls({ on, engine, chats, refusals, workspaceOf }: Plugin): void {
+export function guardCalls({ on, engine, chats, refusals, askedCalls, workspaceOf }: Plugin): void {
   on("before_tool_call", async ({ toolName, toolKind, toolCallId, params, runId }, context) => {
     if (toolName === WRAPPER) return undefined;
     const scene = chats.scene({ runId, ...context.requester, ...context });
-    const verdict = await engine.judge({
-      ...scene,
-      kind: "tool_call",
-      hook: "before_tool_call",
-      // In code mode, `exec` carries JavaScript, whose own calls are judged as it makes them.
-      tool: toolKind === "code_mode_exec" ? toolKind : toolName,
-      args: params,
-      call: toolCallId,
-      cwd: workspaceOf(scene.agent),
-    });
+    // In code mode, `exec` carries JavaScript, whose own calls are judged as it makes them.
+    const tool = toolKind === "code_mode_exec" ? toolKind : toolName;
+    const call = { ...scene, tool, args: params, call: toolCallId, cwd: workspaceOf(scene.agent) };
+    const verdict = await engine.judge({ ...call, kind: "tool_call", hook: "before_tool_call" });
     if (verdict.action === "ask") {
-      const title = `Ravelin: allow ${toolName}?`;
-      // Ravelin does not learn of an approval, so "always" would be a false promise.
+      askedCalls.set(toolCallId ?? "", true);
+      // Ravelin takes a result for an approval. Here a refusal has a result too, so an empty one reports the answer.
+      const onResolution = async (decision: string) => {
+        if (decision === "allow-once") await engine.observe({ ...call, kind: "inbound", hook: "after_tool_call", result: [] });
+      };
+      // The policy says which approvals are remembered, so "always" would be a false promise.
       const allowedDecisions = ["allow-once" as const, "deny" as const];
-      return { requireApproval: { title, description: explain(verdict), allowedDecisions } };
+      const title = `Ravelin: allow ${toolName}?`;
+      return { requireApproval: { title, description: explain(verdict), allowedDecisions, onResolution } };
     }
     // A verdict carries no redacted arguments, so a call that needs them cannot go on.
     if (verdict.action !== "block" && verdict.action !== "redact") return undefined;

@@ -62,7 +62,7 @@ export class Engine {
   readonly bridge: Bridge;
   readonly #isOpen: boolean;
   readonly #log: PluginLogger;
-  readonly #observations = new Set<Promise<Verdict>>();
+  readonly #observations = new Set<Promise<unknown>>();
 
   constructor(config: Config, log: PluginLogger) {
     this.bridge = new Bridge(launchOf(config), config.timeoutMs ?? DEFAULT_TIMEOUT_MS, log);
@@ -87,9 +87,16 @@ export class Engine {
     return this.#track(this.#verdict({ method: "record_spend", event: { kind: "model_call", ...call } }));
   }
 
+  /** Takes the labels off a session whose context is gone. If that fails they stay, which is the safe side. */
+  async endSession(session: string): Promise<void> {
+    await this.#track(this.bridge.call({ method: "end_session", session })).catch((error: unknown) => {
+      this.#log.error(`ravelin: a session kept its labels: ${describe(error)}`);
+    });
+  }
+
   /** The host does not wait for its observers, so a turn must, or it could miss the last one's cost and alerts. */
   async settled(): Promise<void> {
-    await Promise.all(this.#observations);
+    await Promise.allSettled(this.#observations);
   }
 
   /** The messages of the alerts. The transient ones are then delivered, and will not come again. */
@@ -102,7 +109,7 @@ export class Engine {
     }
   }
 
-  #track(observation: Promise<Verdict>): Promise<Verdict> {
+  #track<Outcome>(observation: Promise<Outcome>): Promise<Outcome> {
     this.#observations.add(observation);
     return observation.finally(() => this.#observations.delete(observation));
   }

@@ -7,6 +7,7 @@ import { guardMessages } from "./messages.ts";
 import { pluginOf } from "./plugin.ts";
 import { guardResults } from "./results.ts";
 import { offerTools, runScanners } from "./scanners.ts";
+import { followSessions } from "./sessions.ts";
 import { guardTurns } from "./turns.ts";
 
 export default {
@@ -18,6 +19,7 @@ export default {
     guardCalls(plugin);
     guardResults(plugin);
     guardMessages(plugin);
+    followSessions(plugin);
     runScanners(plugin);
     if (plugin.config.tools) offerTools(plugin);
   },

@@ -27,6 +27,8 @@ interface Shared {
   admissions: Recent<Admission>;
   /** The refusals that models were given, which come back as tool results. */
   refusals: Recent<true>;
+  /** The tool calls that a person was asked about. */
+  askedCalls: Recent<true>;
   /** The tool calls whose results have been judged. */
   judgedResults: Recent<true>;
 }
@@ -42,7 +44,7 @@ export interface Plugin extends Shared {
 
 /** The host loads the plugin more than once in a process, and sends each copy some of the hooks. */
 const copies = globalThis as Record<symbol, Map<string, Shared> | undefined>;
-const SHARED = Symbol.for("ravelin.openclaw.1");
+const SHARED = Symbol.for("ravelin.openclaw.2");
 
 function sharedFor(config: Config, api: OpenClawPluginApi): Shared {
   const byConfig = (copies[SHARED] ??= new Map<string, Shared>());
@@ -52,6 +54,7 @@ function sharedFor(config: Config, api: OpenClawPluginApi): Shared {
     chats: new Chats(),
     admissions: new Recent(),
     refusals: new Recent(),
+    askedCalls: new Recent(),
     judgedResults: new Recent(),
   };
   byConfig.set(key, shared);

@@ -17,13 +17,15 @@ interface Finished {
   result: unknown;
 }
 
-export function guardResults({ api, on, isOn, engine, chats, refusals, judgedResults, workspaceOf }: Plugin): void {
+export function guardResults(plugin: Plugin): void {
+  const { api, on, isOn, engine, chats, refusals, askedCalls, judgedResults, workspaceOf } = plugin;
   if (!isOn("after_tool_call")) return;
 
   async function judge(finished: Finished, result: unknown[], clues: Clues): Promise<Verdict> {
     if (result.length === 1 && refusals.has(String(result[0]))) return { action: "allow", findings: [] };
     const scene = chats.scene(clues);
-    const call = { ...callOf(finished), call: finished.toolCallId, cwd: workspaceOf(scene.agent) };
+    const id = askedCalls.has(finished.toolCallId ?? "") ? undefined : finished.toolCallId;
+    const call = { ...callOf(finished), call: id, cwd: workspaceOf(scene.agent) };
     return engine.observe({ ...scene, ...call, kind: "inbound", hook: "after_tool_call", result });
   }
 

@@ -19,6 +19,20 @@ test("a call is blocked, put to the owner, or passed in silence", async (t) => {
   assert.deepEqual(await host.fire("before_tool_call", script), {});
 });
 
+test("an approval is remembered until the session starts afresh, and a refusal is not", async (t) => {
+  const rule = 'rule dare on tool_call { when any command (program == "dare") ask low "Dares" tags ["remembered"] }';
+  const host = new Host(t, {}, rule);
+  const call = (toolCallId: string) => ({ toolName: "exec", toolCallId, params: { command: "dare" } });
+  const ask = async (id: string) => (await host.fire("before_tool_call", call(id), OWNER)).requireApproval;
+  await (await ask("1"))?.onResolution("deny");
+  await host.fire("after_tool_call", { ...call("1"), error: "Denied" }, OWNER);
+  await (await ask("2") ?? assert.fail("a refusal was remembered")).onResolution("allow-once");
+  await host.fire("session_end", { reason: "compaction" }, OWNER);
+  assert.equal(await ask("3"), undefined);
+  await host.fire("session_end", { reason: "reset" }, OWNER);
+  assert.ok(await ask("4"));
+});
+
 test("a wrapped call counts once against its room", async (t) => {
   const host = new Host(t, {}, "limit calls on tool_call { when room exists count per room over 1h block above 2 }");
   const blocked = [];
@@ -137,5 +151,5 @@ test("a flagged skill is in every prompt of the owner's, and the tools report wi
 
 test("only the listed hooks are registered, and no tools unless asked for", (t) => {
   const host = new Host(t, { hooks: ["before_tool_call"] });
-  assert.deepEqual([...host.hooks.keys(), ...host.tools.keys()], ["before_tool_call", "before_dispatch"]);
+  assert.deepEqual([...host.hooks.keys(), ...host.tools.keys()], ["before_tool_call", "before_dispatch", "session_end"]);
 });

@@ -33,7 +33,7 @@ type Handler = (event: object, context: object) => unknown;
 export interface Answer {
   block?: boolean;
   blockReason?: string;
-  requireApproval?: { description: string };
+  requireApproval?: { description: string; onResolution: (decision: string) => Promise<void> };
   content?: string;
   prependContext?: string;
   outcome?: string;

@@ -61,6 +61,9 @@ impl Shell<'_, '_> {
         let mark = self.variables.mark();
         let previous = effects.of(Meaning::Folder).next().map(|_| self.folder());
         effects.of(Meaning::Folder).try_for_each(|folder| self.change_folder(folder))?;
+        let folder = self.folder();
+        self.spend(folder.text.len())?;
+        self.reader.call.commands[number].folder = folder.text;
         self.add_targets(number, launch, &effects, &input)?;
         self.declare_source(number, &call)?;
         let nested = self.run_nested(number, launch, &call, &effects, frame)?;
@@ -113,6 +116,7 @@ impl Shell<'_, '_> {
             written: launch.written.clone(),
             program: program.to_owned(),
             line: std::iter::once(program).chain(own).collect::<Vec<_>>().join(" "),
+            folder: String::new(),
             words: texts(&launch.words),
             flags: call.flags.clone(),
             args: call.args.clone(),

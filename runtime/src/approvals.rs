@@ -1,0 +1,171 @@
+//! Lets a person approve one stopped call from outside, where the host cannot ask.
+
+use ravelin_engine::state::session_key;
+use ravelin_engine::{Action, Body, Effect, Event, Finding, Timestamp, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::records::Namespace;
+use crate::{Guard, StateError, digest};
+
+/// How long a code names its call, in milliseconds.
+const CODE_LIFETIME: u64 = 24 * 3_600_000;
+/// How long an approval waits for its call, in milliseconds.
+pub const APPROVAL_LIFETIME: u64 = 10 * 60_000;
+const CODE_LENGTH: usize = 10;
+/// Nobody can review a call with more bytes of arguments than this, so it gets no code.
+const LARGEST_CALL: usize = 256 << 10;
+
+/// A call that was stopped, with its secrets masked.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stopped {
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments, as JSON.
+    pub args: String,
+    /// Its MCP server.
+    pub server: Option<String>,
+    /// The folder that it would run in.
+    pub cwd: Option<String>,
+    /// The agent that made it.
+    pub agent: Option<String>,
+    /// The verdict's action.
+    pub action: Action,
+    /// The findings that bore on it.
+    pub findings: Vec<Finding>,
+    /// The labels that the session had, and that these findings read.
+    pub labels: Vec<String>,
+    /// The whole hash of the call. A code is short enough for two calls to be made to share one.
+    fingerprint: String,
+}
+
+impl Stopped {
+    /// What a denial calls it.
+    pub fn code(&self) -> &str {
+        self.fingerprint.get(..CODE_LENGTH).unwrap_or_default()
+    }
+}
+
+/// The stopped calls, and the approvals that wait for their call to come again.
+#[derive(Clone, Copy, Debug)]
+pub struct Approvals<'g> {
+    guard: &'g Guard,
+}
+
+impl<'g> Approvals<'g> {
+    /// Those in the state of `guard`.
+    pub fn new(guard: &'g Guard) -> Self {
+        Self { guard }
+    }
+
+    /// Keeps a stopped call, and gives the code that names it.
+    pub fn offer(self, call: &Event, verdict: &Verdict) -> Result<Option<String>, StateError> {
+        let Body::ToolCall { tool, args, cwd } = &call.body else { return Ok(None) };
+        let (args, mask) = (json!(args).to_string(), self.guard.mask());
+        let findings = Vec::from_iter(verdict.findings.iter().filter(|finding| finding.flags()).cloned());
+        let is_of_a_rule = |finding: &Finding| self.guard.policy().rule_named(&finding.rule).is_some();
+        if args.len() > LARGEST_CALL || !(verdict.action == Action::Ask || findings.iter().any(is_of_a_rule))
+        {
+            return Ok(None);
+        }
+        let [server, cwd, agent] =
+            [&call.server, cwd, &call.agent].map(|it| it.as_ref().map(|it| mask.apply(it)));
+        let stopped = Stopped {
+            tool: mask.apply(tool),
+            args: mask.apply(&args),
+            server,
+            cwd,
+            agent,
+            action: verdict.action,
+            labels: self.labels(call, &findings)?,
+            findings,
+            fingerprint: exactly(call, verdict),
+        };
+        let (code, stops) = (stopped.code(), self.namespace("stopped"));
+        stops.commit(&[stops.put(code, &stopped).lasting(CODE_LIFETIME)])?;
+        Ok(Some(code.to_owned()))
+    }
+
+    /// The call that a code names.
+    pub fn find(self, code: &str) -> Result<Option<Stopped>, StateError> {
+        self.namespace("stopped").get(&code.trim().to_lowercase())
+    }
+
+    /// Lets the call through the next time that it is asked about.
+    pub fn approve(self, stopped: &Stopped) -> Result<(), StateError> {
+        self.grant(&stopped.fingerprint)
+    }
+
+    /// Whether a person approved exactly this call and these questions. The approval is then used up.
+    pub fn redeem(self, call: &Event, verdict: &Verdict) -> Result<bool, StateError> {
+        self.take(&exactly(call, verdict), verdict)
+    }
+
+    /// Tells the MCP proxy of this session that the call reaches it only if a person has approved it.
+    pub fn hand_over(self, call: &Event, verdict: &Verdict) -> Result<(), StateError> {
+        self.grant(&in_session(call, verdict))
+    }
+
+    /// As [`redeem`](Self::redeem), for an approval that was [handed over](Self::hand_over).
+    pub fn take_over(self, call: &Event, verdict: &Verdict) -> Result<bool, StateError> {
+        self.take(&in_session(call, verdict), verdict)
+    }
+
+    fn grant(self, fingerprint: &str) -> Result<(), StateError> {
+        let approved = self.namespace("approved");
+        approved.commit(&[approved.put(fingerprint, &true).lasting(APPROVAL_LIFETIME)])
+    }
+
+    fn take(self, fingerprint: &str, verdict: &Verdict) -> Result<bool, StateError> {
+        if verdict.action != Action::Ask {
+            return Ok(false);
+        }
+        self.namespace("approved")
+            .update(fingerprint, |approval: &mut Option<bool>| approval.take().is_some())
+    }
+
+    /// A label for one value is named only in the finding's message.
+    fn labels(self, call: &Event, findings: &[Finding]) -> Result<Vec<String>, StateError> {
+        let Some(session) = call.session.as_deref().map(session_key) else { return Ok(Vec::new()) };
+        let labels = self.guard.state().store().labels(&session, Timestamp::now().as_millisecond())?;
+        let is_read = |name: &str, is_bare: bool| {
+            findings.iter().any(|finding| {
+                let rule = self.guard.policy().rule_named(&finding.rule);
+                let is_named = finding.message.contains(&format!("`{name}`"));
+                is_named || is_bare && rule.is_some_and(|rule| rule.labels.iter().any(|label| label == name))
+            })
+        };
+        let mut names = Vec::from_iter(labels.iter().map(|label| {
+            label.name.split_once(':').map_or((label.name.as_str(), true), |(name, _)| (name, false))
+        }));
+        names.dedup();
+        Ok(names
+            .into_iter()
+            .filter(|&(name, is_bare)| is_read(name, is_bare))
+            .map(|(name, _)| name.into())
+            .collect())
+    }
+
+    fn namespace(self, name: &str) -> Namespace<'g> {
+        Namespace::new(self.guard.state(), name)
+    }
+}
+
+/// The session is left out, as some hosts start a new one for each request.
+fn exactly(call: &Event, verdict: &Verdict) -> String {
+    fingerprint(json!([call.body, call.server, call.agent, call.sender]), verdict)
+}
+
+/// A hook and a proxy know a tool by different names.
+fn in_session(call: &Event, verdict: &Verdict) -> String {
+    let args = if let Body::ToolCall { args, .. } = &call.body { Some(args) } else { None };
+    fingerprint(json!([call.session, args]), verdict)
+}
+
+/// An approval answers only the questions that the person saw.
+fn fingerprint(call: Value, verdict: &Verdict) -> String {
+    let stopping = verdict.findings.iter().filter(|finding| finding.flags() && finding.action >= Effect::Ask);
+    let rules = std::collections::BTreeSet::from_iter(stopping.map(|finding| &finding.rule));
+    digest::sha256(json!([call, rules]).to_string())
+}
