@@ -1,4 +1,4 @@
-"""A model on loopback that makes the calls it is told to, over Anthropic's API or OpenAI's Responses API."""
+"""A model on loopback that makes the calls it is told to, over Anthropic's, OpenAI's or Google's API."""
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +10,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls = [(name, *call) for name, call in calls.items()]
-        self.requests = []
+        self.made, self.requests = list(calls), []
 
     def shown(self):
         """All that it was sent."""
@@ -19,6 +19,10 @@ class ScriptedModel(ThreadingHTTPServer):
     def result(self, call):
         """What it was told of one call."""
         last = self.requests[-1]
+        if "contents" in last:
+            parts = [part for content in last["contents"] for part in content["parts"]]
+            responses = [part["functionResponse"] for part in parts if "functionResponse" in part]
+            return json.dumps(responses[self.made.index(call)])
         blocks = [block for message in last.get("messages", []) for block in message["content"]]
         items = [item for item in blocks + last.get("input", []) if isinstance(item, dict)]
         (found,) = (
@@ -68,12 +72,18 @@ def response_events(call):
     ]
 
 
+def content_events(call):
+    part = {"functionCall": {"name": call[1], "args": call[2]}} if call else {"text": "Done."}
+    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
+
+EVENTS = {"/messages": message_events, "/responses": response_events, ":streamGenerateContent": content_events}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        events = {"/v1/messages": message_events, "/v1/responses": response_events}.get(
-            self.path.split("?")[0]
-        )
+        events = next((each for end, each in EVENTS.items() if self.path.split("?")[0].endswith(end)), None)
         if not events:
             return self.send_error(404)
         call = None
@@ -85,7 +95,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in events(call):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):
         pass

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from test_coding_agents import ClaudeCode, Codex
 from test_mcp import run
 
+from agents import ClaudeCode, Codex
 from support import PEERS, RAVELIN, tool
 
 # No rule takes this for an injection.
@@ -43,10 +43,8 @@ def test_one_proxy_stops_what_another_was_told_until_a_person_agrees(tmp_path, e
 
 
 def standard(agent):
-    agent.policy.unlink()
-    agent.policy.parent.rmdir()
     furnish(agent.path)
-    return agent
+    return agent.under_standard_packs()
 
 
 def mail(to):
