@@ -189,7 +189,32 @@ fn sqlite_drops_what_has_lapsed() {
     }
     let database = rusqlite::Connection::open(scratch.path("state/state.db")).unwrap();
     let rows = "SELECT (SELECT count(*) FROM counters) + (SELECT count(*) FROM entries)";
-    assert_eq!(database.query_row(rows, [], |row| row.get::<_, i64>(0)).unwrap(), 4);
+    assert_eq!(
+        database.query_row(rows, [], |row| row.get::<_, i64>(0)).unwrap(),
+        7,
+        "those of the last two hours"
+    );
+}
+
+#[test]
+fn a_clock_that_jumps_ahead_and_back_erases_no_count() {
+    let scratch = Scratch::new();
+    let state = State::at(scratch.path("state")).unwrap();
+    let add = |counter, at| {
+        state.store().apply(&transaction(Intent::Record, &[charge(counter, 1, Some(HOUR), 10)]), at).unwrap()
+    };
+    let (start, ahead) = (now(), now() + 1000 * HOUR as i64);
+    for (counter, at) in [
+        ("used", start),
+        ("idle", start),
+        ("used", ahead),
+        ("used", ahead + 120_000),
+        ("used", start + 180_000),
+    ] {
+        add(counter, at);
+    }
+    let totals = state.store().totals(start + 200_000).unwrap();
+    assert_eq!([totals["used"], totals["idle"]], [4, 1]);
 }
 
 #[test]

@@ -4,8 +4,11 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use ravelin_engine::Action;
+use ravelin_runtime::State;
+
 use crate::stores::HEARTBEAT;
-use crate::support::{Output, Scratch};
+use crate::support::{Output, Scratch, exec, guard, rules};
 
 const PASSWORD: &str = "plain-test-phrase";
 
@@ -115,6 +118,23 @@ fn a_request_that_a_signal_interrupts_is_answered_and_counted_once() {
     assert!(client.wait().unwrap().success());
     let stats = scratch.run(&["spend", "stats", "--json", "--state", &server.url()]).json();
     assert_eq!(stats["callers"]["heartbeat"]["calls"], 2);
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_closed_connection_lets_no_call_past_its_limit_and_a_replica_is_an_outage() {
+    let server = Server::start();
+    let guard = guard("limit calls on tool_call { count  over 1h  block above 2 }")
+        .with_state(State::at(server.url()).unwrap());
+    for expected in [Action::Allow, Action::Allow, Action::Block] {
+        assert_eq!(guard.judge(&exec("ls")).action, expected);
+        assert_eq!(server.ask::<usize>(&["CLIENT", "KILL", "TYPE", "normal"]).min(1), 1);
+    }
+    server.ask::<()>(&["FLUSHALL"]);
+    let primary = TcpListener::bind("127.0.0.1:0").unwrap();
+    server.ask::<()>(&["REPLICAOF", "127.0.0.1", &primary.local_addr().unwrap().port().to_string()]);
+    let verdict = guard.judge(&exec("ls"));
+    assert_eq!((verdict.action, rules(&verdict)), (Action::Warn, vec!["state.unavailable"]));
 }
 
 #[test]

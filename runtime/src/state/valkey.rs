@@ -15,11 +15,16 @@ use super::{Edit, StateError, Store, other_format};
 
 const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// A router may drop a quiet connection without a word, and finding that out costs a whole time-out.
+const LONGEST_IDLE: Duration = Duration::from_secs(60);
+/// What a server answers while it starts, or while a replica takes over.
+const FAILOVER_CODES: [&str; 5] = ["READONLY", "LOADING", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED"];
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("valkey.lua")));
 
 pub(super) struct Valkey {
     client: Client,
-    idle: Mutex<Vec<Connection>>,
+    /// Each with the time of its last use.
+    idle: Mutex<Vec<(Connection, Instant)>>,
 }
 
 /// The client's own would show the password.
@@ -47,20 +52,28 @@ impl Valkey {
         })
     }
 
-    /// A request whose answer was lost may have been counted, so it is repeated only after a signal, and under a
-    /// ticket by which the server knows it again.
+    /// A request whose answer was lost may have been counted, so it is repeated only under a ticket by which the
+    /// server knows it again.
     fn run<T: FromRedisValue>(&self, arguments: &[&str]) -> Result<T, StateError> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let run = || {
-            let known = idle().pop();
-            let mut connection = known.map_or_else(|| despite_signals(|_| self.connect()), Ok)?;
-            let ticket = format!("{:x}", RandomState::new().hash_one((std::process::id(), Instant::now())));
-            let send = |is_repeat| SCRIPT.arg(arguments).arg(&ticket).arg(is_repeat).invoke(&mut connection);
-            let answer = despite_signals(send)?;
-            idle().push(connection);
+        let ticket = format!("{:x}", RandomState::new().hash_one((std::process::id(), Instant::now())));
+        let send = |mut connection: Connection, was_sent: bool| {
+            let answer = despite_signals(|is_repeat| {
+                SCRIPT.arg(arguments).arg(&ticket).arg(was_sent || is_repeat).invoke(&mut connection)
+            })?;
+            idle().push((connection, Instant::now()));
             Ok(answer)
         };
-        run().map_err(|error: RedisError| {
+        let send_anew = |was_sent| send(despite_signals(|_| self.connect())?, was_sent);
+        idle().retain(|(_, used)| used.elapsed() < LONGEST_IDLE);
+        let known = idle().pop();
+        let answer = match known.map(|(connection, _)| send(connection, false)) {
+            None => send_anew(false),
+            // The server closed the connection while it was idle, or another server has taken its address.
+            Some(Err(error)) if is_outage(&error) && !error.is_timeout() => send_anew(true),
+            Some(answer) => answer,
+        };
+        answer.map_err(|error: RedisError| {
             // Whatever broke one connection has probably broken the others.
             idle().clear();
             let problem = match error.code() {
@@ -70,7 +83,7 @@ impl Valkey {
             StateError {
                 place: self.client.get_connection_info().addr().to_string(),
                 problem,
-                is_outage: error.is_io_error(),
+                is_outage: is_outage(&error),
             }
         })
     }
@@ -98,6 +111,10 @@ impl Valkey {
             }
         }
     }
+}
+
+fn is_outage(error: &RedisError) -> bool {
+    error.is_io_error() || error.code().is_some_and(|code| FAILOVER_CODES.contains(&code))
 }
 
 /// Any signal ends a read from a socket that has a time-out, and the client then passes over that answer.

@@ -14,7 +14,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, TransactionBehavio
 use self::connection::Shared;
 use super::{Edit, StateError, Store};
 
-const SWEEP_INTERVAL: i64 = 60_000;
+/// A clock that is ahead for less than this erases nothing.
+const SWEEP_INTERVAL: u64 = 15 * 60_000;
+
+/// It leaves room to add any amount.
+const LARGEST_TOTAL: i64 = 1 << 62;
 
 #[derive(Debug)]
 pub(super) struct Sqlite(Shared);
@@ -141,11 +145,11 @@ impl Tables<'_> {
         if !transaction.is_admitted(&readings) {
             return Ok(Some(readings));
         }
-        for (charge, reading) in
-            transaction.charges.iter().zip(&readings).filter(|(charge, _)| charge.amount > 0)
-        {
-            self.add(charge, reading.total)?;
-        }
+        transaction
+            .charges
+            .iter()
+            .filter(|charge| charge.amount > 0)
+            .try_for_each(|charge| self.add(charge))?;
         for Mark { session, label } in &transaction.marks {
             let values =
                 params![session, label.name, label.cause, self.now.saturating_add_unsigned(label.lifetime)];
@@ -173,12 +177,16 @@ impl Tables<'_> {
         )
     }
 
-    fn add(&self, charge: &Charge, total: u64) -> Result<()> {
+    fn add(&self, charge: &Charge) -> Result<()> {
         let (name, expiry) = (&charge.counter, charge.expiry(self.now));
-        let values = params![name, expiry, i64::try_from(total).unwrap_or(i64::MAX)];
-        self.run("INSERT INTO counters VALUES (?1, ?3, ?2) ON CONFLICT DO UPDATE SET total = ?3, expiry = max(expiry, ?2)", values)?;
+        if charge.window.is_none() {
+            self.run("DELETE FROM counters WHERE name = ?1 AND expiry <= ?2", params![name, self.now])?;
+        }
+        self.run(
+            "INSERT INTO counters VALUES (?1, ?3, ?2) ON CONFLICT DO UPDATE SET total = min(total + ?3, ?4), expiry = max(expiry, ?2)",
+            params![name, expiry, charge.amount as i64, LARGEST_TOTAL],
+        )?;
         if charge.window.is_some() {
-            self.run("DELETE FROM entries WHERE counter = ?1 AND expiry <= ?2", params![name, self.now])?;
             self.run(
                 "INSERT INTO entries VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET amount = amount + ?3",
                 params![name, expiry, charge.amount as i64],
@@ -229,22 +237,23 @@ impl Tables<'_> {
         self.sweep().map(|()| true)
     }
 
+    /// Deletes only what had lapsed by the sweep before, since the clock may be wrong now.
     fn sweep(&self) -> Result<()> {
-        if self.run("UPDATE sweep SET done = ?1 WHERE abs(?1 - done) >= ?2", [self.now, SWEEP_INTERVAL])? > 0
-        {
-            self.run(
-                "DELETE FROM entries WHERE counter IN (SELECT name FROM counters WHERE expiry <= ?1)",
-                [self.now],
-            )?;
-            self.run("DELETE FROM counters WHERE expiry <= ?1", [self.now])?;
-            self.run("DELETE FROM labels WHERE expiry <= ?1", [self.now])?;
-            self.run("DELETE FROM records WHERE expiry <= ?1", [self.now])?;
-            self.run(
-                "DELETE FROM reservations WHERE made <= ?1",
-                [self.now.saturating_sub_unsigned(RESERVATION_LIFETIME)],
-            )?;
+        let last: i64 =
+            self.connection.prepare_cached("SELECT done FROM sweep")?.query_row([], |row| row.get(0))?;
+        if self.now.abs_diff(last) < SWEEP_INTERVAL {
+            return Ok(());
         }
-        Ok(())
+        let lapsed = last.min(self.now);
+        self.run(&format!("UPDATE counters SET total = {HELD} WHERE name IN (SELECT counter FROM entries WHERE expiry <= ?1)"), [lapsed])?;
+        for table in ["entries", "counters", "labels", "records"] {
+            self.run(&format!("DELETE FROM {table} WHERE expiry <= ?1"), [lapsed])?;
+        }
+        self.run(
+            "DELETE FROM reservations WHERE made <= ?1",
+            [lapsed.saturating_sub_unsigned(RESERVATION_LIFETIME)],
+        )?;
+        self.run("UPDATE sweep SET done = ?1", [self.now]).map(drop)
     }
 }
 
