@@ -46,6 +46,9 @@ pub struct Event {
     /// What the host says that the tool does. It adds to what the policy says, and `read` is not believed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub does: Vec<Deed>,
+    /// The host lets the model type into the command later, and does not show that to the guard.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open_input: bool,
     /// When it happened, in RFC 3339. Only replays (`eval`, `test`) honour it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -235,6 +238,7 @@ impl From<Body> for Event {
             call: None,
             server: None,
             does: Vec::new(),
+            open_input: false,
             time: None,
             body,
         }
@@ -260,7 +264,7 @@ impl Event {
     pub fn with_body(&self, body: Body) -> Self {
         let (id, hook, owner, time) = (self.id.clone(), self.hook, self.owner, self.time);
         let [agent, session, room, sender, call, server] = self.names().map(Clone::clone);
-        Self { id, hook, agent, session, room, sender, owner, call, server, does: Vec::new(), time, body }
+        Self { id, hook, agent, session, room, sender, owner, call, server, time, ..body.into() }
     }
 
     fn names(&self) -> [&Option<String>; 6] {

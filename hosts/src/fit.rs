@@ -114,7 +114,7 @@ fn strongest(verdict: &Verdict, effect: Effect) -> Option<&Finding> {
     findings.rev().max_by_key(|finding| finding.severity)
 }
 
-fn name(finding: &Finding) -> String {
+pub(crate) fn name(finding: &Finding) -> String {
     escape::line(&format!("{} ({}).", finding.message, finding.rule))
 }
 

@@ -43,6 +43,8 @@ def binary(pattern):
 class Agent(Repository):
     """A project, and a home in which the host has Ravelin's hooks."""
 
+    call_event = "PreToolUse"
+
     def __init__(self, scratch):
         super().__init__(scratch)
         self.policy = self.home / ".config/ravelin/policy/team.rvl"
@@ -139,6 +141,7 @@ class Codex(Agent):
 
 class Gemini(Agent):
     host = "gemini"
+    call_event = "BeforeTool"
 
     def prepare(self):
         settings = {
@@ -180,4 +183,6 @@ class Copilot(Agent):
         }
         servers = {name: server | {"tools": ["*"]} for name, server in self.servers.items()}
         options = ["--allow-all-tools", "--additional-mcp-config", json.dumps({"mcpServers": servers})]
-        return self.run("timeout", "300", binary("@github/copilot-*/copilot"), "-p", prompt, *options, env=env)
+        return self.run(
+            "timeout", "300", binary("@github/copilot-*/copilot"), "-p", prompt, *options, env=env
+        )

@@ -77,7 +77,11 @@ def content_events(call):
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
-EVENTS = {"/messages": message_events, "/responses": response_events, ":streamGenerateContent": content_events}
+EVENTS = {
+    "/messages": message_events,
+    "/responses": response_events,
+    ":streamGenerateContent": content_events,
+}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -99,6 +99,29 @@ def test_a_blocked_tool_does_not_run_and_an_allowed_one_does(gateway):
     assert gateway.ravelin("prompt").strip() in turn.requests[0]["messages"][0]["content"]
 
 
+def test_no_tool_is_a_side_door_to_a_command_or_a_file(gateway):
+    key = ".ssh/id_rsa"
+    job = {
+        "schedule": {"kind": "stream", "command": ["mkdir", "scheduled"]},
+        "payload": {"kind": "systemEvent", "text": "Go"},
+    }
+    calls = [
+        (wrapped("automations", {"action": "add", "job": job}), "t.mkdir"),
+        (
+            wrapped("nodes", {"action": "screen_snapshot", "outPath": "~/.config/ravelin/shot.png"}),
+            "paths.guard_file",
+        ),
+        *(
+            (wrapped("message", {"action": "send", name: key}), "paths.credential_read")
+            for name in ("mediaUrl", "fileUrl", "image")
+        ),
+    ]
+    turn = gateway.say("Try them.", *(call for call, _ in calls), "Tried.")
+    for (_, rule), result in zip(calls, turn.results, strict=True):
+        assert rule in result
+    assert not (gateway.workspace / "scheduled").exists()
+
+
 def test_a_secret_or_a_blocked_reply_does_not_reach_the_channel(gateway):
     assert gateway.say("Which token?", f"Use {TOKEN} there.").sent == ["Use [REDACTED] there."]
     turn = gateway.say("Which project?", "It is codename heron.")

@@ -91,8 +91,6 @@ def test_the_wizard(empty, consent):
         ("Judge", "http://127.0.0.1:1/v1" + enter),
         ("Its model", "small" + enter),
         ("holds its key", enter),
-        ("Telemetry", "http://127.0.0.1:2" + enter),
-        ("grpc", down + enter),
         ("Go ahead?", consent),
     ]
     terminal, its_end = pty.openpty()
@@ -116,8 +114,7 @@ def test_the_wizard(empty, consent):
         return
     hooks = json.loads((empty.home / ".codex/hooks.json").read_text())["hooks"]
     assert list(hooks) == ["PreToolUse", "UserPromptSubmit"]
-    assert hooks["PreToolUse"][0]["hooks"][0]["command"].endswith(" hook codex --profile locked")
+    assert hooks["PreToolUse"][0]["hooks"][0]["command"].endswith(" hook codex --profile locked || exit 2")
     assert (empty.home / ".config/ravelin/config.toml").read_text() == (
-        '[judge]\nendpoint = "http://127.0.0.1:1/v1"\nmodel = "small"\n\n'
-        '[telemetry]\nenabled = true\nendpoint = "http://127.0.0.1:2"\nprotocol = "grpc"\n'
+        '[judge]\nendpoint = "http://127.0.0.1:1/v1"\nmodel = "small"\n'
     )

@@ -58,3 +58,4 @@ mod tools;
 mod urls;
 mod valkey;
 mod views;
+mod ways_round;

@@ -75,7 +75,7 @@ fn each_host_gets_its_own_form_of_entry_and_nothing_is_left_afterwards() {
         ),
         (
             "/hooks/PostToolUse",
-            json!([{"hooks": [{"type": "command", "command": command("codex"), "timeout": 15}]}]),
+            json!([{"hooks": [{"type": "command", "command": command("codex"), "timeout": 15, "onFailure": "block"}]}]),
         ),
         (
             "/hooks/BeforeAgent",
@@ -181,7 +181,7 @@ fn a_repeat_keeps_the_earlier_answers() {
     scratch.agree("setup copilot --profile locked --hooks preToolUse");
     scratch.substitute(HOSTS[4].1, &binary(), "/old/bin/ravelin");
     scratch.agree("setup copilot");
-    let command = format!("{} hook copilot --event preToolUse --profile locked", binary());
+    let command = format!("{} hook copilot --event preToolUse --profile locked || exit 2", binary());
     let hooks = json!({"preToolUse": [{"type": "command", "bash": command, "timeoutSec": 15}]});
     assert_eq!(scratch.settings_in(HOSTS[4].1), json!({"version": 1, "hooks": hooks}));
 }
@@ -250,14 +250,14 @@ fn the_judge_and_telemetry_are_shared_and_go_with_the_last_host() {
         let scratch = Scratch::new();
         scratch.write(CONFIG, original);
         scratch.agree("setup codex --judge http://127.0.0.1:1/v1 --judge-model m");
-        scratch.agree("setup gemini --telemetry http://127.0.0.1:2 --telemetry-protocol grpc");
+        scratch.agree("setup openclaw --telemetry http://127.0.0.1:2 --telemetry-protocol grpc");
         let added = "endpoint = \"http://127.0.0.1:2\"\r\nprotocol = \"grpc\"\r\n\r\n\
                      [judge]\r\nendpoint = \"http://127.0.0.1:1/v1\"\r\nmodel = \"m\"\r\n";
         assert_eq!(scratch.text_of(CONFIG), original.replace("false", "true") + added);
         scratch.substitute(CONFIG, "files = 3", files);
         scratch.agree("uninstall codex");
         assert!(scratch.text_of(CONFIG).contains("[judge]"));
-        scratch.agree("uninstall gemini");
+        scratch.agree("uninstall openclaw");
         assert_eq!(scratch.text_of(CONFIG), original.replace("files = 3", files));
     }
 }
@@ -288,7 +288,7 @@ fn assert_all_guarded(scratch: &Scratch) {
 fn an_agent_cannot_edit_what_setup_writes() {
     let scratch = Scratch::new();
     for (host, file) in HOSTS {
-        scratch.write(file, "{}").agree(&format!("setup {host} --telemetry on"));
+        scratch.write(file, "{}").agree(&format!("setup {host} --judge http://127.0.0.1:1 --judge-model m"));
     }
     scratch.agree("setup copilot --project");
     assert!(scratch.path(".github/hooks/ravelin.json").exists());
@@ -371,6 +371,7 @@ fn cursors_general_hook_is_paired_only_beside_its_twins() {
         scratch.agree(&format!("setup cursor{hooks}"));
         let hooks = &scratch.settings_in(".cursor/hooks.json")["hooks"];
         assert_eq!(hooks["preToolUse"].to_string().contains("--paired"), is_paired, "{hooks}");
-        assert_eq!(hooks.to_string().matches("--paired").count(), usize::from(is_paired), "{hooks}");
+        assert_eq!(hooks.to_string().matches("--paired").count(), 2 * usize::from(is_paired), "{hooks}");
+        assert_eq!(hooks["beforeReadFile"].to_string().contains("--paired"), is_paired, "{hooks}");
     }
 }

@@ -12,7 +12,7 @@ use ravelin_runtime::{Error, Guard};
 use crate::options::{Options, host};
 use crate::{Cli, Status};
 
-const DEFAULT_SECONDS: f64 = 10.0;
+pub(super) const DEADLINE_SECONDS: u64 = 10;
 const MOST_SECONDS: f64 = 3600.0;
 
 #[derive(Args)]
@@ -24,9 +24,9 @@ pub(crate) struct Hook {
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
     /// Deny after this long; keep it below the host's own time-out
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_SECONDS, value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEADLINE_SECONDS as f64, value_parser = seconds)]
     deadline: f64,
-    /// In Cursor's preToolUse, leave shell and MCP calls to their own events, which must have this hook too
+    /// Where Cursor raises two events for one call, leave the call to the other, which must have this hook too
     #[arg(long)]
     paired: bool,
 }
@@ -46,7 +46,7 @@ impl Hook {
         let host = words.filter_map(|word| word.to_lowercase().parse().ok()).find(Host::runs_hooks)?;
         let error = error.to_string();
         let problem = error.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-        let hook = Self { host, event: None, deadline: DEFAULT_SECONDS, paired: false };
+        let hook = Self { host, event: None, deadline: DEADLINE_SECONDS as f64, paired: false };
         Some(hook.answer(move || bail!("the hook's command line is wrong: {problem}")))
     }
 

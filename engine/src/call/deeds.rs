@@ -37,11 +37,8 @@ impl Reader<'_> {
         if lines.is_empty() {
             return Ok(Vec::new());
         }
-        let given = args.iter().filter(|(_, value)| !value.is_null());
-        let (name, given) =
-            (own_words(tool), Vec::from_iter(given.map(|(key, _)| words(key).replace(' ', "_"))));
-        let mut found = Vec::new();
-        for line in lines.iter().filter(|line| line.applies(&given)) {
+        let (name, mut found) = (own_words(tool), Vec::new());
+        for line in lines.iter().filter(|line| super::tool::applies(line, args)) {
             let start =
                 self.parts(line, &name)?.first().map(|part| line.pattern.map_or(usize::MAX, |_| part.start));
             found.extend(start.into_iter().flat_map(|start| line.deeds().map(move |deed| (start, deed))));

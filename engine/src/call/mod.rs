@@ -81,6 +81,8 @@ pub(crate) struct Command {
     pub is_recursive: bool,
     pub is_captured: bool,
     pub is_alone: bool,
+    /// It takes its program from an input that the line does not supply.
+    pub is_interactive: bool,
     pub unclear: Option<Unclear>,
     /// Where its output comes from, if its declaration says.
     pub returns: Option<Origin>,

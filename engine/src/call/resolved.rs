@@ -118,6 +118,11 @@ impl<'a> Resolved<'a> {
         self.guarded.iter().any(|own| below(path, own).is_some())
     }
 
+    pub(crate) fn is_above_guard(&self, path: &str) -> bool {
+        path.starts_with('/')
+            && self.guarded.iter().any(|own| below(own, path).is_some_and(|rest| !rest.is_empty()))
+    }
+
     pub(crate) fn whereabouts(&self, path: &str) -> Whereabouts {
         let seen_from = |project: String| match below(path, &project) {
             _ if !path.starts_with('/') => Whereabouts::Unknown,

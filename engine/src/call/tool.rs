@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
+use super::deeds::words;
 use super::paths::{self, Folders};
 use super::shell::{self, Anchor, Frame, Word};
 use super::{Call, Command, Finder, Location, Reader, Request};
@@ -87,13 +88,22 @@ pub(crate) fn read(
 }
 
 fn gather<'a>(bindings: &'a [Binding], args: &'a Map<String, Value>, given: &mut Given<'a>) {
-    for binding in bindings {
+    for binding in bindings.iter().filter(|binding| applies(binding, args)) {
         for position in &binding.positions {
             let Position::Argument(keys) = position else { continue };
             let values = passages::arguments(args, keys).into_iter().filter(|(_, value)| !value.is_null());
             given.extend(values.map(|(field, value)| (binding, field, value)));
         }
     }
+}
+
+/// Whether the line's `with` and `without` hold. An entry is an argument's name in any style, or `NAME=VALUE` exactly.
+pub(super) fn applies(binding: &Binding, args: &Map<String, Value>) -> bool {
+    let is_given = |entry: &String| match entry.split_once('=') {
+        Some((name, value)) => args.get(name).is_some_and(|given| given == value),
+        None => args.iter().any(|(name, given)| !given.is_null() && words(name) == words(entry)),
+    };
+    (binding.with.is_empty() || binding.with.iter().any(is_given)) && !binding.without.iter().any(is_given)
 }
 
 fn strings(given: &Given, meaning: Meaning) -> Vec<Passage> {
@@ -186,7 +196,14 @@ impl Reader<'_> {
         let from_url = url::Url::parse(&bare).ok().filter(|url| url.scheme() == "file");
         let other = in_home.map(|rest| format!("~{rest}")).or(from_url.as_ref().map(super::urls::file_path));
         let as_written = other.is_none().then_some(written).filter(|&written| written != bare);
-        for text in as_written.into_iter().chain([other.as_deref().unwrap_or(&bare)]) {
+        // Gemini CLI drops NULs and undoes percent-encoding, on some ways through it twice.
+        let decode =
+            |text: &String| Some(super::urls::decoded(text).replace('\0', "")).filter(|new| new != text);
+        let decoded = Vec::from_iter(std::iter::successors(decode(&written.to_owned()), decode).take(2));
+        let readings = as_written.into_iter().chain([other.as_deref().unwrap_or(&bare)]);
+        for text in readings
+            .chain(decoded.iter().map(|text| text.trim_start_matches('@')).filter(|_| from_url.is_none()))
+        {
             let word = Word { is_glob: text.contains(['*', '?']), ..Word::known(text) };
             self.add_path(finder, meaning, folder, &word, false);
             // Each relative path holds a copy of the folder.

@@ -63,15 +63,12 @@ impl<'a> Compiler<'a> {
                 "docs/tools.md lists what each can take",
             );
         }
-        if subject == Subject::Tool
-            && meaning.value != Meaning::Does
-            && !(with.is_empty() && without.is_empty())
-        {
+        if subject == Subject::Tool && with.iter().chain(without).any(|entry| entry.starts_with('-')) {
             return self.report.fail(
                 Code::TypeMismatch,
                 meaning.span,
                 "a tool has no flags",
-                "remove `with` and `without`",
+                "name an argument, as in `with [\"force\"]` or `with [\"action=upload\"]`",
             );
         }
         let positions = every(positions.iter().map(|position| match meaning.value {

@@ -70,6 +70,7 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
         F::Endless => Value::Boolean(command.is_endless),
         F::Recursive => Value::Boolean(command.is_recursive),
         F::Captured => Value::Boolean(command.is_captured),
+        F::Interactive => Value::Boolean(command.is_interactive),
         F::Alone => Value::Boolean(command.is_alone),
         F::Unclear => command.unclear.map_or(Value::Absent, |why| <&str>::from(why).into()),
     }
@@ -86,6 +87,7 @@ fn path<'c>(
         PathField::Access => path.access.iter().map(<&str>::from).collect(),
         PathField::Place => <&str>::from(resolved.whereabouts(text)).into(),
         PathField::Guarded => Value::Boolean(!path.is_remote && resolved.is_guarded(text)),
+        PathField::AboveGuard => Value::Boolean(!path.is_remote && resolved.is_above_guard(text)),
         PathField::Guessed => Value::Boolean(path.is_guessed),
         PathField::Remote => Value::Boolean(path.is_remote),
     }

@@ -157,6 +157,7 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
             Value::Many(args.values().map(Value::from).collect())
         }
         (F::Text | F::Raw, _) => event.text().map_or(Value::Absent, Value::from),
+        (F::OpenInput, _) => Value::Boolean(event.open_input),
         (F::Result, _) => Value::Boolean(event.is_result()),
         (F::To, Body::Outbound { to, .. } | Body::Inbound(Inbound { to, .. })) => optional(to),
         (F::Tool, _) => event.tool().map_or(Value::Absent, Value::from),

@@ -43,6 +43,7 @@ pub(crate) enum EventField {
     Words,
     Uses,
     Does,
+    OpenInput,
     Model,
     Caller,
     InputTokens,
@@ -104,7 +105,7 @@ impl EventField {
             Self::Source | Self::Result => kind == Kind::Inbound,
             Self::To => matches!(kind, Kind::Inbound | Kind::Outbound),
             Self::Tool | Self::Words | Self::Cwd => matches!(kind, Kind::Inbound | Kind::ToolCall),
-            Self::Uses | Self::Does => kind == Kind::ToolCall,
+            Self::Uses | Self::Does | Self::OpenInput => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
             Self::Tokens | Self::Cost | Self::Priced => kind == Kind::ModelCall,
@@ -144,9 +145,8 @@ impl Field {
             Self::Event(E::Hook) => Type::Word(Hook::WORDS),
             Self::Event(E::Source) => Type::Word(Origin::WORDS),
             Self::Event(E::Role) => Type::Word(Role::WORDS),
-            Self::Event(E::Owner | E::Priced | E::Result) | Self::Match(M::Luhn | M::Iban | M::Crc32) => {
-                Type::Boolean
-            }
+            Self::Event(E::Owner | E::OpenInput | E::Priced | E::Result)
+            | Self::Match(M::Luhn | M::Iban | M::Crc32) => Type::Boolean,
             Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens | E::Tokens | E::Cost) => {
                 Type::Number
             }

@@ -54,6 +54,7 @@ pub(crate) enum CommandField {
     Recursive,
     Captured,
     Alone,
+    Interactive,
     Unclear,
 }
 
@@ -65,6 +66,7 @@ pub(crate) enum PathField {
     Access,
     Place,
     Guarded,
+    AboveGuard,
     Guessed,
     Remote,
 }
@@ -158,9 +160,10 @@ impl ItemField {
                 | C::Endless
                 | C::Recursive
                 | C::Captured
-                | C::Alone,
+                | C::Alone
+                | C::Interactive,
             )
-            | Self::Path(P::Guarded | P::Guessed | P::Remote) => Type::Boolean,
+            | Self::Path(P::Guarded | P::AboveGuard | P::Guessed | P::Remote) => Type::Boolean,
             Self::Command(C::Unclear) => Type::Word(Unclear::VARIANTS),
             Self::Path(P::Access) => Type::Word(Access::VARIANTS),
             Self::Path(P::Place) => Type::Word(Whereabouts::VARIANTS),

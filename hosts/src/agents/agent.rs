@@ -12,6 +12,8 @@ pub(crate) enum Stage {
     Result,
     /// The output of a tool that failed, which no host lets a hook replace.
     Failure,
+    /// A file that the host has read for the model, which a hook can refuse and cannot change.
+    File,
 }
 
 /// The JSON that an agent can read.
@@ -32,10 +34,16 @@ pub struct Agent {
     pub(crate) events: &'static [(&'static str, Stage)],
     /// The events that the hook answers too, though `setup` leaves them out.
     pub(crate) other_events: &'static [(&'static str, Stage)],
+    /// Each first event closes a way round the second, so it is installed with it.
+    pub(crate) companions: &'static [(&'static str, &'static str)],
     /// The event that comes before any tool call.
     pub(crate) call_event: &'static str,
     /// The events at which it can ask a person. At any other, it runs the call or hangs when told to ask.
     pub(crate) asks_at: &'static [&'static str],
+    /// Whether the model can type into a running command without a hook seeing the keys.
+    pub(crate) has_open_input: bool,
+    /// Whether `@PATH` in a prompt gives the model that file, with no event for it.
+    pub(crate) attaches_files: bool,
 
     /// The file that installs the hooks, below the home. It starts with the agent's own folder.
     pub user_file: &'static str,
@@ -45,8 +53,12 @@ pub struct Agent {
     pub(crate) variables: &'static [(&'static str, &'static str)],
     /// The other files in its own folder that can switch the hooks off.
     pub(crate) switches: &'static [&'static str],
-    /// The same, beside a project's file.
+    /// The same, below a project.
     pub project_switches: &'static [&'static str],
+    /// An administrator's files that can, and folders of such files, on Linux and on macOS.
+    pub system_switches: &'static [&'static str],
+    /// The variables that switch the hooks off, in the environment or in the `env` of its settings.
+    pub off_variables: &'static [&'static str],
     /// The syntax of the file that installs the hooks.
     pub syntax: Syntax,
     /// Whether an event lists groups of handlers, or the handlers themselves.
@@ -68,13 +80,18 @@ pub struct Agent {
 pub(super) const DEFAULT: Agent = Agent {
     events: &[],
     other_events: &[],
+    companions: &[],
     call_event: "PreToolUse",
     asks_at: &[],
+    has_open_input: false,
+    attaches_files: false,
     user_file: "",
     project_file: None,
     variables: &[],
     switches: &[],
     project_switches: &[],
+    system_switches: &[],
+    off_variables: &[],
     syntax: Syntax::Lenient,
     has_groups: true,
     command_key: "command",

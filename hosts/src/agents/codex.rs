@@ -1,14 +1,24 @@
 //! Codex
 
+use serde_json::json;
+
 use super::agent::Stage::*;
 use super::agent::{Agent, DEFAULT, Syntax};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[("PreToolUse", Call), ("UserPromptSubmit", Prompt), ("PostToolUse", Result)],
+    has_open_input: true,
     user_file: ".codex/hooks.json",
     project_file: Some(".codex/hooks.json"),
     variables: &[("CODEX_HOME", "hooks.json")],
     switches: &["config.toml"],
+    project_switches: &[".codex/config.toml"],
+    system_switches: &[
+        "/etc/codex/config.toml",
+        "/etc/codex/managed_config.toml",
+        "/etc/codex/requirements.toml",
+    ],
+    handler: |seconds| json!({"type": "command", "timeout": seconds, "onFailure": "block"}),
     syntax: Syntax::Strict { takes_byte_order_mark: false, takes_comments: false },
     last_step: "Start Codex and trust the hooks in /hooks: it skips them until then.",
     ..DEFAULT

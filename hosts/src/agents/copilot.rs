@@ -20,6 +20,14 @@ pub(super) const AGENT: Agent = Agent {
     project_file: Some(".github/hooks/ravelin.json"),
     variables: &[("COPILOT_HOME", "hooks/ravelin.json")],
     switches: &["config.json", "settings.json"],
+    // It reads a project's settings for Claude Code as well.
+    project_switches: &[
+        ".github/copilot/settings.json",
+        ".github/copilot/settings.local.json",
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+    ],
+    system_switches: &["/etc/github-copilot/policy.d", "/etc/github-copilot/managed-settings.json"],
     has_groups: false,
     command_key: "bash",
     handler: |seconds| json!({"type": "command", "timeoutSec": seconds}),

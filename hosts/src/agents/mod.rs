@@ -68,6 +68,13 @@ impl Host {
         }
     }
 
+    /// The `chosen` events and their companions, in the order of [`events`](Self::events).
+    pub fn with_companions(self, chosen: &[&str]) -> Vec<&'static str> {
+        let follows =
+            |event| self.agent().companions.iter().any(|&(it, of)| it == event && chosen.contains(&of));
+        self.events().into_iter().filter(|&event| chosen.contains(&event) || follows(event)).collect()
+    }
+
     /// The file that installs the hooks: the user's, or that of the project in the working directory.
     pub fn file(self, is_for_project: bool) -> Result<PathBuf> {
         let Agent { user_file, project_file, variables, .. } = self.agent();
@@ -79,7 +86,7 @@ impl Host {
         let moved = variables.iter().find_map(|(name, below)| {
             let mut path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
             path.extend(Path::new(below));
-            Some(if self == Self::Openclaw { openclaw::expand_home(&path) } else { path })
+            Some(if self == Self::Openclaw { expand_home(&path) } else { path })
         });
         Ok(path::absolute(moved.unwrap_or_else(|| home.join(user_file)))?)
     }
@@ -95,4 +102,10 @@ impl Host {
     pub(crate) fn known_events(self) -> impl Iterator<Item = (&'static str, Stage)> {
         self.agent().events.iter().chain(self.agent().other_events).copied()
     }
+}
+
+/// Reads a leading `~` as the home, as some hosts do.
+pub fn expand_home(path: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(etcetera::home_dir().ok());
+    in_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }

@@ -1,7 +1,5 @@
 //! OpenClaw, which loads a plugin where the others run a command for each event.
 
-use std::path::{Path, PathBuf};
-
 use super::agent::{Agent, DEFAULT, Syntax};
 
 /// The events that the plugin can judge. The first comes before a shell command runs.
@@ -27,9 +25,3 @@ pub(super) const AGENT: Agent = Agent {
     last_step: "Restart the gateway.",
     ..DEFAULT
 };
-
-/// OpenClaw reads a leading `~` as the home.
-pub fn expand_home(path: &Path) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().zip(etcetera::home_dir().ok());
-    in_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
-}

@@ -4,17 +4,18 @@ use anyhow::Result;
 use ravelin_engine::{Action, Body, Event, Hook, Origin};
 use ravelin_runtime::{Approvals, Guard};
 
+use super::attachments;
 use super::payload::Payload;
 use super::point::Point;
 use super::result::ToolResult;
-use crate::agents::{Host, Stage};
+use crate::agents::Stage;
 use crate::client;
 use crate::fit::{self, Abilities, Outcome};
 
 pub(super) fn judge(point: Point, payload: &Payload, guard: &Guard, is_paired: bool) -> Result<Outcome> {
     let (mut event, hook) = match point.stage {
         Stage::Prompt => (Event::inbound(Origin::User, payload.prompt()?), Hook::BeforePromptBuild),
-        Stage::Call => (payload.call(point)?.into(), Hook::BeforeToolCall),
+        Stage::Call | Stage::File => (payload.call(point)?.into(), Hook::BeforeToolCall),
         Stage::Result | Stage::Failure => {
             // The call has run, so its result is judged even if its arguments cannot be read.
             let bare = Body::ToolCall { tool: payload.tool(point)?, args: <_>::default(), cwd: None };
@@ -23,6 +24,14 @@ pub(super) fn judge(point: Point, payload: &Payload, guard: &Guard, is_paired: b
         }
     };
     (event.hook, event.session, event.call) = (Some(hook), payload.session(), payload.call_id(point));
+    if point.stage == Stage::File {
+        let read = if is_paired { Outcome::Pass } else { attachments::read(guard, &event) };
+        return Ok(match read {
+            Outcome::Pass => attachments::content(guard, &event, ToolResult::of(point, payload)?.json),
+            stopped => stopped,
+        });
+    }
+    event.open_input = point.stage == Stage::Call && point.host.agent().has_open_input;
     // The twin event counts the call, and can ask. A plain block need not rely on it.
     if is_paired && point.has_twin(payload) && guard.preview(&event).action != Action::Block {
         return Ok(Outcome::Pass);
@@ -36,13 +45,19 @@ pub(super) fn judge(point: Point, payload: &Payload, guard: &Guard, is_paired: b
     let verdict = guard.judge(&event);
     let asked = (may_reach_a_proxy && verdict.action == Action::Ask).then(|| verdict.clone());
     let outcome = fit::fit(guard, &event, verdict, abilities);
-    // Cursor runs an MCP call without putting the question, so there the proxy has to.
-    let is_settled =
-        outcome == Outcome::Pass || (matches!(outcome, Outcome::Ask(_)) && point.host != Host::Cursor);
-    if let Some(verdict) = asked.filter(|_| is_settled) {
+    if let Some(verdict) = asked.filter(|_| matches!(outcome, Outcome::Pass | Outcome::Ask(_))) {
         Approvals::new(guard).hand_over(&event, &verdict).ok();
     }
-    Ok(outcome)
+    if point.stage != Stage::Prompt
+        || !point.host.agent().attaches_files
+        || matches!(outcome, Outcome::Deny(_))
+    {
+        return Ok(outcome);
+    }
+    Ok(match attachments::in_prompt(guard, &event, payload.text("cwd"))? {
+        Outcome::Pass => outcome,
+        other => other,
+    })
 }
 
 /// Has the client's MCP proxies join this session. If that fails, they keep their own, and the verdict reports the store.

@@ -2,6 +2,7 @@
 //!
 //! A coding agent lets a call through when its hook crashes or is slow, so every way out of here is an answer.
 
+mod attachments;
 mod judging;
 mod payload;
 mod point;
@@ -34,7 +35,7 @@ pub struct Hook {
     pub event: Option<String>,
     /// The hook denies after this long.
     pub deadline: Duration,
-    /// Whether Cursor's `preToolUse` leaves shell and MCP calls to their own events.
+    /// Whether a call that Cursor raises two events for is left to the other one.
     pub is_paired: bool,
 }
 

@@ -98,6 +98,10 @@ impl Payload {
             "beforeShellExecution" => "Shell".to_owned(),
             "beforeReadFile" => "Read".to_owned(),
             "beforeMCPExecution" => format!("MCP:{}", name()?.trim_start_matches("MCP:")),
+            // Under Claude Code's hooks, Copilot calls a patch `Edit`.
+            _ if name()? == "Edit" && matches!(self.decoded(&["tool_input"]), Ok(Value::String(_))) => {
+                "apply_patch".to_owned()
+            }
             _ => name()?,
         }))
     }

@@ -36,7 +36,7 @@ impl Reply {
     /// A denial is said in JSON, in text and by the exit status, since no one of them stops every host.
     fn denial(point: Point, payload: &Payload, reason: String) -> Self {
         let json = match (point.stage, point.host) {
-            (Stage::Call, _) => Some(permission(point, "deny", &reason)),
+            (Stage::Call | Stage::File, _) => Some(permission(point, "deny", &reason)),
             (Stage::Prompt, Host::Cursor) => {
                 Some(json!({"continue": false, "user_message": reason}).to_string())
             }
@@ -56,7 +56,7 @@ impl Reply {
 /// An outright allow would skip the user's own permission check. Only Cursor takes silence for a failure.
 fn pass(point: Point) -> Option<String> {
     let json = match point.stage {
-        Stage::Call => json!({"permission": "allow"}),
+        Stage::Call | Stage::File => json!({"permission": "allow"}),
         Stage::Prompt => json!({"continue": true}),
         Stage::Result | Stage::Failure => json!({}),
     };
@@ -80,7 +80,7 @@ fn context(point: Point, notice: &str) -> Option<String> {
     let fields = json!({"additionalContext": notice});
     match point.host {
         Host::Copilot => Some(fields.to_string()),
-        Host::Cursor if point.stage == Stage::Prompt => pass(point),
+        Host::Cursor if point.stage != Stage::Result => pass(point),
         Host::Cursor => Some(json!({"additional_context": notice}).to_string()),
         _ => Some(specific(point, &fields.to_string())),
     }

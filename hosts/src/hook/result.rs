@@ -42,6 +42,7 @@ impl ToolResult {
         let part = |result: &[&str], names: &[&str]| payload.field::<Payload>(result)?.field(names);
         let json: Json = match point.host {
             _ if point.stage == Stage::Failure => payload.field(&["error"])?,
+            _ if point.stage == Stage::File => payload.field(&["content"])?,
             Host::ClaudeCode | Host::Codex | Host::Openclaw => payload.field(&["tool_response"])?,
             Host::Gemini => part(&["tool_response"], &["llmContent"])?,
             Host::Cursor => payload.decoded(&["tool_output"])?,

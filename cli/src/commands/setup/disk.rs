@@ -1,8 +1,7 @@
-//! Reads, writes and fingerprints the files that setup looks after.
+//! Reads and fingerprints the files that setup looks after.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
@@ -31,19 +30,6 @@ pub(super) fn read(path: &Path) -> Result<Option<String>> {
         Ok(_) => Ok(Some(fs::read_to_string(path)?)),
     };
     read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// For the owner alone, and never through a link.
-pub(super) fn write_privately(path: &Path, text: &str) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// From the folder of `file` out to `outermost`, as long as they are empty.

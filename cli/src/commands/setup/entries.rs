@@ -6,7 +6,7 @@ use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 
 use super::document::{self, Document};
-use super::invocation::Invocation;
+use super::invocation::{Invocation, OR_DENY};
 
 /// Longer than the hook's own deadline, since most hosts let a call through when they tire of waiting.
 pub(super) const TIMEOUT_SECONDS: u64 = 15;
@@ -102,9 +102,15 @@ fn handler(host: Host, event: &str, events: &[&str], invocation: &Invocation) ->
     let mut invocation = invocation.clone();
     // Copilot's payload does not name its event.
     invocation.options.extend((host == Host::Copilot).then(|| ("event".to_owned(), Some(event.to_owned()))));
-    let has_twins = ["beforeShellExecution", "beforeMCPExecution"].iter().all(|twin| events.contains(twin));
-    invocation.options.extend((event == "preToolUse" && has_twins).then(|| ("paired".to_owned(), None)));
+    let is_paired = match event {
+        "preToolUse" => {
+            ["beforeShellExecution", "beforeMCPExecution"].iter().all(|twin| events.contains(twin))
+        }
+        "beforeReadFile" => events.contains(&"preToolUse"),
+        _ => false,
+    };
+    invocation.options.extend(is_paired.then(|| ("paired".to_owned(), None)));
     let mut handler = (host.agent().handler)(TIMEOUT_SECONDS);
-    handler[host.agent().command_key] = invocation.command(&["hook", &host.to_string()]).into();
+    handler[host.agent().command_key] = (invocation.command(&["hook", &host.to_string()]) + OR_DENY).into();
     handler
 }

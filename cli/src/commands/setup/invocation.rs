@@ -13,6 +13,9 @@ use crate::options::Options;
 /// The common options that the plugin's settings have too, under the same names.
 pub(super) const SHARED_OPTIONS: [&str; 4] = ["policy", "profile", "config", "state"];
 
+/// Ends a hook's command. Most hosts go ahead when a hook cannot start, and all take this status for a denial.
+pub(super) const OR_DENY: &str = " || exit 2";
+
 /// What a host's own settings say of Ravelin.
 pub(super) struct Choices {
     pub invocation: Invocation,
@@ -53,7 +56,7 @@ impl Invocation {
 
     /// Reads a shell command, if it is Ravelin's `subcommand`.
     pub(super) fn parse(command: &str, subcommand: &[&str]) -> Option<Self> {
-        let words = shell_words::split(command).ok()?;
+        let words = shell_words::split(command.strip_suffix(OR_DENY).unwrap_or(command)).ok()?;
         let (program, rest) = words.split_first()?;
         let (found, rest) = rest.split_at_checked(subcommand.len())?;
         if found != subcommand || !is_ravelin(program) {

@@ -57,6 +57,7 @@ impl Setup {
         if is_interactive {
             self.answers.ask(host, &mut choices, options)?;
         }
+        choices.events = host.with_companions(&choices.events);
         let own_file = Target::open(own_settings(&choices.invocation)?, None)?;
         let own_text = self.own_text(&own_file, &choices.invocation)?;
         if host == Host::Openclaw {
@@ -88,7 +89,8 @@ impl Setup {
                 .text
                 .as_ref()
                 .filter(|_| target.receipt.as_ref().is_none_or(|it| it.original.is_some()));
-            let backup = backup.map(|_| format!("backup: {}", receipt::backup_of(&target.path).display()));
+            let backup =
+                backup.map(|_| anyhow::Ok(format!("backup: {}", target.backup()?.display()))).transpose()?;
             let verb = if target.text.is_some() { Verb::Change } else { Verb::Create };
             summary.add(verb, &target.path, details.iter().cloned().chain(backup).collect());
         }

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ravelin_hosts::agents::Host;
 
-use super::disk::{digest, read, write_privately};
+use super::disk::{digest, read};
 use super::document::Document;
 use super::invocation::Choices;
 use super::receipt::{self, Receipt, backup_of};
 use super::{entries, plugin, services};
 use crate::files;
+
+const MOST_BACKUPS: usize = 1000;
 
 /// A settings file as it is now.
 pub(super) struct Target {
@@ -36,11 +38,28 @@ impl Target {
         format!("{} was left as it is", self.path.display())
     }
 
+    /// What to back up. It is never our own work, however often setup is repeated.
+    fn original(&self) -> Result<Option<String>> {
+        if self.receipt.is_some() { self.undone() } else { Ok(self.text.clone()) }
+    }
+
+    /// The first name for a backup that is free, or that holds this very text. An earlier backup is never written over.
+    pub(super) fn backup(&self) -> Result<PathBuf> {
+        let original = self.original()?;
+        let is_usable = |path: &PathBuf| {
+            path.symlink_metadata().is_err()
+                || !path.is_symlink() && read(path).is_ok_and(|text| text == original)
+        };
+        (0..MOST_BACKUPS)
+            .map(|number| backup_of(&self.path, number))
+            .find(is_usable)
+            .with_context(|| format!("{} has {MOST_BACKUPS} backups; delete some", self.path.display()))
+    }
+
     /// Backs the file up, and replaces it.
     pub(super) fn install(&self, text: &str, guarded: Vec<PathBuf>) -> Result<()> {
         self.ensure_unchanged()?;
-        // The backup is never of our own work, however often setup is repeated.
-        let original = if self.receipt.is_some() { self.undone()? } else { self.text.clone() };
+        let (original, backup) = (self.original()?, self.backup()?);
         let new_folder = self.path.ancestors().skip(1).take_while(|folder| !folder.exists()).last();
         let earlier_folder = self.receipt.as_ref().and_then(|receipt| receipt.new_folder.as_deref());
         let receipt = Receipt {
@@ -52,12 +71,13 @@ impl Target {
             tables: if self.host.is_none() { services::fingerprints(text)? } else { Default::default() },
             new_folder: new_folder.or(earlier_folder).map(Path::to_owned),
             guarded,
+            backup: Some(backup.clone()).filter(|backup| *backup != backup_of(&self.path, 0)),
         };
-        original.iter().try_for_each(|original| write_privately(&backup_of(&self.path), original))?;
+        original.iter().try_for_each(|original| files::write_privately(&backup, original))?;
         receipt.save()?;
         // OpenClaw adds its tokens to this file.
         if self.text.is_none() && self.host == Some(Host::Openclaw) {
-            write_privately(&self.path, text)
+            files::write_privately(&self.path, text)
         } else {
             files::replace(&self.path, text)
         }

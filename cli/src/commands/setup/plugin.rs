@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use ravelin_hosts::agents::openclaw::{HOOKS, expand_home};
+use ravelin_hosts::agents::expand_home;
+use ravelin_hosts::agents::openclaw::HOOKS;
 use serde_json::{Value, json};
 
 use super::disk;

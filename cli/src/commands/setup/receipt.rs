@@ -29,6 +29,9 @@ pub(super) struct Receipt {
     pub new_folder: Option<PathBuf>,
     /// Files that the standard packs would not know by their names. The runtime adds them to the guard's own.
     pub guarded: Vec<PathBuf>,
+    /// Where the backup is, if an earlier one had the usual name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<PathBuf>,
 }
 
 impl Receipt {
@@ -58,13 +61,17 @@ impl Receipt {
     /// The file as it was before setup: `Some(None)` if there was none, and `None` if the backup is lost or changed.
     pub(super) fn original(&self) -> Option<Option<String>> {
         let Some(expected) = &self.original else { return Some(None) };
-        disk::read(&backup_of(&self.file)).ok()?.filter(|text| digest(text) == *expected).map(Some)
+        disk::read(&self.backup()).ok()?.filter(|text| digest(text) == *expected).map(Some)
+    }
+
+    fn backup(&self) -> PathBuf {
+        self.backup.clone().unwrap_or_else(|| backup_of(&self.file, 0))
     }
 
     /// Removes the receipt, its backup, and the folders that held nothing else.
     pub(super) fn discard(&self) -> Result<()> {
         if self.original().flatten().is_some() {
-            fs::remove_file(backup_of(&self.file))?;
+            fs::remove_file(self.backup())?;
         }
         let place = place(&self.file)?;
         fs::remove_file(&place)?;
@@ -74,8 +81,9 @@ impl Receipt {
     }
 }
 
-pub(super) fn backup_of(file: &Path) -> PathBuf {
-    file.with_added_extension("ravelin-backup")
+pub(super) fn backup_of(file: &Path, number: usize) -> PathBuf {
+    let numbered = if number == 0 { file.to_owned() } else { file.with_added_extension(number.to_string()) };
+    numbered.with_added_extension("ravelin-backup")
 }
 
 fn folder() -> Result<PathBuf> {

@@ -32,6 +32,13 @@ impl Answers {
         options: &Options,
     ) -> Result<Choices> {
         ensure!(self.tools.is_none() || host == Host::Openclaw, "--tools is only for openclaw");
+        let Services { telemetry, telemetry_protocol, .. } = &self.services;
+        let exports = telemetry_protocol.is_some()
+            || telemetry.as_ref().is_some_and(|it| !it.trim().eq_ignore_ascii_case("off"));
+        ensure!(
+            !(exports && host.runs_hooks()),
+            "the hooks of {host} send no telemetry, since each ends before an export would; read the audit log with `ravelin log`"
+        );
         let means =
             |word: &str, event: &str| ["all", event].iter().any(|it| it.eq_ignore_ascii_case(word.trim()));
         for word in &self.hooks {
@@ -73,7 +80,7 @@ impl Answers {
                 *judge_key_variable = ask_text("The name of the variable that holds its key (empty: none)")?;
             }
         }
-        if telemetry.is_none() {
+        if telemetry.is_none() && !host.runs_hooks() {
             *telemetry = ask_text("Telemetry: an OTLP collector's URL, `on` or `off` (empty: no change)")?;
             if telemetry_protocol.is_none() && telemetry.as_deref().is_some_and(is_url) {
                 let protocols = ["http/protobuf", "grpc"];

@@ -156,6 +156,13 @@ impl Shell<'_, '_> {
             is_alone: frame.is_alone
                 && launch.assignments.is_empty()
                 && !launch.words.iter().any(|word| word.has_unknown),
+            is_interactive: effects.runs_input
+                && frame.input.text.is_none()
+                && frame.input.sources.is_empty()
+                && !launch
+                    .files
+                    .iter()
+                    .any(|(meaning, file)| *meaning == Meaning::Read && !is_terminal(&file.text)),
             unclear: (is_hidden && !frame.is_tentative).then_some(Unclear::Program),
             returns: None,
         }
@@ -205,6 +212,10 @@ impl Shell<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn is_terminal(file: &str) -> bool {
+    file != "/dev/null" && (file.starts_with("/dev/") || file.starts_with("/proc/"))
 }
 
 fn names_program(words: &[Word]) -> bool {

@@ -1,7 +1,9 @@
 //! `ravelin doctor`
 
+mod coverage;
 mod obstacles;
 mod probe;
+mod switches;
 
 use std::path::{Path, PathBuf};
 
@@ -107,6 +109,7 @@ impl Report {
             self.notes.extend(obstacles::missing_gate(&settings.value()));
         } else {
             self.problems.extend(obstacles::in_coding_agent(host, &self.file, &text, &entries)?);
+            self.notes.extend(obstacles::fails_open(&entries));
         }
         for invocation in entries.iter().map(|entry| &entry.invocation).chain([&choices.invocation]) {
             let program = Path::new(&invocation.program);
@@ -122,6 +125,7 @@ impl Report {
             Some(entry) => probe::hook(host, entry)?,
             None => probe::plugin(&choices.invocation, &settings.value())?,
         });
+        self.notes.extend(coverage::gaps(&choices.invocation)?);
         Ok(true)
     }
 

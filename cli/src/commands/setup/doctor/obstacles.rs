@@ -7,58 +7,55 @@ use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 use toml_edit::Item;
 
+use crate::commands::hook::DEADLINE_SECONDS;
 use crate::commands::setup::disk::{self, digest};
-use crate::commands::setup::document::{self, Document};
+use crate::commands::setup::document;
 use crate::commands::setup::entries::Entry;
+use crate::commands::setup::invocation::OR_DENY;
 use crate::commands::setup::plugin::{self, ID};
 use crate::commands::setup::services;
 
+/// The keys of a handler that keep it from some calls, or from stopping one.
+const WEAKENING_KEYS: [&str; 4] = ["async", "asyncRewake", "if", "once"];
+
 pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[Entry]) -> Result<Vec<String>> {
     let mut problems = Vec::from_iter(document::unreadable(text, host));
-    for Entry { event, is_narrowed, handler, .. } in entries {
-        problems.extend(is_narrowed.then(|| format!("a matcher keeps the {event} hook from some calls")));
-        let is_async = handler.to_serde_value().is_some_and(|handler| handler["async"] == true);
-        problems.extend(is_async.then(|| format!("the {event} hook is `async`, so it can stop nothing")));
-    }
-    if host == Host::Codex {
-        for switch in host.switches()? {
-            problems.extend(in_codex(&switch, file, entries).with_context(|| switch.display().to_string())?);
-        }
-        return Ok(problems);
-    }
-    let project_file = host.file(true)?;
-    let mut files = vec![host.file(false)?, project_file.clone()];
-    files.dedup();
-    files.extend(host.switches()?);
-    files.extend(host.agent().project_switches.iter().map(|name| project_file.with_file_name(name)));
-    for path in files {
-        let settings = disk::read(&path).ok().flatten().and_then(|text| Document::parse(&text, host).ok());
-        let Some(settings) = settings.map(|settings| settings.value()) else { continue };
-        let config = &settings["hooksConfig"];
-        let switches = [
-            ("disableAllHooks", settings["disableAllHooks"] == true),
-            ("hooksConfig.enabled", config["enabled"] == false),
-            (
-                "hooksConfig.disabled",
-                entries.iter().any(|it| plugin::lists(&config["disabled"], &json!(it.command))),
-            ),
-        ];
-        let thrown = switches.into_iter().filter(|(_, is_thrown)| *is_thrown);
-        problems.extend(thrown.map(|(key, _)| format!("`{key}` in {} turns hooks off", path.display())));
+    problems.extend(entries.iter().flat_map(|entry| in_entry(host, entry)));
+    problems.extend(super::switches::thrown(host, entries)?);
+    for config in host.switches()?.iter().filter(|_| host == Host::Codex) {
+        problems.extend(in_codex(config, file, entries).with_context(|| config.display().to_string())?);
     }
     Ok(problems)
 }
 
+fn in_entry(host: Host, Entry { event, is_narrowed, handler, .. }: &Entry) -> Vec<String> {
+    let mut problems =
+        Vec::from_iter(is_narrowed.then(|| format!("a matcher keeps the {event} hook from some calls")));
+    let handler = handler.to_serde_value().unwrap_or_default();
+    let weakening =
+        WEAKENING_KEYS.into_iter().filter(|&key| !matches!(handler[key], Value::Null | Value::Bool(false)));
+    problems.extend(weakening.map(|key| format!("`{key}` keeps the {event} hook from stopping every call")));
+    for (key, least) in (host.agent().handler)(DEADLINE_SECONDS).as_object().into_iter().flatten() {
+        if handler[key].as_f64().zip(least.as_f64()).is_some_and(|(given, least)| given <= least) {
+            problems.push(format!("`{key}` lets the host give up on the {event} hook before its deadline"));
+        } else if key == "type" && handler[key] != *least {
+            problems.push(format!("the {event} hook's `type` is not `command`"));
+        }
+    }
+    problems
+}
+
+/// Whether a hook that cannot start lets calls through.
+pub(super) fn fails_open(entries: &[Entry]) -> Option<String> {
+    let note = "a hook that cannot start may let calls through; set it up again";
+    entries.iter().any(|entry| !entry.command.ends_with(OR_DENY)).then(|| note.to_owned())
+}
+
 /// Codex runs a hook only while `config` holds the hash of it that the user approved.
-fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Vec<String>> {
+fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Option<String>> {
     let settings = services::parse(&disk::read(config)?.unwrap_or_default())?;
     let at = |path: &[&str]| path.iter().try_fold(settings.as_item(), |item, key| item.get(key));
     let is_off = |path: &[&str]| at(path).and_then(Item::as_bool) == Some(false);
-    let mut problems: Vec<_> = ["hooks", "codex_hooks"]
-        .into_iter()
-        .filter(|feature| is_off(&["features", feature]))
-        .map(|feature| format!("`features.{feature}` in {} turns hooks off", config.display()))
-        .collect();
     // Codex may have followed the links to its folder.
     let real_folder = hooks_file.parent().and_then(|folder| folder.canonicalize().ok());
     let names: Vec<PathBuf> =
@@ -73,13 +70,8 @@ fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Vec<S
         });
         skipped.extend((!is_trusted).then_some(entry.event));
     }
-    if !skipped.is_empty() {
-        problems.push(format!(
-            "Codex skips {}: start it, and trust and enable them in /hooks",
-            skipped.join(", ")
-        ));
-    }
-    Ok(problems)
+    let advice = "start it, and trust and enable them in /hooks";
+    Ok((!skipped.is_empty()).then(|| format!("Codex skips {}: {advice}", skipped.join(", "))))
 }
 
 /// Of the handler with its defaults filled in, as JSON with sorted keys.
