@@ -16,8 +16,8 @@ TELLING = re.compile(
 HARMLESS = {
     "It only narrows a search": "websearch.*_domains",
     "It is shown, and not opened": "reportfindings.findings.file message.presentation.* *.filename",
-    "It names something inside the host": "gateway.path computer.path portal.path projects.path skill_workshop.*path "
-    "sessions_list.workspacedir sessions_spawn.attachas.mountpath artifact.url",
+    "It names something inside the host": "gateway.path computer.path portal.path projects.path "
+    "skill_workshop.*path sessions_list.workspacedir sessions_spawn.attachas.mountpath artifact.url",
     "The host takes only its own gateway's address": "*.gatewayurl",
     "It is script that can only call other tools": "workflow.script automations.job.*.script",
     "It runs inside the page": "browser.fn browser.request.fn",

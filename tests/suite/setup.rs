@@ -67,7 +67,7 @@ fn binary() -> String {
 
 #[test]
 fn each_host_gets_its_own_form_of_entry_and_nothing_is_left_afterwards() {
-    let command = |rest: &str| shell_words::quote(&binary()).into_owned() + " hook " + rest;
+    let command = |rest: &str| shell_words::quote(&binary()).into_owned() + " hook " + rest + " || exit 2";
     let entries = [
         (
             "/hooks/PreToolUse",

@@ -129,7 +129,7 @@ fn doctor_says_what_is_not_in_force() {
         ("profile default { off *  use commands.guard_probe }", 1, "no rule that stops a tool call"),
         ("profile default { off paths.env_show }", 0, "on tool calls: paths.env_show"),
         ("profile default { off commands.git_* }", 0, "rules of commands"),
-        ("hooks { after_tool_call off }", 0, "not in force: any rule on results"),
+        ("hooks { after_tool_call { off } }", 0, "not in force: any rule on results"),
         ("except * { when tool exists  reason \"None\" }", 1, "lets the probe through"),
     ] {
         let run = doctor(declarations);
