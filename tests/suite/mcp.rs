@@ -244,7 +244,7 @@ fn the_proxies_of_one_client_are_one_session() {
     let mut client = std::process::Command::new("timeout");
     client.arg("600").arg(proxy.get_program()).args(proxy.get_args()).env_clear();
     client.envs(proxy.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    scratch.write("call.json", &format!("{note}\n"));
+    scratch.write("call.json", format!("{note}\n"));
     assert_eq!(
         Output::of(client.stdin(std::fs::File::open(scratch.path("call.json")).unwrap())).json(),
         note
