@@ -11,6 +11,7 @@ pub enum Code {
     Syntax,
     InvalidValue,
     InvalidRegex,
+    InvalidPhrase,
     OverLimit,
     UnknownLanguage,
     PackConflict,
@@ -29,6 +30,7 @@ pub enum Code {
     UnusedName,
     UnusedTag,
     NoLiteral,
+    LongPattern,
     NeedsUnicode,
     ExpiredException,
     EmptyPolicy,
@@ -47,6 +49,7 @@ impl Code {
                 | Self::UnusedName
                 | Self::UnusedTag
                 | Self::NoLiteral
+                | Self::LongPattern
                 | Self::NeedsUnicode
                 | Self::ExpiredException
                 | Self::EmptyPolicy

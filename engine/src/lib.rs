@@ -49,6 +49,7 @@ mod passages;
 mod policy;
 mod quote;
 mod review;
+pub mod scoring;
 pub mod state;
 mod syntax;
 mod units;

@@ -12,6 +12,9 @@ const HEADING: Style = Style::new().bold();
 /// The rule's source, just above, has the whole of a longer clause.
 const LONGEST_CLAUSE: usize = 90;
 
+/// `--json` has all of them.
+const MOST_TERMS: usize = 8;
+
 pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask) -> io::Result<()> {
     let profiles = if explanation.profiles.is_empty() {
         "none, so every loaded rule applies".to_owned()
@@ -30,6 +33,9 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask)
         }
         for clause in &rule.clauses {
             writeln!(out, "  {}{}", "  ".repeat(clause.depth), describe(clause, mask))?;
+            for (term, weight) in clause.terms.iter().take(MOST_TERMS) {
+                writeln!(out, "  {}  {weight:+6.2} {}", "  ".repeat(clause.depth), escape::line(term))?;
+            }
         }
         for reason in &rule.excused {
             writeln!(out, "  excused: {}", escape::line(&mask.apply(reason)))?;

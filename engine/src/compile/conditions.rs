@@ -131,6 +131,7 @@ impl<'a> Compiler<'a> {
             ast::Operand::CountMatches(search) => {
                 (Operand::CountMatches(self.search(scope, search)?), Type::Number)
             }
+            ast::Operand::Score(name, field) => (self.score(scope, name, field.as_ref())?, Type::Number),
             ast::Operand::CountFinds(finds) => (Operand::CountFinds(self.finds(scope, finds)?), Type::Number),
         })
     }
@@ -194,7 +195,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// The field after `in`, or else `text`.
-    fn searched_field(&mut self, scope: Scope, name: Option<&Name>, otherwise: Span) -> Option<Field> {
+    pub(super) fn searched_field(
+        &mut self,
+        scope: Scope,
+        name: Option<&Name>,
+        otherwise: Span,
+    ) -> Option<Field> {
         let (name, span) = name.map_or(("text", otherwise), |name| (&name.value, name.span));
         let field = self.field(scope, name, span)?;
         match field.value_type() {

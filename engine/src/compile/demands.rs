@@ -77,7 +77,11 @@ impl Walk<'_> {
         match operand {
             Operand::CountMatches(search) => self.search(search),
             Operand::CountFinds(finds) => finds.rules.iter().for_each(|&rule| self.rule(rule)),
-            Operand::Field(_) | Operand::Text(_) | Operand::Number(_) | Operand::Boolean(_) => {}
+            Operand::Score(..)
+            | Operand::Field(_)
+            | Operand::Text(_)
+            | Operand::Number(_)
+            | Operand::Boolean(_) => {}
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Document {
     packs: BTreeSet<Pack>,
     lists: Vec<Declared<List>>,
     patterns: Vec<Declared<Pattern>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scorers: Vec<Declared<Scorer>>,
     tools: Vec<Declared<Bindings>>,
     programs: Vec<Declared<Bindings>>,
     rules: Vec<Declared<Rule>>,
@@ -72,6 +74,13 @@ struct List {
 struct Pattern {
     id: String,
     regex: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Scorer {
+    id: String,
+    /// In hundredths, by term. The empty term holds the bias.
+    weights: BTreeMap<String, i16>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -240,6 +249,10 @@ impl Document {
                 let Item::Pattern(pattern) = item else { return None };
                 Some(Pattern { id: unit.id(&pattern.name), regex: pattern.regex.to_string() })
             }),
+            scorers: section(units, sources, |unit, item| {
+                let Item::Scorer(scorer) = item else { return None };
+                Some(Scorer { id: unit.id(&scorer.name), weights: scorer.weights.clone() })
+            }),
             rules: section(units, sources, |unit, item| {
                 if let Item::Rule(rule) = item { Rule::new(unit, rule) } else { None }
             }),
@@ -301,6 +314,7 @@ impl Document {
         Some(match section {
             "lists" => self.lists.get(index)?.span,
             "patterns" => self.patterns.get(index)?.span,
+            "scorers" => self.scorers.get(index)?.span,
             "tools" => self.tools.get(index)?.span,
             "programs" => self.programs.get(index)?.span,
             "rules" => self.rules.get(index)?.span,

@@ -40,6 +40,7 @@ impl<'a> Walk<'a> {
                 self.found.push((pattern.name.span, Mention::Itself));
                 self.regex(&pattern.regex);
             }
+            Item::Scorer(scorer) => self.found.push((scorer.name.span, Mention::Itself)),
             Item::Rule(rule) => {
                 self.found.push((rule.name.span, Mention::Itself));
                 match &rule.trigger {
@@ -123,6 +124,10 @@ impl<'a> Walk<'a> {
             Operand::Field(name) => self.found.push((operand.span, Mention::Field(name, self.items.clone()))),
             Operand::CountMatches(search) => self.search(search),
             Operand::CountFinds(finds) => self.finds(finds),
+            Operand::Score(scorer, field) => {
+                self.found.push((scorer.span, Mention::Value(&scorer.value)));
+                self.within(field.as_ref());
+            }
             Operand::Text(_) | Operand::Number(_) | Operand::Boolean(_) => {}
         }
     }

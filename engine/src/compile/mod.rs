@@ -6,6 +6,7 @@ mod characters;
 mod conditions;
 mod demands;
 mod document;
+mod edges;
 mod examples;
 mod fields;
 mod hooks;
@@ -14,11 +15,13 @@ mod mentions;
 mod names;
 mod packs;
 mod patterns;
+mod phrases;
 mod profiles;
 mod regex;
 mod relations;
 mod rules;
 mod scanner_lists;
+mod scorers;
 mod symbols;
 
 use std::borrow::Cow;
@@ -39,6 +42,7 @@ use crate::matcher::Tables;
 use crate::policy::gates::Gates;
 use crate::policy::list::List;
 use crate::policy::program::{ListId, Program, RuleId};
+use crate::scoring::Scorer;
 use crate::syntax::ast::Subject;
 use crate::{Code, Diagnostic, Policy, Span};
 
@@ -156,6 +160,8 @@ struct Compiler<'a> {
     names: Names<'a>,
     patterns: Patterns<'a>,
     lists: Vec<relations::List>,
+    /// The scorers that conditions read, by id.
+    scorers: BTreeMap<String, Scorer>,
     reads: Reads,
     archive: ArchiveWriter,
     report: Report,
@@ -163,9 +169,9 @@ struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     fn new(units: &'a [packs::Unit], mut report: Report) -> Self {
-        let (patterns, lists, reads, archive) = Default::default();
+        let (patterns, lists, scorers, reads, archive) = Default::default();
         let mut compiler =
-            Self { names: Names::new(units, &mut report), patterns, lists, reads, archive, report };
+            Self { names: Names::new(units, &mut report), patterns, lists, scorers, reads, archive, report };
         compiler.check_named_patterns();
         compiler
     }

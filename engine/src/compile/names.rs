@@ -13,7 +13,7 @@ use crate::syntax::ast::{self, Cleaning, Item, Selector, Spanned, Trigger};
 use crate::{Code, Span};
 
 pub(super) struct Names<'a> {
-    /// Lists and patterns, by id.
+    /// Lists, patterns and scorers, by id.
     pub values: BTreeMap<String, Value<'a>>,
     /// In order of id, so that a position is a [`RuleId`].
     pub rules: Vec<DeclaredRule<'a>>,
@@ -36,6 +36,7 @@ pub(super) enum Definition<'a> {
     /// Each entry, with the name of the declaration that gave it.
     List(BTreeMap<String, Span>),
     Pattern(&'a Unit, &'a ast::Regex),
+    Scorer(&'a ast::Scorer),
 }
 
 pub(super) struct DeclaredRule<'a> {
@@ -64,6 +65,7 @@ impl<'a> Names<'a> {
                 Item::Pattern(pattern) => {
                     names.define(unit, &pattern.name, Definition::Pattern(unit, &pattern.regex), report)
                 }
+                Item::Scorer(scorer) => names.define(unit, &scorer.name, Definition::Scorer(scorer), report),
                 Item::Rule(rule) => {
                     if let Trigger::Clean(step) = &rule.trigger
                         && let Cleaning::Remove { stat, .. } = &step.value
@@ -169,7 +171,7 @@ impl<'a> Names<'a> {
     pub(super) fn items(&self, id: &str) -> Option<&BTreeMap<String, Span>> {
         match &self.values.get(id)?.definition {
             Definition::List(items) => Some(items),
-            Definition::Pattern(..) => None,
+            Definition::Pattern(..) | Definition::Scorer(_) => None,
         }
     }
 

@@ -9,13 +9,17 @@ use regex_syntax::hir::Hir;
 use super::names::Definition;
 use super::packs::Unit;
 use super::regex::Marks;
-use super::{Compiler, regex};
+use super::{Compiler, edges, phrases, regex};
 use crate::matcher::{Analysed, PatternId};
 use crate::syntax::ast::{Name, Needle, Regex, Spanned};
 use crate::{Code, Span, limits};
 
 /// What all of a policy's patterns may take together, since a short file can splice a large pattern many times.
 const TOTAL_BYTES: usize = 256 << 20;
+
+/// Nobody can review a longer regex, or a longer phrase, in a pull request.
+const LONGEST_REGEX: usize = 800;
+const LONGEST_PHRASE: usize = 200;
 
 /// The items that a profile adds to lists, by list id.
 pub(super) type Additions = BTreeMap<String, BTreeSet<String>>;
@@ -44,6 +48,8 @@ struct Entry<'a> {
 
 struct Expansion {
     hir: Hir,
+    /// Of phrases: the same without word boundaries, for another phrase to splice in.
+    unbounded: Option<Hir>,
     depth: usize,
     weight: usize,
     /// The lists that it was built from.
@@ -55,6 +61,7 @@ impl Expansion {
         Rc::new(Self {
             weight: regex::weight(&hir),
             depth: 0,
+            unbounded: None,
             lists: list.map(String::from).into_iter().collect(),
             hir,
         })
@@ -76,7 +83,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn check_named_patterns(&mut self) {
         let patterns = self.names.values.iter().filter_map(|(id, value)| match value.definition {
             Definition::Pattern(_, regex) => Some((id.clone(), regex.body.span)),
-            Definition::List(_) => None,
+            _ => None,
         });
         for (id, span) in patterns.collect::<Vec<_>>() {
             self.expand_id(id, span, false);
@@ -191,6 +198,10 @@ impl<'a> Compiler<'a> {
                     Some(&id),
                 ))
             }
+            Definition::Scorer(_) => {
+                let help = "test it with `score(NAME) > NUMBER`";
+                return self.report.fail(Code::TypeMismatch, used_at, format!("`{id}` is a scorer"), help);
+            }
             &Definition::Pattern(unit, regex) => {
                 self.patterns.open.push(id);
                 let expansion = self.expand_regex(unit, regex, ignore_case);
@@ -206,6 +217,29 @@ impl<'a> Compiler<'a> {
         // Names are resolved first, so that a fault in the regex does not make them look unused.
         let ids: Vec<_> =
             regex.splices.iter().map(|name| self.names.resolve(unit, name, &mut self.report)).collect();
+        self.check_length(regex);
+        if regex::has_unnormalised_text(regex) {
+            self.report.add(
+                Code::InvisibleCharacter,
+                regex.body.span,
+                "this regex holds a no-break space or a letter that is not in NFC, and `text` never does",
+                "type it again; to search `raw` for it, write an escape such as `\\u{a0}`",
+            );
+        }
+        if let Some(phrases) = &regex.phrases {
+            let parts =
+                ids.into_iter().zip(&regex.splices).map(|(id, name)| self.expand_id(id?, name.span, true));
+            let parts = super::every(parts)?;
+            return self.combine(regex, &parts, (1, size_of::<Hir>() * regex.body.value.len()), |marks| {
+                let splices =
+                    Vec::from_iter(parts.iter().map(|part| part.unbounded.as_ref().unwrap_or(&part.hir)));
+                let options = phrases::Builder { splices: &splices, marks }.options(phrases);
+                (
+                    Hir::alternation(options.iter().map(edges::bounded).collect()),
+                    Some(Hir::alternation(options)),
+                )
+            });
+        }
         let template = regex::translate(regex, ignore_case, &mut self.patterns.marks)
             .map_err(|error| self.report.0.push(error))
             .ok()?;
@@ -218,32 +252,43 @@ impl<'a> Compiler<'a> {
                 "add the flag `u`, or name the letters in a class",
             );
         }
-        if regex::has_unnormalised_text(regex) {
-            self.report.add(
-                Code::InvisibleCharacter,
-                regex.body.span,
-                "this regex holds a no-break space or a letter that is not in NFC, and `text` never does",
-                "type it again; to search `raw` for it, write an escape such as `\\u{a0}`",
-            );
-        }
         let holes = regex::holes(&template.hir);
         let parts = super::every(holes.iter().map(|&(hole, ignore_case)| {
             self.expand_id(ids.get(hole)?.clone()?, regex.splices[hole].span, ignore_case)
         }))?;
-        let depth = parts.iter().map(|part| part.depth).max().unwrap_or(0) + template.depth;
+        self.combine(regex, &parts, (template.depth, regex::weight(&template.hir)), |_| {
+            (regex::fill(&template.hir, &mut parts.iter().map(|part| part.hir.clone())), None)
+        })
+    }
+
+    /// Runs `build` unless the pattern's own depth and weight, with those of its `parts`, are past a limit.
+    fn combine(
+        &mut self,
+        regex: &Regex,
+        parts: &[Rc<Expansion>],
+        (depth, weight): (usize, usize),
+        build: impl FnOnce(&mut Option<Marks>) -> (Hir, Option<Hir>),
+    ) -> Option<Rc<Expansion>> {
+        let depth = depth + parts.iter().map(|part| part.depth).max().unwrap_or(0);
         if depth > limits::NESTING {
             return self.too_deep(regex.body.span);
         }
-        let weight = regex::weight(&template.hir) + parts.iter().map(|part| part.weight).sum::<usize>();
+        let weight = weight + parts.iter().map(|part| part.weight).sum::<usize>();
         self.weigh(weight, regex.body.span)?;
-        let mut next = parts.iter().map(|part| part.hir.clone());
-        let hir = regex::fill(&template.hir, &mut next);
-        Some(Rc::new(Expansion {
-            hir,
-            depth,
-            weight,
-            lists: parts.iter().flat_map(|part| part.lists.clone()).collect(),
-        }))
+        let (hir, unbounded) = build(&mut self.patterns.marks);
+        let lists = parts.iter().flat_map(|part| part.lists.clone()).collect();
+        Some(Rc::new(Expansion { hir, unbounded, depth, weight, lists }))
+    }
+
+    fn check_length(&mut self, regex: &Regex) {
+        let is_long = match regex.phrases {
+            Some(_) => regex.body.value.lines().any(|line| line.chars().count() > LONGEST_PHRASE),
+            None => regex.body.value.chars().count() > LONGEST_REGEX,
+        };
+        if is_long {
+            let help = "split it, name its parts, or write it as short phrases";
+            self.report.add(Code::LongPattern, regex.body.span, "this pattern is too long to review", help);
+        }
     }
 
     fn weigh(&mut self, size: usize, span: Span) -> Option<()> {

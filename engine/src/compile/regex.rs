@@ -18,6 +18,12 @@ fn mark(marks: &mut Marks, span: Span, entry: Option<String>) -> u32 {
     marks.push_mut((FIRST_MARK + marks.len() as u32, span, entry)).0
 }
 
+/// `hir` in a numbered group, while patterns are built for coverage.
+pub(super) fn marked(hir: Hir, span: Span, entry: Option<&String>, marks: &mut Option<Marks>) -> Hir {
+    let Some(marks) = marks else { return hir };
+    Hir::capture(hir::Capture { index: mark(marks, span, entry.cloned()), name: None, sub: Box::new(hir) })
+}
+
 pub(super) struct Template {
     pub hir: Hir,
     /// How deeply its groups nest.
@@ -240,17 +246,11 @@ pub(super) fn literals<'i>(
         normalised if normalised == *item => spelling(item),
         normalised => Hir::alternation(vec![spelling(item), spelling(&normalised)]),
     };
-    let marked = |(item, span): (&String, Span)| match marks {
-        Some(marks) => Hir::capture(hir::Capture {
-            index: mark(marks, span, Some(item.clone())),
-            name: None,
-            sub: Box::new(literal(item)),
-        }),
-        None => literal(item),
-    };
     let mut items: Vec<_> = items.collect();
     items.sort_by_key(|&(item, _)| (std::cmp::Reverse(item.len()), item));
-    Hir::alternation(items.into_iter().map(marked).collect())
+    Hir::alternation(
+        items.into_iter().map(|(item, span)| marked(literal(item), span, Some(item), marks)).collect(),
+    )
 }
 
 /// Roughly the bytes that `hir` takes in memory.

@@ -86,6 +86,7 @@ impl Symbols {
         self.declared(|owner, item| match item {
             Item::List(list) => owner.id(&list.name) == id,
             Item::Pattern(pattern) => owner.id(&pattern.name) == id,
+            Item::Scorer(scorer) => owner.id(&scorer.name) == id,
             _ => false,
         })
     }
@@ -101,6 +102,7 @@ impl Symbols {
         let (kind, name) = match &declaration.item {
             Item::List(list) if !list.extends => (SymbolKind::List, &list.name),
             Item::Pattern(pattern) => (SymbolKind::Pattern, &pattern.name),
+            Item::Scorer(scorer) => (SymbolKind::Pattern, &scorer.name),
             Item::Rule(rule) => (SymbolKind::Rule, &rule.name),
             Item::Profile(profile) => (SymbolKind::Profile, &profile.name),
             _ => return None,

@@ -280,6 +280,12 @@ impl<'a> Evaluator<'a> {
             Operand::Text(text) => text.as_str().into(),
             Operand::Number(number) => Value::Number(*number),
             Operand::Boolean(value) => Value::Boolean(*value),
+            Operand::Score(scorer, field) => {
+                self.best_window(scorer, field, scope)?.map_or(Value::Absent, |(score, found)| {
+                    places.push(found.place);
+                    Value::Number(score)
+                })
+            }
             Operand::CountMatches(search) => Value::Number(self.add_matches(search, scope, places)? as f64),
             Operand::CountFinds(finds) => {
                 Value::Number(self.add_finds(finds, scope, places)?.unwrap_or(0) as f64)

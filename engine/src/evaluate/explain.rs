@@ -8,7 +8,8 @@ use super::conditions::{Evaluator, Scope};
 use super::target;
 use super::values::Value;
 use crate::limits::Refusal;
-use crate::policy::program::{Condition, Outline, Trigger};
+use crate::policy::program::{Condition, Operand, Outline, Trigger};
+use crate::scoring::Scorer;
 use crate::{Link, Mode};
 
 /// The reasons behind one verdict. It quotes rule files, never the event.
@@ -59,6 +60,9 @@ pub struct Clause {
     /// The number on the left of a comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
+    /// If that is a score: the scorer's terms in the best window, each with its weight, the heaviest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<(String, f64)>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -86,6 +90,7 @@ impl<'a> Evaluator<'a> {
                     held: true,
                     matches: 0,
                     value: None,
+                    terms: Vec::new(),
                 }),
             }
             Ok(Reasoning {
@@ -124,7 +129,15 @@ impl<'a> Evaluator<'a> {
             }
             _ => None,
         };
-        clauses.push(Clause { depth, text: outline.text, held, matches: places.len(), value });
+        let terms = match condition {
+            Condition::Compare(Operand::Score(scorer, field), ..)
+                if let Some((_, found)) = self.best_window(scorer, field, scope)? =>
+            {
+                Scorer::terms_in(self.policy.archive.bytes(&scorer.table)?, &found.text[found.span])
+            }
+            _ => Vec::new(),
+        };
+        clauses.push(Clause { depth, text: outline.text, held, matches: places.len(), value, terms });
         if let Condition::All(parts) | Condition::AtLeast(_, parts) = condition {
             for (part, outline) in parts.iter().zip(outline.parts) {
                 self.describe(part, scope, outline, depth + 1, clauses)?;

@@ -22,6 +22,7 @@ mod outgoing;
 mod probe;
 mod questions;
 mod redaction;
+mod scores;
 mod searches;
 mod stepwise;
 mod target;

@@ -109,7 +109,7 @@ impl<'a> Evaluator<'a> {
             .collect())
     }
 
-    fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
+    pub(super) fn target(&self, field: &'a Field, scope: Scope) -> Rc<Target> {
         let read = || {
             let texts = self.read(field, scope).into_texts().into_iter().enumerate();
             // Places in different texts must not be merged.

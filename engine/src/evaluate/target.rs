@@ -165,6 +165,7 @@ impl Target {
                 let mut is_first = true;
                 views::unfold(view, &mut |view| {
                     views.differs |= std::mem::take(&mut is_first) && !view.is_original();
+                    views.readable.push((passage.field.clone(), view.clone()));
                     let hidden = views.add(passage, view, searcher)?;
                     let respelled = if searcher.kind().can_be_disguised() {
                         disguises::respelled(view)?
@@ -193,6 +194,8 @@ impl Target {
 #[derive(Default)]
 pub(super) struct Views {
     views: Vec<(Rc<str>, View)>,
+    /// Every normalised and decoded view, for scorers.
+    pub readable: Vec<(Rc<str>, View)>,
     /// A pattern, a view and a window in it.
     windows: Vec<(PatternId, usize, Range<usize>)>,
     found: RefCell<BTreeMap<PatternId, Rc<[Found]>>>,

@@ -32,6 +32,7 @@ use regex_syntax::hir::Hir;
 
 pub(crate) use self::analysis::Analysed;
 use self::engines::Engines;
+pub(crate) use self::reach::SPACES;
 pub(crate) use self::searcher::{Match, Searcher};
 use self::stored::Stored;
 pub(crate) use self::stored::ranges as class_ranges;

@@ -77,7 +77,7 @@ impl Reach {
 }
 
 /// Unicode's `White_Space`, as `char::is_whitespace` has it.
-const SPACES: [(char, char); 10] = [
+pub(crate) const SPACES: [(char, char); 10] = [
     ('\t', '\r'),
     (' ', ' '),
     ('\u{85}', '\u{85}'),

@@ -215,6 +215,7 @@ pub(crate) enum Operand {
     Number(f64),
     Boolean(bool),
     CountMatches(Search),
+    Score(crate::scoring::Scorer, Field),
     CountFinds(Finds),
 }
 

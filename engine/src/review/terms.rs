@@ -1,6 +1,7 @@
 //! Conditions with every name resolved, numbered so that equal ones get one number, whatever their policy.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use regex_syntax::hir::Hir;
@@ -183,6 +184,12 @@ impl<'p> Resolver<'p> {
             Operand::Text(text) => return Value::Text(text.clone()),
             Operand::Number(number) => return Value::Number(number.to_bits()),
             Operand::Boolean(value) => return Value::Boolean(*value),
+            // Nothing is known of a score but that the same weights give the same one.
+            Operand::Score(scorer, field) => {
+                let table = self.policy.archive.bytes(&scorer.table).unwrap_or_default();
+                let weights = foldhash::quality::FixedState::default().hash_one((table, scorer.bias));
+                return Value::Field(Field::Stat(format!("score {weights:x} {field:?}")));
+            }
             Operand::CountMatches(search) => self.search(terms, search),
             Operand::CountFinds(finds) => self.finds(terms, finds),
         };

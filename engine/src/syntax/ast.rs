@@ -1,5 +1,7 @@
 //! The syntax tree of a rule file.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
@@ -43,6 +45,7 @@ pub(crate) enum Item {
     Import(Name),
     List(List),
     Pattern(Pattern),
+    Scorer(Scorer),
     /// Or a limit.
     Rule(Box<Rule>),
     Price(Price),
@@ -69,11 +72,40 @@ pub(crate) struct Pattern {
 
 #[derive(Debug)]
 pub(crate) struct Regex {
-    /// The text between the slashes, byte for byte.
+    /// The text between the slashes, byte for byte. Of phrases, their lines without layout or comments.
     pub body: Spanned<String>,
     pub flags: String,
     /// Each `{{name}}`; the span covers the braces.
     pub splices: Vec<Name>,
+    /// Only if it is written as phrases.
+    pub phrases: Option<Vec<Spanned<Phrase>>>,
+}
+
+/// Words in a row, each made of pieces with no space between them.
+pub(crate) type Phrase = Vec<Vec<Piece>>;
+
+#[derive(Debug)]
+pub(crate) enum Piece {
+    Character(char),
+    /// By its place in `splices`.
+    Splice(usize),
+    Choice {
+        options: Vec<Spanned<Phrase>>,
+        is_optional: bool,
+    },
+    /// `*`
+    Ending,
+    /// `...`, with the most words that it stands for.
+    Gap(u32),
+    LineStart,
+    LineEnd,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scorer {
+    pub name: Name,
+    /// In hundredths. The empty term holds the bias.
+    pub weights: BTreeMap<String, i16>,
 }
 
 #[derive(Debug)]
@@ -275,6 +307,8 @@ pub(crate) enum Operand {
     Boolean(bool),
     CountMatches(Search),
     CountFinds(Finds),
+    /// `score(SCORER [in FIELD])`.
+    Score(Name, Option<Name>),
 }
 
 /// `NEEDLE [in FIELD]`.

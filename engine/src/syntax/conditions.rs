@@ -62,6 +62,7 @@ fn operand(node: &Node) -> Parsed<Spanned<Operand>> {
             Some(inner) => Operand::CountFinds(finds(&inner)?),
             None => Operand::CountMatches(search(node, 1)?),
         },
+        Rule::score => Operand::Score(values::name(&node.child(Rule::path)?), within(node)?),
         Rule::number => Operand::Number(values::number(node)?),
         Rule::money => Operand::Number(super::memory::money(node)? as f64 / DOLLAR as f64),
         Rule::text => Operand::Text(values::text(node)?),

@@ -21,8 +21,9 @@ pub(super) fn declaration(node: Node, errors: &mut Vec<Diagnostic>) -> Parsed<as
         Rule::list => Item::List(list(&node)?),
         Rule::pattern => Item::Pattern(ast::Pattern {
             name: values::name(&node.nth(1)?),
-            regex: values::regex(&node.child(Rule::regex)?)?,
+            regex: values::regex(&node.find(Rule::lines).map_or_else(|| node.child(Rule::regex), Ok)?)?,
         }),
+        Rule::scorer => Item::Scorer(super::scorers::scorer(&node)?),
         Rule::rule_block => Item::Rule(Box::new(rule(&node, errors)?)),
         Rule::limit => Item::Rule(Box::new(memory::limit(&node, errors)?)),
         Rule::price => Item::Price(memory::price(&node)?),

@@ -107,6 +107,7 @@ fn describe(rule: Rule) -> Option<String> {
         Rule::duration => "a duration such as `5m`",
         Rule::date => "a date",
         Rule::regex => "a regex",
+        Rule::lines => "text in backticks",
         Rule::name | Rule::path => "a name",
         Rule::word | Rule::words => "a word",
         Rule::append => "`+=`",

@@ -9,7 +9,9 @@ mod hooks;
 mod layout;
 mod memory;
 mod node;
+mod phrases;
 mod print;
+mod scorers;
 mod values;
 
 use pest::Parser;

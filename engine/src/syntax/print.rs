@@ -47,6 +47,7 @@ impl Display for Operand {
             Self::Boolean(value) => value.fmt(f),
             Self::CountMatches(search) => write!(f, "count({search})"),
             Self::CountFinds(finds) => write!(f, "count({finds})"),
+            Self::Score(scorer, field) => write!(f, "score({scorer}{})", within(field.as_ref())),
         }
     }
 }
@@ -77,6 +78,9 @@ impl Display for Needle {
 
 impl Display for Regex {
     fn fmt(&self, f: &mut Formatter) -> Result {
+        if self.phrases.is_some() {
+            return write!(f, "`{}`", self.body);
+        }
         write!(f, "/{}/{}", self.body.value.replace("\r\n", "\n"), self.flags)
     }
 }

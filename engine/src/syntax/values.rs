@@ -66,7 +66,21 @@ pub(super) fn date(node: &Node) -> Parsed<Date> {
     date.ok_or_else(|| node.error(Code::InvalidValue, message, "write year, month and day: `2030-01-31`"))
 }
 
+/// Each line between the backticks, trimmed, but for blank lines and comments.
+pub(super) fn lines<'t>(node: &Node<'t>) -> impl Iterator<Item = Spanned<&'t str>> {
+    let (source, span, mut at) = (node.source(), node.span(), 1);
+    let lines = source[1..source.len() - 1].split(['\n', '\r']).map(move |line| {
+        let (start, trimmed) = (at + line.len() - line.trim_start().len(), line.trim());
+        at += line.len() + 1;
+        Spanned { value: trimmed, span: span.part(start..start + trimmed.len()) }
+    });
+    lines.filter(|line| !line.value.is_empty() && !line.value.starts_with('#'))
+}
+
 pub(super) fn regex(node: &Node) -> Parsed<Regex> {
+    if node.rule() == Rule::lines {
+        return super::phrases::pattern(node);
+    }
     let (body, flags) = node.source()[1..].rsplit_once('/').ok_or_else(|| node.malformed())?;
     let span = node.span().part(1..1 + body.len());
     if let Some(at) = flags.find(|flag| !"ismxu".contains(flag)) {
@@ -84,12 +98,13 @@ pub(super) fn regex(node: &Node) -> Parsed<Regex> {
         splices: splices
             .map(|node| node.spanned(node.source().trim_matches(['{', '}']).to_owned()))
             .collect(),
+        phrases: None,
     })
 }
 
 pub(super) fn needle(node: &Node) -> Parsed<Spanned<Needle>> {
     Ok(node.spanned(match node.rule() {
-        Rule::regex => Needle::Regex(regex(node)?),
+        Rule::regex | Rule::lines => Needle::Regex(regex(node)?),
         Rule::strings => Needle::Strings(strings(node)?),
         Rule::text => Needle::Strings(vec![text(node)?]),
         _ => Needle::Named(node.source().to_owned()),

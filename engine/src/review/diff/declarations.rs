@@ -17,9 +17,10 @@ use crate::review::terms::{Resolver, Term, TermId};
 use crate::{Kind, Policy};
 
 const CANDIDATES: usize = 6_000;
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 12] = [
     "lists",
     "patterns",
+    "scorers",
     "tools",
     "programs",
     "rules",
@@ -82,7 +83,10 @@ impl Comparison<'_> {
             let others: HashSet<&Value> = self.section(1 - side, section).iter().collect();
             self.section(side, section).iter().filter(move |declared| !others.contains(declared))
         };
-        let all = [(0, "lists"), (1, "lists"), (0, "patterns"), (1, "patterns")].into_iter().flat_map(edited);
+        let all = ["lists", "patterns", "scorers"]
+            .into_iter()
+            .flat_map(|name| [(0, name), (1, name)])
+            .flat_map(edited);
         let ids: BTreeSet<_> = all.filter_map(|declared| declared["id"].as_str()).collect();
         ids.into_iter()
             .map(|id| Change::new(id, Shift::Neutral, "edited, with no effect on any rule"))

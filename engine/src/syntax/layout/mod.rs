@@ -42,6 +42,7 @@ impl<'t> Layout<'t> {
         self.comments_before(node.span().start, false);
         let parts: Vec<_> = node.parts().collect();
         match (node.rule(), parts.as_slice()) {
+            (Rule::lines, _) => self.lines(node),
             (_, []) => self.token(node),
             (_, [only]) => self.node(only, steps),
             (Rule::strings | Rule::array | Rule::object | Rule::group, _) => self.bracketed(&parts),
@@ -65,6 +66,25 @@ impl<'t> Layout<'t> {
             (Rule::condition | Rule::conjunction, _) => self.spaced(&parts, steps),
             _ => self.spaced(&parts, 1),
         }
+    }
+
+    /// One space between words. With several lines, each stands alone between the backticks.
+    fn lines(&mut self, node: &Node<'t>) {
+        let inside = node.source()[1..node.source().len() - 1].trim();
+        let is_broken = inside.contains(['\n', '\r']) || node.source().contains(['\n', '\r']);
+        self.pieces.extend([Piece::Open(1), Piece::Token("`")]);
+        for line in inside.lines().flat_map(|line| line.split('\r')) {
+            self.pieces.extend(is_broken.then_some(if line.trim().is_empty() {
+                Piece::BlankLine
+            } else {
+                Piece::Line
+            }));
+            let words = line.split_whitespace().flat_map(|word| [Piece::Space, Piece::Token(word)]);
+            self.pieces.extend(words.skip(1));
+        }
+        self.pieces.extend([Piece::Dedent].into_iter().chain(is_broken.then_some(Piece::Line)));
+        self.pieces.extend([Piece::Token("`"), Piece::Close]);
+        self.pass(node);
     }
 
     fn spaced(&mut self, parts: &[Node<'t>], steps: usize) {
