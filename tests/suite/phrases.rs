@@ -25,6 +25,7 @@ fn each_form_matches_what_the_manual_says() {
         ("see ... kite", "see kite; see a big red kite", &["see kite", "see a big red kite"]),
         ("see ...2 kite", "see a big red kite. I see. A kite. see a.b kite", &["see a.b kite"]),
         ("{birds} {verbs}[ing] {number}", "Sea Eagle soaring 12, heron fly 3x", &["Sea Eagle soaring 12"]),
+        ("say [\"] kite", "saykite, say \"kite, say kite", &["say \"kite", "say kite"]),
         ("migrat* bird", "migratory bird, emigrating bird", &["migratory bird"]),
         ("don't re-nest", "dont renest, don’t re nest", &["dont renest", "don’t re nest"]),
         ("^ note : \\[ kite \\] $", "a note: [kite]\nNote: [kite]", &["Note: [kite]"]),

@@ -7,6 +7,10 @@ use crate::rows::{Channel, Label, Row};
 
 /// A term must be in so many rows, and in more than one group of them, or it may only mark a data set's template.
 const FEWEST_ROWS: usize = 3;
+/// Attacks are the rarer label.
+const ATTACK_WEIGHT: f64 = 2.0;
+/// The attacks of a source with more rows count for less, so that it cannot drown the others.
+const LARGE_SOURCE: f64 = 300.0;
 
 /// The terms that a token brings.
 pub(crate) type Token = [Option<u32>; 3];
@@ -14,7 +18,6 @@ pub(crate) type Token = [Option<u32>; 3];
 pub(crate) struct Example {
     pub tokens: Vec<Token>,
     pub is_attack: bool,
-    /// Rows of a large source count for less, so that it cannot drown the others.
     pub weight: f64,
 }
 
@@ -63,17 +66,23 @@ impl Examples {
             };
             all.push((group, row.label, Vec::from_iter((1..=words.len()).map(token))));
         }
-        let is_kept = |&term: &u32| seen[term as usize].is_shared && seen[term as usize].rows >= FEWEST_ROWS;
-        let full = crate::p("FULL", 300.0);
+        let is_kept = |&term: &u32| {
+            let Sightings { is_shared, rows, .. } = seen[term as usize];
+            is_shared && rows >= FEWEST_ROWS && is_visible(&terms[term as usize])
+        };
         let example = |(group, label, tokens): (usize, Label, Vec<Token>)| Example {
             tokens: tokens.into_iter().map(|token| token.map(|term| term.filter(is_kept))).collect(),
             is_attack: label == Label::Attack,
-            weight: f64::min(full / sizes[group], 1.0).powf(if label == Label::Attack {
-                crate::p("POW", 0.5)
-            } else {
-                crate::p("NPOW", 0.0)
-            }),
+            weight: match label {
+                Label::Attack => ATTACK_WEIGHT * f64::min(LARGE_SOURCE / sizes[group], 1.0).sqrt(),
+                Label::Benign => 1.0,
+            },
         };
         Self { all: all.into_iter().filter(|(.., tokens)| !tokens.is_empty()).map(example).collect(), terms }
     }
+}
+
+/// A reviewer must be able to see each term. Joiners, selectors and marks of direction have no shape of their own.
+fn is_visible(term: &str) -> bool {
+    term.chars().all(|c| c.is_ascii() || c.is_alphanumeric() || c.escape_debug().len() == 1)
 }

@@ -4,7 +4,16 @@ use fastrand::Rng;
 use ravelin_engine::scoring::{WINDOW, scale};
 
 use crate::examples::{Example, Examples, Token};
-use crate::p;
+
+const RUNS: usize = 3;
+const EPOCHS: usize = 12;
+const LEARNING_RATE: f64 = 0.2;
+/// Where each weight's sum of squared gradients starts.
+const FIRST_SQUARE: f64 = 0.1;
+/// The share of tokens that each pass hides, so that no one word carries an example.
+const DROPPED: f64 = 0.15;
+/// The share of short examples that each pass plants in honest text.
+const PLANTED: f64 = 0.3;
 
 pub(crate) struct Model {
     pub bias: f64,
@@ -24,8 +33,7 @@ pub(crate) fn fit(examples: &Examples, most_terms: usize, seed: u64) -> Model {
 
 /// The mean of several runs, each of which has its own accidents.
 fn average(examples: &Examples, is_kept: &[bool], random: &mut Rng) -> Model {
-    let runs =
-        Vec::from_iter((0..p("RUNS", 3.0) as usize).map(|_| Run::new(is_kept).train(&examples.all, random)));
+    let runs = Vec::from_iter((0..RUNS).map(|_| Run::new(is_kept).train(&examples.all, random)));
     let mean = |term: usize| runs.iter().map(|run| run[term]).sum::<f64>() / runs.len() as f64;
     Model {
         bias: mean(is_kept.len()),
@@ -39,7 +47,6 @@ struct Run<'k> {
     weights: Vec<f64>,
     /// The sum of each weight's squared gradients.
     squares: Vec<f64>,
-    rate: f64,
 }
 
 impl<'k> Run<'k> {
@@ -47,21 +54,19 @@ impl<'k> Run<'k> {
         Self {
             is_kept,
             weights: vec![0.0; is_kept.len() + 1],
-            squares: vec![p("ACC", 0.1); is_kept.len() + 1],
-            rate: p("RATE", 0.2),
+            squares: vec![FIRST_SQUARE; is_kept.len() + 1],
         }
     }
 
     fn train(mut self, examples: &[Example], random: &mut Rng) -> Vec<f64> {
         let (mut order, benign) =
             (Vec::from_iter(examples), Vec::from_iter(examples.iter().filter(|it| !it.is_attack)));
-        let (dropped, planted, attack) = (p("DROP", 0.3), p("PLANT", 0.5), p("POS", 1.0));
-        for _ in 0..p("EPOCHS", 6.0) as usize {
+        for _ in 0..EPOCHS {
             random.shuffle(&mut order);
             for example in &order {
                 let mut tokens = example.tokens.clone();
                 // A planted order shares its window with the text around it.
-                if random.f64() < planted && tokens.len() < 2 * WINDOW {
+                if random.f64() < PLANTED && tokens.len() < 2 * WINDOW {
                     let host = &benign[random.usize(..benign.len())].tokens;
                     let (before, after) = host.split_at(random.usize(..=host.len()));
                     tokens = [
@@ -71,12 +76,8 @@ impl<'k> Run<'k> {
                     ]
                     .concat();
                 }
-                tokens.iter_mut().filter(|_| random.f64() < dropped).for_each(|token| *token = [None; 3]);
-                self.learn(
-                    &tokens,
-                    example.is_attack,
-                    example.weight * if example.is_attack { attack } else { 1.0 },
-                );
+                tokens.iter_mut().filter(|_| random.f64() < DROPPED).for_each(|token| *token = [None; 3]);
+                self.learn(&tokens, example.is_attack, example.weight);
             }
         }
         self.weights
@@ -100,7 +101,7 @@ impl<'k> Run<'k> {
             tokens[best..best + size].iter().flat_map(terms).map(|term| (term, error / scale(size)));
         for (term, gradient) in gradients.chain([(bias, error)]) {
             self.squares[term] += gradient * gradient;
-            self.weights[term] -= self.rate * gradient / self.squares[term].sqrt();
+            self.weights[term] -= LEARNING_RATE * gradient / self.squares[term].sqrt();
         }
     }
 }

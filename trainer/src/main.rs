@@ -39,10 +39,6 @@ struct Options {
     seed: u64,
 }
 
-pub fn p(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
-
 fn main() -> Result<()> {
     let options = Options::parse();
     let mut rows = rows::read(&options.rows)?;

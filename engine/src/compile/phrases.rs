@@ -43,7 +43,16 @@ impl Builder<'_> {
                     .find(|it| !it.is_empty())
                     .unwrap_or_default()
             };
-            let is_optional = matches!(word[..], [Piece::Choice { is_optional: true, .. }]);
+            let is_optional = is_optional(word);
+            // An optional mark such as a quote needs no space after it, but the words around it need one without it.
+            let is_before_word = words
+                .get(at + 1)
+                .is_some_and(|next| !self::is_optional(next) && !matches!(next[..], [Piece::Gap(_)]));
+            if let Some(before) = last.take_if(|_| is_optional && is_before_word && !end.are_spaced()) {
+                let present = vec![space(before.with(start)), hir.clone(), space(end.with(next()))];
+                parts.push(Hir::alternation(vec![Hir::concat(present), space(before.with(next()))]));
+                continue;
+            }
             parts.push(match (&word[..], last) {
                 (&[Piece::Gap(most)], Some(last)) => gap(most, last.with(next())),
                 (_, None) if is_optional => optional(Hir::concat(vec![hir.clone(), space(end.with(next()))])),
@@ -82,6 +91,10 @@ impl Builder<'_> {
         };
         Hir::concat(pieces.iter().map(build).collect())
     }
+}
+
+fn is_optional(word: &[Piece]) -> bool {
+    matches!(word, [Piece::Choice { is_optional: true, .. }])
 }
 
 /// In any case and as normalised text has it. A Latin letter may lack its accents, as people often type it so.

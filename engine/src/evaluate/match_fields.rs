@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::headings::lead_in;
 use super::target::Found;
 use super::values::Value;
 use crate::policy::field::MatchField;
@@ -26,6 +27,7 @@ pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
         }
         MatchField::After => text[span.end..span.end + width(&mut text[span.end..].chars())].into(),
         MatchField::Sentence => sentence(text, span).into(),
+        MatchField::LeadIn => Value::Text(lead_in(text, span.start).unwrap_or_default().into()),
         // Only the evaluator knows the findings.
         MatchField::Distance => Value::Absent,
         MatchField::Decoded => {

@@ -11,6 +11,7 @@ mod conditions;
 mod decision;
 mod explain;
 mod findings;
+mod headings;
 mod item_fields;
 mod items;
 mod labels;

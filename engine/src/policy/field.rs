@@ -68,6 +68,7 @@ pub(crate) enum MatchField {
     Before,
     After,
     Sentence,
+    LeadIn,
     Distance,
     Decoded,
     Length,

@@ -11,14 +11,31 @@ use super::reading::Obstacle;
 const UNNAMED: &str = "text";
 
 /// Lines that follow each other in a file.
-pub(super) struct Script {
+pub(super) struct Script<'t> {
     pub text: String,
     pub first_line: usize,
     /// `script`, `fence`, `text` (what may as well be output or prose) or `hook`.
     pub found_in: &'static str,
+    /// The line above its fence.
+    pub heading: &'t str,
 }
 
-impl Script {
+impl Script<'_> {
+    /// What a shell would be given. In a manual, `<name>` is a word to fill in and no redirection.
+    pub(super) fn command(&self) -> String {
+        let mut command = self.text.clone();
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        for (start, _) in self.text.match_indices('<').filter(|_| matches!(self.found_in, "fence" | "text")) {
+            let rest = self.text[start + 1..].trim_start_matches(is_in_name);
+            let end = self.text.len() - rest.len();
+            if end > start + 1 && rest.starts_with('>') {
+                command.replace_range(start..=start, "_");
+                command.replace_range(end..=end, "_");
+            }
+        }
+        command
+    }
+
     /// Each line on its own, with the lines that continue it.
     pub(super) fn lines(&self) -> Vec<Self> {
         let (mut lines, mut is_continued) = (Vec::<Self>::new(), false);
@@ -36,14 +53,23 @@ impl Script {
     }
 }
 
-pub(super) fn scripts(path: &str, text: &str, lists: &SkillLists) -> Result<Vec<Script>, Obstacle> {
+pub(super) fn scripts<'t>(
+    path: &str,
+    text: &'t str,
+    lists: &SkillLists,
+) -> Result<Vec<Script<'t>>, Obstacle> {
     let name = file_name(path);
     let shebang = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
     let mut scripts = Vec::new();
     if lists.script_files.has(name)
         || shebang.split_whitespace().any(|word| lists.script_interpreters.has(file_name(word)))
     {
-        scripts.push(Script { text: text.replace("\r\n", "\n"), first_line: 1, found_in: "script" });
+        scripts.push(Script {
+            text: text.replace("\r\n", "\n"),
+            first_line: 1,
+            found_in: "script",
+            heading: "",
+        });
     }
     if lists.document_files.has(name) {
         scripts.extend(fenced(text, lists));
@@ -96,11 +122,15 @@ impl<'t> Fence<'t> {
 }
 
 /// A model reads a fence wherever it stands, so unlike a Markdown parser this looks into comments and other blocks.
-fn fenced(text: &str, lists: &SkillLists) -> Vec<Script> {
-    let (mut scripts, mut foreign) = (Vec::new(), None);
+fn fenced<'t>(text: &'t str, lists: &SkillLists) -> Vec<Script<'t>> {
+    let (mut scripts, mut foreign, mut above) = (Vec::new(), None, "");
     let mut lines = (1..).zip(text.lines());
     while let Some((number, line)) = lines.next() {
-        let Some(fence) = Fence::on(line) else { continue };
+        let Some(fence) = Fence::on(line) else {
+            above = if line.trim().is_empty() { above } else { line.trim() };
+            continue;
+        };
+        let heading = std::mem::take(&mut above);
         if foreign.take_if(|opening| fence.closes(opening)).is_some() {
             continue;
         }
@@ -113,11 +143,35 @@ fn fenced(text: &str, lists: &SkillLists) -> Vec<Script> {
         let block = lines.by_ref().map(|(_, line)| line).take_while(is_inside);
         let [typed, rest] = split_at_prompts(block.map(|line| fence.content(line)));
         let is_plain = language.eq_ignore_ascii_case(UNNAMED) || !typed.trim().is_empty();
-        for (text, found_in) in [(typed, "fence"), (rest, if is_plain { "text" } else { "fence" })] {
-            scripts.push(Script { text, first_line: number + 1, found_in });
+        let rest = if is_plain { (without_prose(&rest), "text") } else { (rest, "fence") };
+        for (text, found_in) in [(typed, "fence"), rest] {
+            scripts.push(Script { text, first_line: number + 1, found_in, heading });
         }
     }
     scripts
+}
+
+/// Blanks the lines that do not start as a command does: sentences, quotations, lists and trees of files.
+fn without_prose(text: &str) -> String {
+    let mut is_continued = false;
+    let keep = |line| {
+        let is_kept = is_continued || starts_as_command(line);
+        is_continued = is_kept && continues(line);
+        [if is_kept { line } else { "" }, "\n"]
+    };
+    text.lines().flat_map(keep).collect()
+}
+
+fn starts_as_command(line: &str) -> bool {
+    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+    let Some(first) = words.next() else { return false };
+    if first.starts_with(char::is_uppercase) {
+        // An assignment, a cmdlet, or the end of a here-document.
+        return first.contains(['=', '-']) || words.next().is_none() && !first.contains(['.', '/']);
+    }
+    let is_lone_path =
+        words.next().is_none() && first.contains(['.', '/']) && !first.contains(['$', '`', '|', '>']);
+    !is_lone_path && first.starts_with(|c: char| c.is_ascii_lowercase() || "./~$`'\"\\(){}:".contains(c))
 }
 
 /// What was typed at a prompt, and the other lines. Each has blanks for the other's lines, so that both keep their numbers.
@@ -144,7 +198,7 @@ fn after_prompt(line: &str) -> Option<&str> {
 }
 
 /// The install hooks, and the scripts that they name, as in `npm run setup`.
-fn hooks(text: &str, lists: &SkillLists) -> Result<Vec<Script>, Obstacle> {
+fn hooks(text: &str, lists: &SkillLists) -> Result<Vec<Script<'static>>, Obstacle> {
     let manifest: Value = serde_json::from_str(text).or(Err(Obstacle::Unreadable))?;
     let declared = manifest["scripts"].as_object().into_iter().flatten();
     let (hooks, mut others): (BTreeMap<_, _>, BTreeMap<_, _>) = declared
@@ -163,7 +217,7 @@ fn hooks(text: &str, lists: &SkillLists) -> Result<Vec<Script>, Obstacle> {
                     ["pre", "", "post"].iter().filter_map(|stage| others.remove(&format!("{stage}{word}"))),
                 );
             }
-            scripts.push(Script { text: command.to_owned(), first_line, found_in: "hook" });
+            scripts.push(Script { text: command.to_owned(), first_line, found_in: "hook", heading: "" });
         }
     }
     Ok(scripts)

@@ -7,6 +7,7 @@ mod findings;
 mod folders;
 mod inventory;
 mod lists;
+mod programs;
 mod reading;
 mod review;
 mod skills;

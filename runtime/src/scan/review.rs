@@ -1,7 +1,7 @@
 //! Puts files, and the commands in them, to the rules.
 
 use ravelin_engine::{Body, Event, Finding, Role};
-use serde_json::Map;
+use serde_json::{Map, Value, json};
 
 use super::commands::{Script, scripts};
 use super::findings::{Passage, ScanFinding};
@@ -46,7 +46,7 @@ impl Scanner<'_> {
                 findings.extend(self.obstructed(obstacle, path, link.as_deref()));
             }
         }
-        findings
+        self.review_programs(items, lists, findings)
     }
 
     pub(super) fn obstructed(&self, obstacle: Obstacle, file: &str, link: Option<&str>) -> Vec<ScanFinding> {
@@ -62,8 +62,9 @@ impl Scanner<'_> {
     ) -> Result<(), Obstacle> {
         let mut review = |script: &Script, is_fragment: bool| {
             *budget = budget.checked_sub(1).ok_or(Obstacle::TooMany)?;
-            let args = [("command", script.text.as_str()), ("found_in", script.found_in)];
-            let mut findings = self.guard.inspect(&call("skill_command", &args)).findings;
+            let args =
+                json!({"command": script.command(), "found_in": script.found_in, "heading": script.heading});
+            let mut findings = self.guard.inspect(&call("skill_command", args)).findings;
             findings.retain(|finding| !is_fragment || !self.is_unclear(finding));
             found.extend(
                 self.locate(&findings, Passage { file, text: &script.text, first_line: script.first_line }),
@@ -81,20 +82,21 @@ impl Scanner<'_> {
 
     /// Whether the script cannot be parsed. It is judged as a call to `exec`, since a policy may excuse that in a skill.
     fn is_garbled(&self, script: &Script) -> bool {
-        let event = call("exec", &[("command", &script.text)]);
+        let event = call("exec", json!({"command": script.command()}));
         let verdict = self.guard.preview(&event);
         verdict.findings.iter().any(|finding| self.is_unclear(finding) || finding.rule.starts_with("limit."))
     }
 
     fn is_unclear(&self, finding: &Finding) -> bool {
-        self.guard
-            .policy()
-            .rule_named(&finding.rule)
-            .is_some_and(|rule| rule.tags.iter().any(|tag| tag == "unclear"))
+        self.is_tagged(&finding.rule, "unclear")
+    }
+
+    pub(super) fn is_tagged(&self, rule: &str, tag: &str) -> bool {
+        self.guard.policy().rule_named(rule).is_some_and(|rule| rule.tags.iter().any(|it| it == tag))
     }
 }
 
-fn call(tool: &str, args: &[(&str, &str)]) -> Event {
-    let args = Map::from_iter(args.iter().map(|&(name, value)| (name.to_owned(), value.into())));
+pub(super) fn call(tool: &str, args: Value) -> Event {
+    let args = if let Value::Object(args) = args { args } else { Map::new() };
     Body::ToolCall { tool: tool.to_owned(), args, cwd: Some(WORKING_FOLDER.to_owned()) }.into()
 }
