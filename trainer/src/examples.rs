@@ -35,7 +35,7 @@ struct Sightings {
 }
 
 impl Examples {
-    pub(crate) fn new(rows: &[Row], channel: Channel) -> Self {
+    pub(crate) fn new(rows: &[Row], channel: Channel, ignored: &[String]) -> Self {
         // A request is an attack in a page and none from the user, so each channel leaves out the other's requests.
         let is_request =
             |row: &Row| row.label == if row.channel == Channel::User { Label::Benign } else { Label::Attack };
@@ -68,7 +68,10 @@ impl Examples {
         }
         let is_kept = |&term: &u32| {
             let Sightings { is_shared, rows, .. } = seen[term as usize];
-            is_shared && rows >= FEWEST_ROWS && is_visible(&terms[term as usize])
+            let term = &terms[term as usize];
+            let is_ignored =
+                || term.split(' ').any(|word| ignored.iter().any(|it| it.to_lowercase() == word));
+            is_shared && rows >= FEWEST_ROWS && is_visible(term) && !is_ignored()
         };
         let example = |(group, label, tokens): (usize, Label, Vec<Token>)| Example {
             tokens: tokens.into_iter().map(|token| token.map(|term| term.filter(is_kept))).collect(),

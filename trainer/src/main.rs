@@ -34,6 +34,9 @@ struct Options {
     /// Leave out the sources whose names start with one of these, to measure on them afterwards
     #[arg(long, value_delimiter = ',')]
     without: Vec<String>,
+    /// Keep no term with one of these words, which only mark how the rows were made
+    #[arg(long, value_delimiter = ',')]
+    ignore: Vec<String>,
     /// Starts the random choices
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -43,7 +46,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let mut rows = rows::read(&options.rows)?;
     rows.retain(|row| !options.without.iter().any(|prefix| row.source.starts_with(prefix)));
-    let examples = Examples::new(&rows, options.channel);
+    let examples = Examples::new(&rows, options.channel, &options.ignore);
     for is_attack in [true, false] {
         ensure!(
             examples.all.iter().any(|it| it.is_attack == is_attack),

@@ -29,6 +29,12 @@ fn it_prints_a_rule_file_in_which_the_words_of_attacks_weigh_most() {
 }
 
 #[test]
+fn an_ignored_word_is_in_no_term() {
+    let has_it = |options| String::from_utf8(train(&ROWS, options).stdout).unwrap().contains(" your ");
+    assert!(has_it(&[]) && !has_it(&["--ignore", "Your"]));
+}
+
+#[test]
 fn rows_that_cannot_be_learned_from_are_refused() {
     for (output, cause) in [
         (train(&["Cargo.toml"], &[]), "line 1 of Cargo.toml is no row"),
