@@ -52,6 +52,7 @@ mod serve;
 mod server;
 mod setup;
 mod shell;
+mod skill_rules;
 mod skill_scanner;
 mod spend;
 mod stores;

@@ -6,6 +6,7 @@
 mod hyperscan;
 mod matchers;
 mod processes;
+mod scorers;
 mod texts;
 mod timing;
 
@@ -27,6 +28,7 @@ fn main() -> Result<()> {
     if messages.len() < FEWEST_MESSAGES {
         return Err("the text is too short to give enough distinct messages".into());
     }
+    scorers::compare(&messages)?;
     matchers::compare("messages", Kind::Inbound, &messages)?;
     matchers::compare("messages", Kind::Outbound, &messages)?;
     matchers::compare("keyword-stuffed messages", Kind::Inbound, &texts::cut(&stuffed))?;

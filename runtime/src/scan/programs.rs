@@ -35,7 +35,7 @@ impl Scanner<'_> {
         let mut kept = Vec::from_iter(findings.iter().filter(|it| !self.is_tagged(&it.rule, TRAIT)).cloned());
         for files in programs(items, lists) {
             let found = found_in(&files);
-            let Some(first) = found.first() else { continue };
+            let Some(first) = found.iter().find(|it| self.is_tagged(&it.rule, TRAIT)) else { continue };
             let event = call("skill_program", json!({"found": rules(&found), "described": described}));
             let verdict = self.guard.inspect(&event);
             if !verdict.findings.is_empty() {
