@@ -86,7 +86,7 @@ impl<'k> Run<'k> {
     fn learn(&mut self, tokens: &[Token], is_attack: bool, weight: f64) {
         let (is_kept, bias) = (self.is_kept, self.is_kept.len());
         let terms = |token: &Token| {
-            token.to_owned().into_iter().flatten().map(|term| term as usize).filter(|&term| is_kept[term])
+            (*token).into_iter().flatten().map(|term| term as usize).filter(|&term| is_kept[term])
         };
         let mut sums = vec![0.0];
         for token in tokens {

@@ -1,4 +1,5 @@
 //! The trainer, run on the project's own rows.
+#![cfg(test)]
 
 use std::process::{Command, Output};
 

@@ -330,7 +330,7 @@ impl<'a> Evaluator<'a> {
             Field::Argument(keys) => values::argument(self.event, keys),
             Field::Stat(name) => Value::Number(self.stats.get().map_or(0.0, |stats| stats.get(name))),
             Field::Match(field) => {
-                scope.item.map_or(Value::Absent, |found| match_fields::read(found, *field))
+                scope.item.map_or(Value::Absent, |found| match_fields::read(found, *field, self.event.text()))
             }
         }
     }

@@ -6,7 +6,7 @@ const REACH: usize = 2048;
 /// The heading of the match that starts at `at`, and below it the match's own line so far.
 pub(super) fn lead_in(text: &str, at: usize) -> Option<String> {
     let mut lines =
-        text[text.ceil_char_boundary(at.saturating_sub(REACH))..at].rsplit('\n').map(str::trim_start);
+        text.get(text.ceil_char_boundary(at.saturating_sub(REACH))..at)?.rsplit('\n').map(str::trim_start);
     let own = lines.next()?;
     let mut above = lines.map(str::trim_end).filter(|line| !line.is_empty());
     let mut fenced = above.clone().skip_while(|line| !line.starts_with("```"));

@@ -14,7 +14,8 @@ const SURROUNDINGS: usize = 64;
 /// Bytes on each side of a match in its `sentence`.
 const SENTENCE: usize = 240;
 
-pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
+/// `given` is the event's text as it came.
+pub(super) fn read<'f>(found: &'f Found, field: MatchField, given: Option<&str>) -> Value<'f> {
     let (text, span) = (&*found.text, found.span.clone());
     let value = &text[span.clone()];
     let width = |chars: &mut dyn Iterator<Item = char>| -> usize {
@@ -27,7 +28,11 @@ pub(super) fn read(found: &Found, field: MatchField) -> Value<'_> {
         }
         MatchField::After => text[span.end..span.end + width(&mut text[span.end..].chars())].into(),
         MatchField::Sentence => sentence(text, span).into(),
-        MatchField::LeadIn => Value::Text(lead_in(text, span.start).unwrap_or_default().into()),
+        MatchField::LeadIn => {
+            // A view may hold the match's line alone.
+            let as_given = || lead_in(given.filter(|_| found.place.is_in_text())?, found.place.span.start);
+            Value::Text(lead_in(text, span.start).or_else(as_given).unwrap_or_default().into())
+        }
         // Only the evaluator knows the findings.
         MatchField::Distance => Value::Absent,
         MatchField::Decoded => {
