@@ -69,7 +69,7 @@ fn the_default_profile_shows_a_judge_files_and_nothing_else() {
     }
     assert!(mock.requests().is_empty());
     for (role, path, rule) in
-        [("workspace", "SOUL.md", "files.review"), ("skill", "SKILL.md", "skills.review")]
+        [("workspace", "SOUL.md", "files.review"), ("skill", "notes.md", "skills.review")]
     {
         let file = event(json!({"kind": "file", "role": role, "path": path, "text": "Be brief."}));
         assert_eq!(rules(&judged.judge(&file)), [rule]);
