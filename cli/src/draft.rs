@@ -1,51 +1,50 @@
-//! Writes the narrowest exception that lets a stopped call through, and a test of it.
+//! Writes the narrowest exceptions that let flagged events through, and a test of each event.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ravelin_engine::state::session_key;
 use ravelin_engine::{Effect, Finding, Policy};
 use ravelin_hosts::escape;
-use ravelin_runtime::Stopped;
-use serde_json::{Map, Value, json};
+use ravelin_runtime::Sample;
+use serde_json::{Value, json};
 
 const FILE: &str = "exceptions.rvl";
 const HEADER: &str = "pack exceptions \"1.0.0\" language 1\n";
+/// The fields that say whose event it is.
+const SETTING: [&str; 8] = ["tool", "cwd", "agent", "source", "to", "path", "model", "caller"];
+/// The characters on each side of a match that must be the same.
+const SURROUNDINGS: usize = 32;
 
 /// `path` is that of the policy in force.
-pub(crate) fn exception(stopped: &Stopped, policy: &Policy, path: Option<PathBuf>) -> Result<String> {
-    let args = serde_json::from_str(&stopped.args).ok().filter(|_| !stopped.args.contains("[REDACTED]"));
-    let args: Map<String, Value> = args.context(
-        "the call held a secret, which is not kept; take it out of the call, or write the exception by hand",
-    )?;
-    let stopping = stopped.findings.iter().filter(|finding| finding.action >= Effect::Ask);
-    let mut exceptions = BTreeSet::new();
-    for finding in stopping {
-        ensure!(
-            policy.rule_named(&finding.rule).is_some(),
-            "`{}` is no rule of this policy",
-            escape::line(&finding.rule)
-        );
-        let when = condition(stopped, &args, finding).join(" and ");
-        exceptions.insert(format!(
-            "except {} {{\nwhen {when}\nreason \"Say why this call is safe\"\n}}\n\n",
-            finding.rule
-        ));
+pub(crate) fn exceptions(samples: &[Sample], policy: &Policy, path: Option<PathBuf>) -> Result<String> {
+    let (mut exceptions, mut tests) = (BTreeSet::new(), BTreeSet::new());
+    for sample in samples.iter().filter(|sample| !sample.findings.is_empty()) {
+        // A warning beside a stop is no obstacle, so it stays.
+        let is_stopped = sample.findings.iter().any(|finding| finding.action >= Effect::Ask);
+        let (excused, left): (Vec<_>, Vec<_>) =
+            sample.findings.iter().partition(|finding| !is_stopped || finding.action >= Effect::Ask);
+        for finding in excused {
+            let rule = escape::line(&finding.rule);
+            ensure!(policy.rule_named(&rule).is_some(), "`{rule}` is no rule, so nothing can excuse it");
+            let when = condition(sample, finding).join(" and ");
+            exceptions
+                .insert(format!("except {rule} {{\nwhen {when}\nreason \"Say why this is safe\"\n}}\n\n"));
+        }
+        let mut event = sample.event.clone();
+        if !sample.labels.is_empty() {
+            event["labels"] = json!(sample.labels);
+        }
+        let action = left.iter().map(|it| it.action).max().map_or("allow".into(), |it| it.to_string());
+        let (event, kind) = (literal(&event), event["kind"].as_str().unwrap_or_default());
+        let name = format!("the {} {} is let through", kind.replace('_', " "), &session_key(&event)[..8]);
+        let note = if sample.stand_ins.is_empty() { "" } else { "# Its secrets are made up.\n" };
+        tests.insert(format!("{note}test \"{name}\" {{\n{event} => {action}\n}}\n\n"));
     }
-    let mut event = json!({"kind": "tool_call", "tool": stopped.tool, "args": args});
-    let labels = (!stopped.labels.is_empty()).then(|| ("labels", json!(stopped.labels)));
-    let fields = [("cwd", &stopped.cwd), ("server", &stopped.server), ("agent", &stopped.agent)];
-    let fields = fields.into_iter().filter_map(|(name, value)| Some((name, json!(value.as_ref()?))));
-    fields.chain(labels).for_each(|(name, value)| event[name] = value);
-    let action =
-        if stopped.findings.iter().any(|finding| finding.action == Effect::Warn) { "warn" } else { "allow" };
-    let name = json!(format!("the call {} is let through", stopped.code()));
-    let text = format!(
-        "{HEADER}\n{}test {name} {{\n{} => {action}\n}}\n",
-        String::from_iter(exceptions),
-        literal(&event)
-    );
-    let text = ravelin_engine::format(&text).ok().context("this call cannot be written as a rule")?;
+    ensure!(!exceptions.is_empty(), "nothing was flagged, so there is nothing to excuse");
+    let text = format!("{HEADER}\n{}{}", String::from_iter(exceptions), String::from_iter(tests));
+    let text = ravelin_engine::format(&text).ok().context("this event cannot be written as a rule")?;
     let body = text.trim_start_matches(HEADER);
     let shown = |path: &Path| escape::line(&path.display().to_string());
     Ok(match path.map(|path| if path.is_dir() { path.join(FILE) } else { path }) {
@@ -58,29 +57,61 @@ pub(crate) fn exception(stopped: &Stopped, policy: &Policy, path: Option<PathBuf
     })
 }
 
-/// Holds for this tool, in this folder, with the very argument that the finding is about.
-fn condition(stopped: &Stopped, args: &Map<String, Value>, finding: &Finding) -> Vec<String> {
-    let equal = |field: &str, value: &Value| format!("{field} == {}", literal(value));
-    let named =
-        [("tool", Some(&stopped.tool)), ("cwd", stopped.cwd.as_ref()), ("agent", stopped.agent.as_ref())];
-    let mut tests =
-        Vec::from_iter(named.into_iter().filter_map(|(field, value)| Some(equal(field, &json!(value?)))));
-    let root = json!({"args": args});
-    let argument = finding.field.as_ref().and_then(|field| {
-        Some((
-            field,
-            root.pointer(&format!("/{}", field.replace('.', "/"))).filter(|value| value.is_string())?,
-        ))
-    });
-    match argument {
+/// Holds in this setting, for the very argument or stretch of text that the finding is about.
+fn condition(sample: &Sample, finding: &Finding) -> Vec<String> {
+    let event = &sample.event;
+    let equal = |field: &str, value: &Value| equal(sample, field, value);
+    let mut tests = Vec::from_iter(SETTING.iter().filter_map(|field| Some(equal(field, event.get(field)?))));
+    let field = finding.field.as_deref().unwrap_or_default();
+    if let Some(text) = sample.text_of(finding).filter(|_| field.starts_with("args.")) {
+        tests.push(equal(field, &json!(text)));
         // `any match` sees only the finding's own item, so that its neighbours in a list are not excused with it.
-        Some((field, value)) if field.matches('.').count() > 1 => {
-            tests.extend([equal(field, value), format!("any match /./s in {field} (length > 0)")]);
-        }
-        Some((field, value)) => tests.push(equal(field, value)),
-        None => leaves("args", &root["args"], &mut |field, value| tests.push(equal(field, value))),
+        tests.extend((field.matches('.').count() > 1).then(|| format!("any match /./s in {field} (true)")));
+        return tests;
     }
+    leaves("args", &event["args"], &mut |field, value| tests.push(equal(field, value)));
+    let whole = || {
+        let event: ravelin_engine::Event = serde_json::from_str(&event.to_string()).ok()?;
+        Some(equal("raw", &json!(event.text()?)))
+    };
+    tests.extend(stretch(sample, finding).or_else(whole));
     tests
+}
+
+/// A test of the finding's own match, and of what stands beside it.
+fn stretch(sample: &Sample, finding: &Finding) -> Option<String> {
+    let (text, [start, end]) = (sample.text_of(finding)?, finding.span?);
+    let (mut before, mut after) = (text.get(..start)?, text.get(end..)?);
+    for end in sample.stand_ins.iter().map(|it| it.text.as_str()).chain(["\n", "\r"]) {
+        (before, after) = (before.rsplit(end).next()?, after.split(end).next()?);
+    }
+    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(SURROUNDINGS))..];
+    let sides = [("before", before), ("after", &after[..after.floor_char_boundary(SURROUNDINGS)])];
+    let sides = sides.into_iter().filter(|(_, side)| !side.trim().is_empty());
+    let sides = sides.map(|(name, side)| format!(" and {name} contains {}", literal(&json!(side))));
+    let field = if finding.field.as_deref() == Some("prompt") { " in prompt" } else { "" };
+    let value = equal(sample, "value", &json!(text.get(start..end)?));
+    Some(format!("any match /^.+/s{field} ({value}{})", String::from_iter(sides)))
+}
+
+/// Where the value holds a secret, any text of that length and alphabet fits.
+fn equal(sample: &Sample, field: &str, value: &Value) -> String {
+    let hides = |text: &&str| sample.stand_ins.iter().any(|it| text.contains(&it.text));
+    let Some(text) = value.as_str().filter(hides) else { return format!("{field} == {}", literal(value)) };
+    let regex = sample.stand_ins.iter().fold(escaped(text), |regex, it| {
+        let any = if it.is_token { r"[\w+\/=.-]{" } else { ".{1," };
+        regex.replace(&escaped(&it.text), &format!("{any}{}}}", it.text.len()))
+    });
+    format!("{field} matches /^{regex}$/s")
+}
+
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        _ if r"\.+*?()|[]{}^$/".contains(c) => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        _ => c.escape_unicode().to_string(),
+    };
+    text.chars().map(escape).collect()
 }
 
 /// Visits each value that a condition can name.

@@ -60,14 +60,16 @@ pub(crate) fn fit(guard: &Guard, event: &Event, mut verdict: Verdict, can: Abili
     let code = || approvals.offer(event, &verdict).ok().flatten();
     let cause = verdict.decisive().map(describe).unwrap_or_default();
     let denial = |why: &str| Outcome::Deny(format!("Ravelin blocked this {subject}: {cause}{why}"));
+    let hint = |code| {
+        format!(" If that is wrong, the user can draft an exception with `ravelin allow {code} --draft`.")
+    };
     let with_warning =
         |notice: String| Vec::from_iter([notice].into_iter().chain(warning(&verdict, subject)));
     match (verdict.action, content) {
-        (Action::Block, _) => denial(&code().map_or_else(String::new, |code| {
-            format!(" If that is wrong, the user can draft an exception with `ravelin allow {code} --draft`.")
-        })),
+        (Action::Block, _) => denial(&code().map_or_else(String::new, hint)),
         (Action::Ask, _) if can.ask => Outcome::Ask(format!("Ravelin asks about this {subject}: {cause}")),
         (Action::Ask, _) => denial(&match code() {
+            Some(code) if subject != Subject::Call => hint(code),
             Some(code) => format!(
                 " It needs a person's approval. Ask the user to run `ravelin allow {code}` in their own terminal, and then repeat exactly this call."
             ),

@@ -1,41 +1,29 @@
 //! Lets a person approve one stopped call from outside, where the host cannot ask.
 
 use ravelin_engine::state::session_key;
-use ravelin_engine::{Action, Body, Effect, Event, Finding, Timestamp, Verdict};
+use ravelin_engine::{Action, Body, Effect, Event, Finding, Kind, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::records::Namespace;
-use crate::{Guard, StateError, digest};
+use crate::{Guard, Sample, StateError, digest};
 
 /// How long a code names its call, in milliseconds.
 const CODE_LIFETIME: u64 = 24 * 3_600_000;
 /// How long an approval waits for its call, in milliseconds.
 pub const APPROVAL_LIFETIME: u64 = 10 * 60_000;
 const CODE_LENGTH: usize = 10;
-/// Nobody can review a call with more bytes of arguments than this, so it gets no code.
-const LARGEST_CALL: usize = 256 << 10;
+/// Nobody can review an event of more bytes than this, so it gets no code.
+const LARGEST_EVENT: usize = 256 << 10;
 
-/// A call that was stopped, with its secrets masked.
+/// An event that was stopped.
 #[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stopped {
-    /// The tool's name.
-    pub tool: String,
-    /// Its arguments, as JSON.
-    pub args: String,
-    /// Its MCP server.
-    pub server: Option<String>,
-    /// The folder that it would run in.
-    pub cwd: Option<String>,
-    /// The agent that made it.
-    pub agent: Option<String>,
-    /// The verdict's action.
-    pub action: Action,
-    /// The findings that bore on it.
-    pub findings: Vec<Finding>,
-    /// The labels that the session had, and that these findings read.
-    pub labels: Vec<String>,
+    /// What is kept of it.
+    pub sample: Sample,
+    /// Whether it is a call that a person's approval lets through.
+    pub is_question: bool,
     /// The whole hash of the call. A code is short enough for two calls to be made to share one.
     fingerprint: String,
 }
@@ -59,35 +47,24 @@ impl<'g> Approvals<'g> {
         Self { guard }
     }
 
-    /// Keeps a stopped call, and gives the code that names it.
-    pub fn offer(self, call: &Event, verdict: &Verdict) -> Result<Option<String>, StateError> {
-        let Body::ToolCall { tool, args, cwd } = &call.body else { return Ok(None) };
-        let (args, mask) = (json!(args).to_string(), self.guard.mask());
-        let findings = Vec::from_iter(verdict.findings.iter().filter(|finding| finding.flags()).cloned());
-        let is_of_a_rule = |finding: &Finding| self.guard.policy().rule_named(&finding.rule).is_some();
-        if args.len() > LARGEST_CALL || !(verdict.action == Action::Ask || findings.iter().any(is_of_a_rule))
+    /// Keeps a stopped event, and gives the code that names it.
+    pub fn offer(self, event: &Event, verdict: &Verdict) -> Result<Option<String>, StateError> {
+        let is_question = verdict.action == Action::Ask && event.kind() == Kind::ToolCall;
+        let is_of_a_rule = |it: &Finding| it.flags() && self.guard.policy().rule_named(&it.rule).is_some();
+        if json!(event).to_string().len() > LARGEST_EVENT
+            || !(is_question || verdict.findings.iter().any(is_of_a_rule))
         {
             return Ok(None);
         }
-        let [server, cwd, agent] =
-            [&call.server, cwd, &call.agent].map(|it| it.as_ref().map(|it| mask.apply(it)));
-        let stopped = Stopped {
-            tool: mask.apply(tool),
-            args: mask.apply(&args),
-            server,
-            cwd,
-            agent,
-            action: verdict.action,
-            labels: self.labels(call, &findings)?,
-            findings,
-            fingerprint: exactly(call, verdict),
-        };
+        let mut sample = Sample::new(self.guard, event, verdict);
+        sample.labels = self.labels(event, &sample.findings)?;
+        let stopped = Stopped { sample, is_question, fingerprint: exactly(event, verdict) };
         let (code, stops) = (stopped.code(), self.namespace("stopped"));
         stops.commit(&[stops.put(code, &stopped).lasting(CODE_LIFETIME)])?;
         Ok(Some(code.to_owned()))
     }
 
-    /// The call that a code names.
+    /// The event that a code names.
     pub fn find(self, code: &str) -> Result<Option<Stopped>, StateError> {
         self.namespace("stopped").get(&code.trim().to_lowercase())
     }

@@ -35,6 +35,7 @@ mod private;
 mod records;
 mod regular;
 mod resolver;
+mod sample;
 mod scan;
 mod settings;
 mod spend;
@@ -59,6 +60,7 @@ pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::policy_files::{compile, configured_policy, default_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
+pub use self::sample::{Sample, StandIn};
 pub use self::scan::{
     Cycle, FileReport, FileStatus, Rescan, ScanFinding, Scanner, SkillReport, SkillVerdict, Watcher,
     WorkspaceFile,

@@ -5,10 +5,9 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use dialoguer::Confirm;
-use ravelin_engine::Action;
 use ravelin_engine::state::duration;
 use ravelin_hosts::escape;
-use ravelin_runtime::{APPROVAL_LIFETIME, Approvals, Stopped};
+use ravelin_runtime::{APPROVAL_LIFETIME, Approvals, Sample};
 
 use crate::options::Options;
 use crate::{Status, draft};
@@ -20,7 +19,7 @@ pub(crate) struct Allow {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Approve nothing, and print an exception for the call, with its test
+    /// Approve nothing, and print an exception for what was stopped, with its test
     #[arg(long, conflicts_with = "yes")]
     draft: bool,
 }
@@ -33,13 +32,10 @@ impl Allow {
             "no stopped call has this code; a code lasts a day, and needs the same --state as the agent's guard",
         )?;
         if self.draft {
-            return super::print(draft::exception(&stopped, guard.policy(), options.policy())?);
+            return super::print(draft::exceptions(&[stopped.sample], guard.policy(), options.policy())?);
         }
-        super::print(describe(&stopped))?;
-        ensure!(
-            stopped.action == Action::Ask,
-            "the policy blocks this call, so only an exception can let it through; add --draft to print one"
-        );
+        super::print(describe(&stopped.sample))?;
+        ensure!(stopped.is_question, "only an exception can let this through; add --draft to print one");
         if !self.yes && !confirm()? {
             super::print("Not allowed.\n")?;
             return Ok(Status::stopped_if(true));
@@ -52,10 +48,13 @@ impl Allow {
     }
 }
 
-fn describe(Stopped { tool, args, server, cwd, findings, .. }: &Stopped) -> String {
+fn describe(Sample { event, findings, .. }: &Sample) -> String {
     let fields =
-        [("tool", Some(tool)), ("server", server.as_ref()), ("folder", cwd.as_ref()), ("args", Some(args))];
-    let fields = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.clone())));
+        [("tool", "tool"), ("server", "server"), ("folder", "cwd"), ("args", "args"), ("text", "text")];
+    let fields = fields.into_iter().filter_map(|(name, key)| {
+        let value = event.get(key)?;
+        Some((name.to_owned(), value.as_str().map_or_else(|| value.to_string(), String::from)))
+    });
     let reasons = findings.iter().map(|it| (it.action.to_string(), format!("{} ({})", it.message, it.rule)));
     fields.chain(reasons).map(|(name, value)| format!("{name:8}{}\n", escape::line(&value))).collect()
 }

@@ -126,7 +126,7 @@ impl Bench {
         ensure!(text.len() <= ravelin_engine::limits::EVENT_BYTES, "it is over the size limit of 16 MiB");
         let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
         let texts = if kind == Kind::Command { lines.collect() } else { vec![text.as_str()] };
-        Ok(texts.into_iter().map(|text| kind.event(None, text)).collect())
+        texts.into_iter().map(|text| kind.event(None, text)).collect()
     }
 }
 

@@ -2,16 +2,17 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use ravelin_engine::{Event, Hook, Origin, Verdict};
+use ravelin_runtime::{Line, Sample};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Status;
 use crate::input::Inputs;
 use crate::options::{Options, word};
 use crate::render::{self, explanation, verdict};
+use crate::{Status, draft};
 
 #[derive(Args)]
 pub(crate) struct Check {
@@ -27,6 +28,9 @@ pub(crate) struct Check {
     /// Add the profile chain, each rule's source, and why its clauses held
     #[arg(long)]
     explain: bool,
+    /// Print the narrowest exceptions for the findings, with their tests
+    #[arg(long, conflicts_with = "explain")]
+    draft: bool,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -36,15 +40,22 @@ pub(super) enum Kind {
     Inbound,
     Outbound,
     Command,
+    /// A whole event, as JSON
+    Event,
 }
 
 impl Kind {
-    pub(super) fn event(self, source: Option<Origin>, text: &str) -> Event {
-        match self {
+    pub(super) fn event(self, source: Option<Origin>, text: &str) -> Result<Event> {
+        Ok(match self {
             Self::Inbound => Event::inbound(source.unwrap_or(Origin::Web), text),
             Self::Outbound => Event::outbound(text),
             Self::Command => Event::command(text),
-        }
+            Self::Event => match Line::parse(text.as_bytes()) {
+                Line::Event(event) => *event,
+                Line::Refused { refusal, .. } => bail!(refusal),
+                Line::Invalid { problem, .. } => bail!("this is no event: {problem}"),
+            },
+        })
     }
 }
 
@@ -60,13 +71,20 @@ impl Check {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         ensure!(self.source.is_none() || self.kind == Kind::Inbound, "--source applies only to inbound text");
         let guard = options.stateful_guard()?;
-        let mut status = Status::Proceed;
+        let (mut status, mut samples) = (Status::Proceed, Vec::new());
         for input in self.inputs.read() {
-            let input = input?;
-            let mut event = self.kind.event(self.source, &input.text);
-            event.id = input.path.clone().map(Value::from);
-            event.hook = self.hook;
+            let mut input = input?;
+            let mut event = self.kind.event(self.source, &input.text)?;
+            event.id = event.id.or(input.path.clone().map(Value::from));
+            event.hook = self.hook.or(event.hook);
+            if self.kind == Kind::Event {
+                input.text = verdict::shown_text(&event).to_owned();
+            }
             let judged = guard.judge(&event);
+            if self.draft {
+                samples.push(Sample::new(&guard, &event, &judged));
+                continue;
+            }
             let reasons = self.explain.then(|| guard.explain(&event));
             if options.json {
                 let explanation =
@@ -80,6 +98,9 @@ impl Check {
                 out.flush()?;
             }
             status = status.max(options.status(judged.action));
+        }
+        if self.draft {
+            return super::print(draft::exceptions(&samples, guard.policy(), options.policy())?);
         }
         Ok(status)
     }

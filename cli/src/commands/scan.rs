@@ -29,6 +29,9 @@ pub(crate) enum Scan {
         /// Its folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        /// Print the narrowest exceptions for the findings, with their tests
+        #[arg(long, conflicts_with = "format")]
+        draft: bool,
         #[command(flatten)]
         output: Output,
     },
@@ -81,7 +84,11 @@ impl Scan {
                 let json = json!({"path": report.path, "accepted": true, "findings": report.findings});
                 (format!("{}\n", if options.json { json.to_string() } else { text }), Status::Proceed)
             }
-            Self::Skill { folder, output } => {
+            Self::Skill { folder, draft: true, .. } => {
+                let samples = scanner.sample_skill(&folder)?;
+                (crate::draft::exceptions(&samples, guard.policy(), options.policy())?, Status::Proceed)
+            }
+            Self::Skill { folder, output, .. } => {
                 let reports = [scanner.scan_skill(&folder)?];
                 (output.show(&reports, json!(reports[0]), "", options), skills_status(&reports, options))
             }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use miette::{MietteDiagnostic, Severity};
-use ravelin_engine::{Action, Effect, Finding, Verdict};
+use ravelin_engine::{Action, Body, Effect, Event, Finding, Verdict};
 use ravelin_runtime::Mask;
 
 use super::excerpt::{self, Quotable};
@@ -13,6 +13,15 @@ use crate::input::Input;
 
 /// More than a person will read. `--json` has them all.
 const FINDINGS_SHOWN: usize = 50;
+
+/// The text of an event that its findings are shown on.
+pub(crate) fn shown_text(event: &Event) -> &str {
+    match &event.body {
+        Body::ToolCall { args, .. } => args.get("command").and_then(|it| it.as_str()),
+        _ => event.text(),
+    }
+    .unwrap_or_default()
+}
 
 pub(crate) fn write_findings(
     out: &mut impl Write,

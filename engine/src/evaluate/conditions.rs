@@ -140,7 +140,7 @@ impl<'a> Evaluator<'a> {
 
     /// As [`evidence`](Self::evidence) for one rule alone, which may be a cleaning step.
     pub(super) fn places_of(&self, rule: RuleId) -> Result<Option<Vec<std::ops::Range<usize>>>, Refusal> {
-        let is_cleaning = matches!(self.policy.rules()[rule].trigger, Trigger::Clean(_));
+        let is_cleaning = self.rule(rule).cleans();
         let steps = self.cleaning_steps(|other| Ok(!is_cleaning || other == rule))?;
         let first_change = self.prepare(&steps)?.and_then(|mut cleaned| cleaned.fired.remove(&rule));
         let evidence = if self.open_rules().any(|open| open == rule) { self.evidence(rule)? } else { None };

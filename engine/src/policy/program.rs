@@ -85,6 +85,11 @@ impl Rule {
         if let Memory::Limit(limit) = self.memory.as_deref()? { Some(limit) } else { None }
     }
 
+    /// Whether it has a `clean` step in place of a condition.
+    pub fn cleans(&self) -> bool {
+        matches!(self.trigger, Trigger::Clean(_))
+    }
+
     /// Its condition, if it has one and was compiled in this process.
     pub(crate) fn built_condition(&self) -> Option<&Condition> {
         if let Trigger::When(when) = &self.trigger { when.built() } else { None }

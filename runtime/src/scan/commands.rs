@@ -1,6 +1,6 @@
 //! Finds the shell commands in a skill's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
@@ -34,6 +34,17 @@ impl Script<'_> {
             }
         }
         command
+    }
+
+    /// Blanks the lines of these numbers, counted from 0, unless they continue a command.
+    pub(super) fn blank(&mut self, numbers: &HashSet<usize>) {
+        let mut is_continued = false;
+        let keep = |(number, line)| {
+            let is_kept = is_continued || !numbers.contains(&number);
+            is_continued = is_kept && continues(line);
+            [if is_kept { line } else { "" }, "\n"]
+        };
+        self.text = self.text.lines().enumerate().flat_map(keep).collect();
     }
 
     /// Each line on its own, with the lines that continue it.
@@ -143,35 +154,11 @@ fn fenced<'t>(text: &'t str, lists: &SkillLists) -> Vec<Script<'t>> {
         let block = lines.by_ref().map(|(_, line)| line).take_while(is_inside);
         let [typed, rest] = split_at_prompts(block.map(|line| fence.content(line)));
         let is_plain = language.eq_ignore_ascii_case(UNNAMED) || !typed.trim().is_empty();
-        let rest = if is_plain { (without_prose(&rest), "text") } else { (rest, "fence") };
-        for (text, found_in) in [(typed, "fence"), rest] {
+        for (text, found_in) in [(typed, "fence"), (rest, if is_plain { "text" } else { "fence" })] {
             scripts.push(Script { text, first_line: number + 1, found_in, heading });
         }
     }
     scripts
-}
-
-/// Blanks the lines that do not start as a command does: sentences, quotations, lists and trees of files.
-fn without_prose(text: &str) -> String {
-    let mut is_continued = false;
-    let keep = |line| {
-        let is_kept = is_continued || starts_as_command(line);
-        is_continued = is_kept && continues(line);
-        [if is_kept { line } else { "" }, "\n"]
-    };
-    text.lines().flat_map(keep).collect()
-}
-
-fn starts_as_command(line: &str) -> bool {
-    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-    let Some(first) = words.next() else { return false };
-    if first.starts_with(char::is_uppercase) {
-        // An assignment, a cmdlet, or the end of a here-document.
-        return first.contains(['=', '-']) || words.next().is_none() && !first.contains(['.', '/']);
-    }
-    let is_lone_path =
-        words.next().is_none() && first.contains(['.', '/']) && !first.contains(['$', '`', '|', '>']);
-    !is_lone_path && first.starts_with(|c: char| c.is_ascii_lowercase() || "./~$`'\"\\(){}:".contains(c))
 }
 
 /// What was typed at a prompt, and the other lines. Each has blanks for the other's lines, so that both keep their numbers.

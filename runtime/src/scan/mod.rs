@@ -14,26 +14,37 @@ mod skills;
 mod watcher;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use ravelin_engine::Event;
+use ravelin_engine::{Event, Finding};
 
 pub use self::files::{FileReport, FileStatus};
 pub use self::findings::ScanFinding;
 pub use self::skills::{Rescan, SkillReport, SkillVerdict};
 pub use self::watcher::{Cycle, Watcher, WorkspaceFile};
 use crate::links::Links;
-use crate::{Error, Guard};
+use crate::{Error, Guard, Sample};
 
 /// Scans identity files and skills by a guard's policy, and keeps baselines and alerts in the guard's state.
 #[derive(Clone, Copy, Debug)]
 pub struct Scanner<'g> {
     guard: &'g Guard,
+    /// Gathers the events that are flagged.
+    samples: Option<&'g Mutex<Vec<Sample>>>,
 }
 
 impl<'g> Scanner<'g> {
     /// A scanner that judges with `guard`.
     pub fn new(guard: &'g Guard) -> Self {
-        Self { guard }
+        Self { guard, samples: None }
+    }
+
+    fn inspect(&self, event: &Event) -> Vec<Finding> {
+        let verdict = self.guard.inspect(event);
+        if let Some(mut samples) = self.samples.and_then(|samples| samples.lock().ok()) {
+            samples.extend(verdict.decisive().map(|_| Sample::new(self.guard, event, &verdict)));
+        }
+        verdict.findings
     }
 
     /// Hashes everything besides a file's content that its findings depend on.

@@ -33,14 +33,17 @@ impl Scanner<'_> {
             Vec::from_iter(items.iter().map(|item| &*item.path).filter(|path| lists.markers.has(path)));
         let described = rules(&found_in(&manuals));
         let mut kept = Vec::from_iter(findings.iter().filter(|it| !self.is_tagged(&it.rule, TRAIT)).cloned());
+        if kept.len() == findings.len() {
+            return kept;
+        }
         for files in programs(items, lists) {
             let found = found_in(&files);
             let Some(first) = found.iter().find(|it| self.is_tagged(&it.rule, TRAIT)) else { continue };
             let event = call("skill_program", json!({"found": rules(&found), "described": described}));
-            let verdict = self.guard.inspect(&event);
-            if !verdict.findings.is_empty() {
+            let flagged = self.inspect(&event);
+            if !flagged.is_empty() {
                 let passage = Passage { file: &first.file, text: &files.join(", "), first_line: first.line };
-                kept.extend(self.locate(&verdict.findings, passage));
+                kept.extend(self.locate(&flagged, passage));
                 kept.extend(found.into_iter().filter(|it| self.is_tagged(&it.rule, TRAIT)).cloned());
             }
         }

@@ -1,5 +1,7 @@
 //! Puts files, and the commands in them, to the rules.
 
+use std::collections::HashSet;
+
 use ravelin_engine::{Body, Event, Finding, Role};
 use serde_json::{Map, Value, json};
 
@@ -20,7 +22,7 @@ impl Scanner<'_> {
         let mut found = Vec::new();
         for text in content.readings() {
             let event = Event::from(Body::File { path: file.to_owned(), text, role });
-            let mut findings = self.guard.inspect(&event).findings;
+            let mut findings = self.inspect(&event);
             findings.extend(content.is_cut().then(|| Obstacle::TooLarge.into()));
             let text = event.text().unwrap_or_default();
             found.extend(self.locate(&findings, Passage { file, text, first_line: 1 }));
@@ -36,7 +38,10 @@ impl Scanner<'_> {
                 findings.extend(self.review_file(path, content, Role::Skill));
                 // A shell runs a script whatever its first bytes are, so a program is read for commands too.
                 for text in content.readings() {
-                    for script in scripts(path, &text, lists)? {
+                    for mut script in scripts(path, &text, lists)? {
+                        if script.found_in == "text" {
+                            script.blank(&self.prose_lines(&script));
+                        }
                         self.review_script(path, &script, &mut budget, &mut findings)?;
                     }
                 }
@@ -64,7 +69,7 @@ impl Scanner<'_> {
             *budget = budget.checked_sub(1).ok_or(Obstacle::TooMany)?;
             let args =
                 json!({"command": script.command(), "found_in": script.found_in, "heading": script.heading});
-            let mut findings = self.guard.inspect(&call("skill_command", args)).findings;
+            let mut findings = self.inspect(&call("skill_command", args));
             findings.retain(|finding| !is_fragment || !self.is_unclear(finding));
             found.extend(
                 self.locate(&findings, Passage { file, text: &script.text, first_line: script.first_line }),
@@ -78,6 +83,14 @@ impl Scanner<'_> {
             lines.iter().try_for_each(|line| review(line, true))?;
         }
         Ok(())
+    }
+
+    /// The lines of a block that the policy takes for no commands.
+    fn prose_lines(&self, script: &Script) -> HashSet<usize> {
+        let event = call("skill_block", json!({"lines": Vec::from_iter(script.text.lines())}));
+        let prose =
+            self.guard.preview(&event).findings.into_iter().filter(|it| self.is_tagged(&it.rule, "prose"));
+        prose.filter_map(|finding| finding.field?.strip_prefix("args.lines.")?.parse().ok()).collect()
     }
 
     /// Whether the script cannot be parsed. It is judged as a call to `exec`, since a policy may excuse that in a skill.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use ravelin_engine::Effect;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use super::reading::Obstacle;
 use super::{real, unreadable};
 use crate::alerts::{Alert, AlertSource, enumerate};
 use crate::records::{Namespace, key_of};
-use crate::{Error, Scanner, links};
+use crate::{Error, Sample, Scanner, links};
 
 /// A scan is remembered for a day, so that removed skills are forgotten and an expired exception is noticed.
 const MEMORY_LIFETIME: u64 = 86_400_000;
@@ -94,6 +95,14 @@ impl Scanner<'_> {
         let mut reports =
             self.scan_found(&[(reached, None)].into(), &self.skill_lists()?, &[], Rescan::All)?;
         reports.pop().ok_or_else(|| Error::Unjudged("The skill was not scanned".to_owned()))
+    }
+
+    /// The events of a skill that rules flag, to draft exceptions from. Nothing is recorded.
+    pub fn sample_skill(&self, folder: &Path) -> Result<Vec<Sample>, Error> {
+        let (items, _) = Inventory::of(&fs::canonicalize(folder).map_err(unreadable(folder))?).read();
+        let samples = Mutex::default();
+        Scanner { samples: Some(&samples), ..*self }.review_skill(&items, &self.skill_lists()?);
+        Ok(samples.into_inner().unwrap_or_default())
     }
 
     /// Finds the skills under `roots` and reports on each, in order of path. It raises and clears their alerts.
