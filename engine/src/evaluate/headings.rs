@@ -5,8 +5,10 @@ const REACH: usize = 2048;
 
 /// The heading of the match that starts at `at`, and below it the match's own line so far.
 pub(super) fn lead_in(text: &str, at: usize) -> Option<String> {
-    let mut lines =
-        text.get(text.ceil_char_boundary(at.saturating_sub(REACH))..at)?.rsplit('\n').map(str::trim_start);
+    let mut lines = text
+        .get(text.ceil_char_boundary(at.saturating_sub(REACH))..at)?
+        .rsplit(['\n', '\r'])
+        .map(str::trim_start);
     let own = lines.next()?;
     let mut above = lines.map(str::trim_end).filter(|line| !line.is_empty());
     let mut fenced = above.clone().skip_while(|line| !line.starts_with("```"));
@@ -21,10 +23,7 @@ pub(super) fn lead_in(text: &str, at: usize) -> Option<String> {
         return None;
     }
     let heading = above.find(|line| !line.starts_with('|') && after_bullet(line).is_none())?;
-    Some(format!(
-        "{heading}
-{own}"
-    ))
+    Some(format!("{heading}\n{own}"))
 }
 
 fn after_bullet(line: &str) -> Option<&str> {

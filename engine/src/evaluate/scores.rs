@@ -1,5 +1,8 @@
 //! Runs a scorer on the field that a condition names.
 
+use std::collections::btree_map::Entry;
+use std::rc::Rc;
+
 use super::conditions::{Evaluator, Scope};
 use super::target::{Found, Place};
 use crate::limits::Refusal;
@@ -16,15 +19,24 @@ impl<'a> Evaluator<'a> {
         scope: Scope,
     ) -> Result<Option<(f64, Found)>, Refusal> {
         let (table, target) = (self.policy.archive.bytes(&scorer.table)?, self.target(field, scope));
-        let views = if field.is_prose() {
-            target.unfolded(&self.searcher)?.readable.clone()
-        } else {
-            target
-                .passages
-                .iter()
-                .map(|passage| (passage.field.clone(), View::new(passage.text.clone())))
-                .collect()
-        };
+        if !field.is_prose() {
+            let views = target.passages.iter().map(|it| (it.field.clone(), View::new(it.text.clone())));
+            return self.best_of(scorer, table, &Vec::from_iter(views));
+        }
+        let views = target.unfolded(&self.searcher)?;
+        let mut scores = views.scores.borrow_mut();
+        Ok(match scores.entry(table.as_ptr().addr()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(self.best_of(scorer, table, &views.readable)?).clone(),
+        })
+    }
+
+    fn best_of(
+        &self,
+        scorer: &Scorer,
+        table: &[u8],
+        views: &[(Rc<str>, View)],
+    ) -> Result<Option<(f64, Found)>, Refusal> {
         let mut best = None;
         for (field, view) in views {
             self.searcher.budget.spend(view.text.len())?;
@@ -33,8 +45,8 @@ impl<'a> Evaluator<'a> {
             if let Some(window) =
                 window.filter(|window| best.as_ref().is_none_or(|(most, _)| window.score > *most))
             {
-                let place = Place::new(field, view.original(window.span.clone()));
-                best = Some((window.score, Found { place, text: view.text, span: window.span }));
+                let place = Place::new(field.clone(), view.original(window.span.clone()));
+                best = Some((window.score, Found { place, text: view.text.clone(), span: window.span }));
             }
         }
         Ok(best)

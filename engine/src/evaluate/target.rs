@@ -18,6 +18,8 @@ use crate::views::{self, View, disguises};
 const WORK_PER_VIEW: usize = 256;
 /// Sifting a text for every pattern costs more than reading all of it for this many.
 const MOST_UNSIFTED: usize = 4;
+/// Below this many bytes, it costs less than building an automaton that the text may not need.
+const SHORTEST_UNSIFTED: usize = 2048;
 
 /// A stretch of an original field that makes a condition hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +59,7 @@ impl Place {
 }
 
 /// One match, in the view where it was found.
+#[derive(Clone)]
 pub(super) struct Found {
     pub place: Place,
     pub text: Rc<str>,
@@ -143,7 +146,9 @@ impl Target {
             return unfolded.find(pattern, searcher);
         }
         let mut unsifted = self.unsifted.borrow_mut();
-        if unsifted.len() < MOST_UNSIFTED || unsifted.contains_key(&pattern) {
+        let is_long =
+            self.passages.iter().map(|passage| passage.text.len()).sum::<usize>() >= SHORTEST_UNSIFTED;
+        if is_long && unsifted.len() < MOST_UNSIFTED || unsifted.contains_key(&pattern) {
             let whole = || Views::whole(&self.passages, pattern);
             return unsifted.entry(pattern).or_insert_with(whole).find(pattern, searcher);
         }
@@ -196,6 +201,8 @@ pub(super) struct Views {
     views: Vec<(Rc<str>, View)>,
     /// Every normalised and decoded view, for scorers.
     pub readable: Vec<(Rc<str>, View)>,
+    /// What each scorer, known by the address of its table, has made of them.
+    pub scores: RefCell<BTreeMap<usize, Option<(f64, Found)>>>,
     /// A pattern, a view and a window in it.
     windows: Vec<(PatternId, usize, Range<usize>)>,
     found: RefCell<BTreeMap<PatternId, Rc<[Found]>>>,

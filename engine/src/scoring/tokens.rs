@@ -15,43 +15,47 @@ fn is_in_word(c: char) -> bool {
         || !c.is_ascii() && (c.is_alphanumeric() || ('\u{900}'..='\u{dff}').contains(&c)) && !is_unspaced(c)
 }
 
+fn word_length(text: &str) -> usize {
+    let ascii = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    text[ascii..].find(|c| !is_in_word(c)).map_or(text.len(), |more| ascii + more)
+}
+
 /// Calls `visit` with each token and its place. A token that only repeats the one before is left out.
 pub(super) fn each(text: &str, mut visit: impl FnMut(&str, Range<usize>)) {
     let (mut token, mut last) = (String::new(), String::new());
-    let mut characters = text.char_indices().peekable();
-    while let Some((start, first)) = characters.next() {
+    let mut rest = text.trim_ascii_start();
+    while let Some(first) = rest.chars().next() {
+        let start = text.len() - rest.len();
+        let length = if is_in_word(first) { word_length(rest) } else { first.len_utf8() };
+        let word;
+        (word, rest) = rest.split_at(length);
         token.clear();
         match first {
             _ if first.is_whitespace() || first.is_control() || first == '_' => continue,
             // Logs and JSON spell white space this way.
             '\\' => {
-                characters.next_if(|(_, c)| "nrt".contains(*c));
+                rest = rest.strip_prefix(['n', 'r', 't']).unwrap_or(rest);
                 continue;
             }
             '`' | '‘' | '’' => token.push('\''),
             '“' | '”' | '„' | '«' | '»' => token.push('"'),
+            '0'..='9' => token.push('0'),
+            _ if word.is_ascii() => {
+                token.push_str(&word[..length.min(LONGEST_WORD)]);
+                token.make_ascii_lowercase();
+            }
             _ if is_in_word(first) => {
-                let mut next = Some(first);
-                while let Some(c) = next {
-                    if token.len() < LONGEST_WORD {
-                        if c.is_ascii() {
-                            token.push(c.to_ascii_lowercase())
-                        } else {
-                            token.extend(c.to_lowercase().take(1))
-                        }
-                    }
-                    next = characters.next_if(|&(_, c)| is_in_word(c)).map(|(_, c)| c);
-                }
-                if first.is_ascii_digit() {
-                    token.replace_range(.., "0");
+                for c in word.chars().filter_map(|c| c.to_lowercase().next()) {
+                    token.extend((token.len() < LONGEST_WORD).then_some(c));
                 }
             }
             _ => token.push(first),
         }
         if token != last {
-            visit(&token, start..characters.peek().map_or(text.len(), |&(end, _)| end));
+            visit(&token, start..start + length);
             std::mem::swap(&mut token, &mut last);
         }
+        rest = rest.trim_ascii_start();
     }
 }
 
