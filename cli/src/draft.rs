@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_engine::state::session_key;
-use ravelin_engine::{Effect, Finding, Policy};
+use ravelin_engine::{Effect, Event, Finding};
 use ravelin_hosts::escape;
-use ravelin_runtime::Sample;
+use ravelin_runtime::{Guard, Sample};
 use serde_json::{Value, json};
 
 const FILE: &str = "exceptions.rvl";
@@ -18,17 +18,21 @@ const SETTING: [&str; 8] = ["tool", "cwd", "agent", "source", "to", "path", "mod
 const SURROUNDINGS: usize = 32;
 
 /// `path` is that of the policy in force.
-pub(crate) fn exceptions(samples: &[Sample], policy: &Policy, path: Option<PathBuf>) -> Result<String> {
+pub(crate) fn exceptions(samples: &[Sample], guard: &Guard, path: Option<PathBuf>) -> Result<String> {
     let (mut exceptions, mut tests) = (BTreeSet::new(), BTreeSet::new());
     for sample in samples.iter().filter(|sample| !sample.findings.is_empty()) {
+        let stays = stays_in_folder(sample, guard);
         // A warning beside a stop is no obstacle, so it stays.
         let is_stopped = sample.findings.iter().any(|finding| finding.action >= Effect::Ask);
         let (excused, left): (Vec<_>, Vec<_>) =
             sample.findings.iter().partition(|finding| !is_stopped || finding.action >= Effect::Ask);
         for finding in excused {
             let rule = escape::line(&finding.rule);
-            ensure!(policy.rule_named(&rule).is_some(), "`{rule}` is no rule, so nothing can excuse it");
-            let when = condition(sample, finding).join(" and ");
+            ensure!(
+                guard.policy().rule_named(&rule).is_some(),
+                "`{rule}` is no rule, so nothing can excuse it"
+            );
+            let when = condition(sample, finding, stays).join(" and ");
             exceptions
                 .insert(format!("except {rule} {{\nwhen {when}\nreason \"Say why this is safe\"\n}}\n\n"));
         }
@@ -57,11 +61,30 @@ pub(crate) fn exceptions(samples: &[Sample], policy: &Policy, path: Option<PathB
     })
 }
 
+fn parsed(sample: &Sample) -> Option<Event> {
+    serde_json::from_str(&sample.event.to_string()).ok()
+}
+
+/// An exception's `cwd` does not hold for a command that leaves it.
+fn stays_in_folder(sample: &Sample, guard: &Guard) -> bool {
+    let parts = parsed(sample).map(|event| guard.explain(&event).parts).unwrap_or_default();
+    let folders = parts.iter().flat_map(|part| &part.fields).filter(|(name, _)| name == "folder");
+    let cwd = sample.event["cwd"].as_str().unwrap_or_default();
+    folders
+        .filter_map(|(_, it)| it.as_str().or(it[0].as_str()))
+        .all(|folder| Path::new(folder).starts_with(cwd))
+}
+
 /// Holds in this setting, for the very argument or stretch of text that the finding is about.
-fn condition(sample: &Sample, finding: &Finding) -> Vec<String> {
+fn condition(sample: &Sample, finding: &Finding, stays: bool) -> Vec<String> {
     let event = &sample.event;
     let equal = |field: &str, value: &Value| equal(sample, field, value);
-    let mut tests = Vec::from_iter(SETTING.iter().filter_map(|field| Some(equal(field, event.get(field)?))));
+    let mut tests = Vec::from_iter(
+        SETTING
+            .iter()
+            .filter(|&&field| stays || field != "cwd")
+            .filter_map(|field| Some(equal(field, event.get(field)?))),
+    );
     let field = finding.field.as_deref().unwrap_or_default();
     if let Some(text) = sample.text_of(finding).filter(|_| field.starts_with("args.")) {
         tests.push(equal(field, &json!(text)));
@@ -70,10 +93,7 @@ fn condition(sample: &Sample, finding: &Finding) -> Vec<String> {
         return tests;
     }
     leaves("args", &event["args"], &mut |field, value| tests.push(equal(field, value)));
-    let whole = || {
-        let event: ravelin_engine::Event = serde_json::from_str(&event.to_string()).ok()?;
-        Some(equal("raw", &json!(event.text()?)))
-    };
+    let whole = || Some(equal("raw", &json!(parsed(sample)?.text()?)));
     tests.extend(stretch(sample, finding).or_else(whole));
     tests
 }
@@ -114,19 +134,26 @@ fn escaped(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-/// Visits each value that a condition can name.
+/// Visits each value, with the name that a condition gives it.
 fn leaves(field: &str, value: &Value, visit: &mut impl FnMut(&str, &Value)) {
-    let is_name = |key: &&String| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_name = |key: &str| {
+        !key.is_empty()
+            && key != "length"
+            && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
     match value {
         Value::Null => {}
         Value::Array(items) => {
             (0..).zip(items).for_each(|(at, item): (usize, _)| leaves(&format!("{field}.{at}"), item, visit))
         }
         Value::Object(members) => {
-            members
-                .keys()
-                .filter(is_name)
-                .for_each(|key| leaves(&format!("{field}.{key}"), &members[key], visit));
+            for (key, member) in members {
+                leaves(
+                    &format!("{field}.{}", if is_name(key) { key.clone() } else { literal(&json!(key)) }),
+                    member,
+                    visit,
+                );
+            }
         }
         _ => visit(field, value),
     }

@@ -38,6 +38,7 @@ pub enum Code {
     InvisibleCharacter,
     MixedScript,
     SkippedHook,
+    ArrayLength,
 }
 
 impl Code {
@@ -57,6 +58,7 @@ impl Code {
                 | Self::InvisibleCharacter
                 | Self::MixedScript
                 | Self::SkippedHook
+                | Self::ArrayLength
         )
     }
 }

@@ -311,6 +311,32 @@ impl Event {
         }
     }
 
+    /// The MCP server, if it is known, and the tool's name without it. Each host joins the two in its own way.
+    pub(crate) fn mcp(&self) -> Option<(Option<&str>, &str)> {
+        let tool = self.tool()?;
+        if let Some(server) = self.server.as_deref() {
+            let own = |&(before, after): &(&str, &str)| {
+                tool.strip_prefix(before)?.strip_prefix(server)?.strip_prefix(after)
+            };
+            return Some((
+                Some(server),
+                [("mcp__", "__"), ("mcp_", "_"), ("", "__")].iter().find_map(own).unwrap_or(tool),
+            ));
+        }
+        let joined = tool.strip_prefix("mcp__");
+        let parts = joined
+            .unwrap_or(tool)
+            .split_once("__")
+            .or_else(|| tool.strip_prefix("mcp_").filter(|_| joined.is_none())?.split_once('_'));
+        parts.map(|(server, own)| (Some(server), own)).or(joined.map(|own| (None, own)))
+    }
+
+    /// The name that most hosts give an MCP tool, if the event spells it otherwise.
+    pub(crate) fn full_tool_name(&self) -> Option<String> {
+        let (server, own) = self.mcp()?;
+        Some(format!("mcp__{}__{own}", server?)).filter(|name| Some(name.as_str()) != self.tool())
+    }
+
     pub(crate) fn args(&self) -> Option<&Map<String, Value>> {
         if let Body::ToolCall { args, .. } = &self.body {
             Some(args)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use crate::policy::field::EventField;
 use crate::state::Label;
 
 /// The machine on which tool calls would run.
@@ -34,6 +35,12 @@ pub enum Need {
     Folder(String),
     /// The addresses of this host name.
     Host(String),
+    /// What is in the script at this absolute path.
+    Script(String),
+    /// The git repository that this absolute path is in.
+    Repository(String),
+    /// The current context in these Kubernetes settings, or else in the usual ones.
+    KubeContext(Vec<String>),
     /// The labels of the session with this [key](crate::state::session_key).
     Labels(String),
     /// Whether a judge says yes to this.
@@ -50,6 +57,26 @@ pub struct Question {
     pub policy: String,
 }
 
+/// A local file that a command would run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Script {
+    /// `None` if it is over [`SCRIPT_BYTES`](crate::limits::SCRIPT_BYTES).
+    pub text: Option<String>,
+    /// What it held before this run, if that is known.
+    pub baseline: Option<String>,
+}
+
+/// A git repository.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repository {
+    /// Its top folder.
+    pub root: String,
+    /// Its remote `origin` as a host and a path, such as `github.com/acme/shop`.
+    pub origin: Option<String>,
+    /// The branch that is checked out.
+    pub branch: Option<String>,
+}
+
 /// Answers to [`Need`]s. Without one, the text is judged as it stands.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,6 +87,14 @@ pub struct Facts {
     pub folders: BTreeMap<String, Vec<(String, Option<String>)>>,
     /// The addresses of each host name.
     pub hosts: BTreeMap<String, Vec<IpAddr>>,
+    /// The scripts that are there, by path.
+    pub scripts: BTreeMap<String, Script>,
+    /// The repository of each path that is in one.
+    pub repositories: BTreeMap<String, Repository>,
+    /// The current context in each list of files.
+    pub kube_contexts: BTreeMap<Vec<String>, String>,
+    /// What an example says of those.
+    pub(crate) supposed: BTreeMap<EventField, String>,
     /// The labels of the event's session, in order of name.
     pub labels: Vec<Label>,
     /// Whether there is a judge to ask.

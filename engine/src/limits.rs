@@ -12,6 +12,12 @@ pub const NESTING: usize = 64;
 pub const HOST_NAMES: usize = 64;
 /// Folder entries that are listed for the globs of one tool call.
 pub const FOLDER_ENTRIES: usize = 100_000;
+/// Bytes in a local script that is read before it runs.
+pub const SCRIPT_BYTES: usize = 1 << 20;
+/// Local scripts that one tool call runs, and those that it looks for in vain.
+pub(crate) const SCRIPTS: usize = 256;
+/// Local scripts that run each other in a chain.
+pub(crate) const SCRIPT_DEPTH: usize = 16;
 /// Values for which one session has one label.
 pub const LABEL_VALUES: usize = 1024;
 /// Tokens of one kind in one model call.
@@ -22,8 +28,8 @@ pub(crate) const PLACE_BYTES: usize = 128 << 10;
 /// Commands, paths and URLs in one tool call.
 pub(crate) const CALL_ITEMS: usize = 100_000;
 pub(crate) const SHELL_COMMANDS: usize = 10_000;
-/// About two bytes for each word and operator of one script.
-pub(crate) const SHELL_OUTLINE: usize = 200_000;
+/// Words and operators in one script.
+pub(crate) const SHELL_TOKENS: usize = 100_000;
 /// What expanding a call's commands may make or read, besides [`SHELL_BYTES_PER_BYTE`] for each of its bytes.
 pub(crate) const SHELL_BYTES: usize = 16 << 20;
 pub(crate) const SHELL_BYTES_PER_BYTE: usize = 8;
@@ -67,6 +73,9 @@ pub enum Refusal {
     /// The tool call's globs are in folders that hold more than [`FOLDER_ENTRIES`] in all.
     #[error("The call's globs are over the limit of 100,000 folder entries")]
     FolderEntries,
+    /// The tool call runs too many local scripts to read.
+    #[error("The call is over the limit of 256 local scripts, or of 16 that run each other")]
+    Scripts,
     /// A count of the model call is larger than [`TOKENS`].
     #[error("The call is over the limit of 1,000,000,000 tokens")]
     Tokens,

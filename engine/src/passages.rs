@@ -93,7 +93,12 @@ pub(crate) fn arguments<'e>(args: &'e Map<String, Value>, keys: &[String]) -> Ve
     found
 }
 
-fn descend<'e>(field: Rc<str>, value: &'e Value, keys: &[String], found: &mut Vec<(Rc<str>, &'e Value)>) {
+pub(crate) fn descend<'e>(
+    field: Rc<str>,
+    value: &'e Value,
+    keys: &[String],
+    found: &mut Vec<(Rc<str>, &'e Value)>,
+) {
     let [key, rest @ ..] = keys else { return found.push((field, value)) };
     match (value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)), value) {
         (Some(inner), _) => descend(child(&field, key), inner, rest, found),

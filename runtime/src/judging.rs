@@ -4,6 +4,7 @@ use ravelin_engine::state::Intent;
 use ravelin_engine::{
     Action, Context, Decision, Effect, Event, Explanation, Finding, OnError, Services, Timestamp, Verdict,
 };
+use serde_json::json;
 
 use crate::world::World;
 use crate::{Guard, StateError};
@@ -88,12 +89,32 @@ impl Guard {
         self.ask(event, ravelin_engine::Policy::judge)
     }
 
+    /// Whether every call of the event's tool is blocked, whatever its arguments and its session.
+    pub fn always_blocks(&self, call: &Event) -> bool {
+        self.ask(call, ravelin_engine::Policy::always_blocks)
+    }
+
     /// Says why [`judge`](Self::judge) answers as it does.
     pub fn explain(&self, event: &Event) -> Explanation {
-        self.ask(event, |policy, event, context| {
+        self.explain_rules(event, &[])
+    }
+
+    /// As [`explain`](Self::explain), and also says why the rules of these ids did not fire.
+    pub fn explain_rules(&self, event: &Event, ids: &[String]) -> Explanation {
+        let mut explanation = self.ask(event, |policy, event, context| {
             let mut world = World::new(self, event, self.clock(context));
-            policy.explain(event, context, |needs, facts| world.answer(needs, facts))
-        })
+            policy.explain(event, context, ids, |needs, facts| world.answer(needs, facts))
+        });
+        // A password is known only by the words around it, which a single field has lost.
+        let written =
+            explanation.parts.iter().flat_map(|part| &part.fields).filter(|(name, _)| name == "written");
+        let texts =
+            written.filter_map(|(_, text)| text.as_str().map(String::from)).chain([json!(event).to_string()]);
+        if texts.into_iter().any(|text| !self.mask().spans(&text).is_empty()) {
+            let is_safe = |name: &str| ["program", "wrappers", "access", "place", "via"].contains(&name);
+            explanation.parts.iter_mut().for_each(|part| part.fields.retain(|(name, _)| is_safe(name)));
+        }
+        explanation
     }
 
     /// Only state in memory follows an event's own time.

@@ -44,7 +44,8 @@ impl Stats {
             let amount =
                 |amount: u64| if limit.is_money() { json!(in_dollars(amount)) } else { json!(amount) };
             json!({
-                "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "block": limit.block.map(amount),
+                "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "ask": limit.ask.map(amount),
+                "block": limit.block.map(amount),
                 "over": limit.window.map(duration),
             })
         };

@@ -1,11 +1,14 @@
-//! Answers the engine's needs: links, folders, labels, addresses and the judge.
+//! Answers the engine's needs: links, folders, scripts, repositories, labels, addresses and the judge.
+
+use std::collections::HashMap;
 
 use ravelin_engine::limits::{self, Refusal};
 use ravelin_engine::{Event, Facts, Need, Question};
 
 use crate::judge::NoVerdict;
 use crate::links::{self, Links};
-use crate::{Guard, StateError};
+use crate::surroundings::{self, local};
+use crate::{Guard, StateError, git};
 
 /// The outside world as one event meets it. It keeps what went wrong, for the verdict to report.
 pub(crate) struct World<'g> {
@@ -25,7 +28,7 @@ impl<'g> World<'g> {
 
     pub(crate) fn answer(&mut self, needs: Vec<Need>, facts: &mut Facts) -> Result<(), Refusal> {
         let (mut links, mut entries_left) = (Links::default(), limits::FOLDER_ENTRIES);
-        let (mut hosts, mut questions) = (Vec::new(), Vec::new());
+        let (mut hosts, mut questions, mut repositories) = (Vec::new(), Vec::new(), HashMap::new());
         for need in needs {
             match need {
                 Need::Path(path) => {
@@ -35,6 +38,19 @@ impl<'g> World<'g> {
                 Need::Folder(folder) => {
                     let entries = links.entries(folder.as_ref(), &mut entries_left)?;
                     facts.folders.insert(folder, entries);
+                }
+                Need::Script(path) => {
+                    // A link is followed, so that a new one cannot stand for a script that is committed.
+                    let real = links.follow(local(&path));
+                    facts.scripts.extend(surroundings::script(&real).map(|script| (path, script)));
+                }
+                Need::Repository(path) => {
+                    let Some(root) = git::root(local(&path)) else { continue };
+                    let known = repositories.entry(root.to_owned()).or_insert_with(|| git::repository(root));
+                    facts.repositories.insert(path, known.clone());
+                }
+                Need::KubeContext(files) => {
+                    facts.kube_contexts.extend(surroundings::kube_context(&files).map(|name| (files, name)));
                 }
                 Need::Labels(session) => match self.guard.state().store().labels(&session, self.now) {
                     Ok(labels) => facts.labels = labels,

@@ -69,11 +69,9 @@ const RUNS: &[&str] = &[
     "exec 3<<<'boom -rf x'; sh <&3",
     "exec 3>s.sh; echo 'boom -rf x' >&3; sh s.sh",
     "echo 'boom -rf x' | sh 3<<<true",
-    // tree-sitter-bash misses these without an error.
     "cat <<E\n`boom -rf x`\nE",
     "echo `echo \\`boom -rf x\\``",
     "bo\\\nom -rf x",
-    // It rejects these.
     "{boom,-rf,x}",
     "cat <<A <<B\na\nA\n$(boom -rf x)\nB",
     "cat <<-E; boom -rf x\n\ta\n\tE",
@@ -124,6 +122,40 @@ fn sees_what_bash_runs_and_nothing_that_it_does_not() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn takes_for_valid_what_bash_does() {
+    let pieces = Vec::from_iter(
+        "a a a b=1 ; ; \n & && | ( ) { } >f if then else elif fi for in do done while case ;; esac f() $(a) 'q' [[_a_]] ((1))"
+            .split(' '),
+    );
+    let forms = [
+        "if _ ; then _ ; fi",
+        "while _ ; do _ ; done",
+        "for x in _ ; do _ ; done",
+        "case a in a ) _ ;; esac",
+        "{ _ ; }",
+        "( _ )",
+        "_",
+    ];
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(7));
+    let guard =
+        guard(r#"rule fault on tool_call { when any command (unclear == "syntax")  ask low "Fault" }"#);
+    let (mut valid, mut wrong) = (0, Vec::new());
+    for _ in 0..1500 {
+        let form = forms[random.usize(..forms.len())].split(' ');
+        let mut jumble = || {
+            Vec::from_iter((0..random.usize(1..4)).flat_map(|_| random.choice(&pieces).copied())).join(" ")
+        };
+        let line = Vec::from_iter(form.map(|word| if word == "_" { jumble() } else { word.to_owned() }))
+            .join(" ")
+            .replace('_', " ");
+        let is_valid = Output::of(scratch.program("bash").args(["-n", "-c", &line])).code == 0;
+        valid += usize::from(is_valid);
+        wrong.extend((guard.judge(&exec(&line)).findings.is_empty() != is_valid).then_some((is_valid, line)));
+    }
+    assert!(valid > 100 && wrong.is_empty(), "{valid} valid: {wrong:#?}");
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! The matcher beside other engines, and a command's judgement beside its parse.
 
-use std::cell::RefCell;
-
 use ravelin_engine::Kind;
 use ravelin_runtime::{Event, Guard, Origin};
 use regex::{RegexBuilder, RegexSetBuilder};
@@ -65,9 +63,10 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> 
 
 pub(crate) fn compare_commands() -> Result<()> {
     let lines = texts::commands(20_000);
-    let mut parser = tree_sitter::Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into())?;
-    let (parser, guard) = (RefCell::new(parser), Guard::standard()?);
+    let folder = tempfile::tempdir()?;
+    let rule = "rule r on tool_call { when any command (program == \"halt\")  warn low \"Halts\" }";
+    std::fs::write(folder.path().join("one.rvl"), format!("pack one \"1.0.0\" language 1\n{rule}"))?;
+    let (parser, guard) = (Guard::open(folder.path())?, Guard::standard()?);
     if let Some(line) =
         lines.iter().take(100).find(|line| !guard.judge(&Event::command(*line)).findings.is_empty())
     {
@@ -75,13 +74,13 @@ pub(crate) fn compare_commands() -> Result<()> {
     }
     let [parsed, judged] = warm(
         &lines.iter().map(String::as_str).collect::<Vec<_>>(),
-        [&|line| time(|| parser.borrow_mut().parse(line, None)), &|line| {
+        [&|line| time(|| parser.preview(&Event::command(line))), &|line| {
             time(|| guard.judge(&Event::command(line)))
         }],
     )
     .map(|times| times.mean);
     println!("{} distinct everyday commands", lines.len());
-    println!("  tree-sitter-bash alone  {parsed:10.1} µs");
+    println!("  parsing, and one rule   {parsed:10.1} µs");
     println!("  whole judgement         {judged:10.1} µs  {:8.1} times the parse", judged / parsed);
     Ok(())
 }

@@ -32,7 +32,7 @@ impl Allow {
             "no stopped call has this code; a code lasts a day, and needs the same --state as the agent's guard",
         )?;
         if self.draft {
-            return super::print(draft::exceptions(&[stopped.sample], guard.policy(), options.policy())?);
+            return super::print(draft::exceptions(&[stopped.sample], &guard, options.policy())?);
         }
         super::print(describe(&stopped.sample))?;
         ensure!(stopped.is_question, "only an exception can let this through; add --draft to print one");

@@ -25,9 +25,12 @@ pub(crate) struct Check {
     /// The hook at which to judge it
     #[arg(long, ignore_case = true, value_parser = word::<Hook>(Hook::WORDS))]
     hook: Option<Hook>,
-    /// Add the profile chain, each rule's source, and why its clauses held
+    /// Add the profile chain, how a call was parsed, each rule's source, and why its clauses held
     #[arg(long)]
     explain: bool,
+    /// Also say why this rule did not fire
+    #[arg(long = "rule", value_name = "ID", requires = "explain")]
+    rules: Vec<String>,
     /// Print the narrowest exceptions for the findings, with their tests
     #[arg(long, conflicts_with = "explain")]
     draft: bool,
@@ -71,6 +74,9 @@ impl Check {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         ensure!(self.source.is_none() || self.kind == Kind::Inbound, "--source applies only to inbound text");
         let guard = options.stateful_guard()?;
+        if let Some(id) = self.rules.iter().find(|id| guard.policy().rule_named(id).is_none()) {
+            bail!("the policy has no rule `{}`; `ravelin rules` lists them", render::escape::line(id));
+        }
         let (mut status, mut samples) = (Status::Proceed, Vec::new());
         for input in self.inputs.read() {
             let mut input = input?;
@@ -85,7 +91,7 @@ impl Check {
                 samples.push(Sample::new(&guard, &event, &judged));
                 continue;
             }
-            let reasons = self.explain.then(|| guard.explain(&event));
+            let reasons = self.explain.then(|| guard.explain_rules(&event, &self.rules));
             if options.json {
                 let explanation =
                     reasons.map(|reasons| render::masked(&reasons, guard.mask())).transpose()?;
@@ -100,7 +106,7 @@ impl Check {
             status = status.max(options.status(judged.action));
         }
         if self.draft {
-            return super::print(draft::exceptions(&samples, guard.policy(), options.policy())?);
+            return super::print(draft::exceptions(&samples, &guard, options.policy())?);
         }
         Ok(status)
     }

@@ -86,7 +86,7 @@ impl Scan {
             }
             Self::Skill { folder, draft: true, .. } => {
                 let samples = scanner.sample_skill(&folder)?;
-                (crate::draft::exceptions(&samples, guard.policy(), options.policy())?, Status::Proceed)
+                (crate::draft::exceptions(&samples, &guard, options.policy())?, Status::Proceed)
             }
             Self::Skill { folder, output, .. } => {
                 let reports = [scanner.scan_skill(&folder)?];

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use ravelin_engine::{Clause, Explanation, Link};
+use ravelin_engine::{Clause, Explanation, Link, Part};
 use ravelin_runtime::Mask;
 
 use super::{counted, escape};
@@ -12,6 +12,8 @@ const HEADING: Style = Style::new().bold();
 /// The rule's source, just above, has the whole of a longer clause.
 const LONGEST_CLAUSE: usize = 90;
 
+/// The fields of a command or a URL that only say again what others do. `--json` has them.
+const REPEATED: [&str; 6] = ["args", "subcommand", "line", "written", "authority", "payload"];
 /// `--json` has all of them.
 const MOST_TERMS: usize = 8;
 
@@ -26,6 +28,11 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask)
     if let Some(mode) = explanation.mode {
         writeln!(out, "{HEADING}inbound{HEADING:#} {mode}")?;
     }
+    for Part { kind, fields, .. } in &explanation.parts {
+        let shown = fields.iter().filter(|(name, _)| !REPEATED.contains(&name.as_str()));
+        let line = Vec::from_iter(shown.map(|(name, value)| format!("{name}={value}"))).join(" ");
+        writeln!(out, "{HEADING}{kind:7}{HEADING:#} {}", escape::line(&mask.apply(&line)))?;
+    }
     for rule in &explanation.rules {
         writeln!(out, "\n{HEADING}{}{HEADING:#} at {}", rule.rule, escape::line(&rule.location))?;
         for line in escape::lines(&mask.apply(&rule.source)).lines() {
@@ -36,6 +43,9 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation, mask: Mask)
             for (term, weight) in clause.terms.iter().take(MOST_TERMS) {
                 writeln!(out, "  {}  {weight:+6.2} {}", "  ".repeat(clause.depth), escape::line(term))?;
             }
+        }
+        if let Some(why) = rule.silent {
+            writeln!(out, "  no finding: {why}")?;
         }
         for reason in &rule.excused {
             writeln!(out, "  excused: {}", escape::line(&mask.apply(reason)))?;

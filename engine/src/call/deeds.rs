@@ -20,12 +20,6 @@ pub(crate) fn words(name: &str) -> String {
     Vec::from_iter(words.to_lowercase().split_whitespace()).join(" ")
 }
 
-/// The words of a tool's own name, without the server that a host puts before it.
-pub(crate) fn own_words(tool: &str) -> String {
-    let without_server = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-    words(without_server.map_or(tool, |(_, own)| own))
-}
-
 impl Reader<'_> {
     /// The first verb of a name decides, so `get_post` only reads. A line with no `matching` counts when none is found.
     pub(super) fn deeds(
@@ -37,7 +31,7 @@ impl Reader<'_> {
         if lines.is_empty() {
             return Ok(Vec::new());
         }
-        let (name, mut found) = (own_words(tool), Vec::new());
+        let (name, mut found) = (words(tool), Vec::new());
         for line in lines.iter().filter(|line| super::tool::applies(line, args)) {
             let start =
                 self.parts(line, &name)?.first().map(|part| line.pattern.map_or(usize::MAX, |_| part.start));
@@ -52,14 +46,8 @@ impl Reader<'_> {
 mod tests {
     #[test]
     fn every_naming_style_gives_the_same_words() {
-        for name in [
-            "send_html_mail",
-            "sendHTMLMail",
-            "SendHtmlMail",
-            "SEND-HTML.MAIL",
-            "mcp__my_post__send-html mail",
-        ] {
-            assert_eq!(super::own_words(name), "send html mail");
+        for name in ["send_html_mail", "sendHTMLMail", "SendHtmlMail", "SEND-HTML.MAIL", "send-html mail"] {
+            assert_eq!(super::words(name), "send html mail");
         }
     }
 }

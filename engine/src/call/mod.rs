@@ -4,9 +4,11 @@ pub(crate) mod deeds;
 pub(crate) mod paths;
 pub(crate) mod resolved;
 mod shell;
+mod sql;
 mod tool;
 pub(crate) mod urls;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -19,7 +21,7 @@ use crate::matcher::{Budget, Searcher};
 use crate::policy::binding::{Binding, Meaning};
 use crate::policy::gates;
 use crate::policy::item::{Access, Unclear, Via};
-use crate::{Deed, Origin, Policy};
+use crate::{Deed, Facts, Origin, Policy};
 
 #[derive(Default)]
 pub(crate) struct Call {
@@ -30,6 +32,10 @@ pub(crate) struct Call {
     /// In order of command.
     pub urls: Vec<Url>,
     pub rooms: Vec<(Location, Rc<str>)>,
+    /// The places outside this machine that the event's text may go to.
+    pub destinations: Vec<(Location, Rc<str>)>,
+    /// The local scripts that it would run, if they are there.
+    pub scripts: BTreeSet<String>,
     /// What the tool's declaration makes of the arguments that were given. Empty for an unknown tool.
     pub meanings: Vec<Meaning>,
     /// What the tool does beyond the commands, paths and URLs above.
@@ -52,6 +58,8 @@ pub(crate) struct Command {
     pub location: Location,
     pub written: Rc<str>,
     pub program: String,
+    /// `program`, and then its aliases.
+    pub names: Vec<String>,
     pub line: String,
     /// Where it runs, with any `..` still in it.
     pub folder: String,
@@ -65,6 +73,14 @@ pub(crate) struct Command {
     pub variables: Vec<String>,
     pub input: Option<String>,
     pub code: Option<String>,
+    pub sql: Vec<String>,
+    /// What the line itself has switched to. If they are empty, the machine's settings hold.
+    pub branches: Vec<String>,
+    pub kube_contexts: Vec<String>,
+    /// If it is in a local script: whether that is as it was before this run, so that no rule sees it.
+    pub is_settled: Option<bool>,
+    /// Its declaration says that it gives data to some service.
+    pub does_send: bool,
     pub wrappers: Vec<Rc<str>>,
     /// The outermost wrapper, and how many of its words come before this command.
     pub outer: Option<(usize, usize)>,
@@ -91,7 +107,7 @@ pub(crate) struct Command {
 impl Command {
     /// Stands for text that could not be read.
     fn unclear(why: Unclear, written: Rc<str>, location: Location) -> Self {
-        Self { location, written, unclear: Some(why), ..Self::default() }
+        Self { location, written, names: vec![String::new()], unclear: Some(why), ..Self::default() }
     }
 
     /// Roughly the bytes that it takes.
@@ -115,12 +131,17 @@ pub(crate) struct Request {
 impl Call {
     /// What it has that can open a rule's gate.
     pub(crate) fn gate_keys(&self) -> Vec<&str> {
-        let programs = self.commands.iter().map(|command| command.program.as_str());
+        let programs = self.commands.iter().flat_map(|command| &command.names).map(String::as_str);
         let accesses =
             self.paths.iter().flat_map(|path| path.access).map(|&access| -> &str { access.into() });
         let has = |test: fn(&Command) -> bool, key| self.commands.iter().any(test).then_some(key);
-        let is_rare = |Command { env, wrappers, is_recursive, is_endless, unclear, .. }: &Command| {
-            !env.is_empty() || !wrappers.is_empty() || *is_recursive || *is_endless || unclear.is_some()
+        let is_rare = |Command { env, sql, wrappers, is_recursive, is_endless, unclear, .. }: &Command| {
+            !env.is_empty()
+                || !sql.is_empty()
+                || !wrappers.is_empty()
+                || *is_recursive
+                || *is_endless
+                || unclear.is_some()
         };
         let others = [
             self.urls.first().map(|_| gates::ANY_URL),
@@ -144,9 +165,47 @@ impl Call {
         self.commands.iter().enumerate().filter_map(source).max()
     }
 
+    /// Its hosts and rooms, the programs that send to no host that is known, and its MCP server. A tool that has none
+    /// of those, and is not the host's own, is a destination itself.
+    fn find_destinations(
+        &self,
+        server: Option<&str>,
+        tool: &str,
+        is_wrapper: bool,
+    ) -> Vec<(Location, Rc<str>)> {
+        let sends =
+            |url: &Url| url.via != Via::Text || url.command.is_some_and(|it| self.commands[it].does_send);
+        let urls = self.urls.iter().filter(|url| url.scheme != "file" && sends(url));
+        let talkers = BTreeSet::from_iter(urls.clone().filter_map(|url| url.command));
+        let hosts = urls.map(|url| (url.location.clone(), url.host.as_deref().unwrap_or_default().into()));
+        let senders = self.commands.iter().enumerate().filter(|(number, it)| {
+            (it.does_send || it.returns > Some(Origin::Tool))
+                && it.is_settled != Some(true)
+                && !talkers.contains(number)
+        });
+        let programs =
+            senders.map(|(_, command)| (command.location.clone(), command.program.as_str().into()));
+        let mut all = Vec::from_iter(hosts.chain(programs).chain(self.rooms.iter().cloned()));
+        let is_outside = all.is_empty() && !is_wrapper && self.returns > Some(Origin::File);
+        let itself = server.or(is_outside.then_some(tool));
+        all.extend(itself.map(|name| (Location { field: "tool".into(), span: 0..0 }, name.into())));
+        all
+    }
+
+    /// The files that say which cluster a command, or else the call, would reach. If it is empty, the usual ones do.
+    pub(crate) fn kube_config(&self, command: Option<&Command>) -> Vec<String> {
+        let Some(Command { options, env, folder, .. }) = command else { return Vec::new() };
+        let option = options.iter().find_map(|option| option.strip_prefix("--kubeconfig="));
+        let files =
+            option.or_else(|| env.iter().find_map(|it| it.strip_prefix("KUBECONFIG="))).unwrap_or_default();
+        let files =
+            files.split(if paths::is_on_drive(folder) { ';' } else { ':' }).filter(|file| !file.is_empty());
+        files.map(|file| paths::tidy(&self.folders.join(folder, file))).collect()
+    }
+
     /// The commands in `flow`, and those whose output reaches them in turn.
     pub(crate) fn upstream(&self, flow: &[Range<usize>], budget: &Budget) -> Result<Vec<usize>, Refusal> {
-        let (mut seen, mut pending) = (std::collections::BTreeSet::new(), flow.to_vec());
+        let (mut seen, mut pending) = (BTreeSet::new(), flow.to_vec());
         while let Some(range) = pending.pop() {
             budget.spend(range.len() * Budget::PER_ITEM)?;
             for number in range.filter(|&number| seen.insert(number)) {
@@ -160,7 +219,11 @@ impl Call {
 
     /// A file is sent if what reads it talks to another host, or feeds something that does.
     fn mark_sent(&mut self, budget: &Budget) -> Result<(), Refusal> {
-        let talkers = self.urls.iter().filter(|url| url.scheme != "file").filter_map(|url| url.command);
+        let talkers = self
+            .urls
+            .iter()
+            .filter(|url| url.scheme != "file" && url.via != Via::Text)
+            .filter_map(|url| url.command);
         let senders = self.upstream(&talkers.map(|number| number..number + 1).collect::<Vec<_>>(), budget)?;
         for path in &mut self.paths {
             let is_sender = path.command.is_some_and(|number| senders.binary_search(&number).is_ok());
@@ -175,6 +238,7 @@ impl Call {
 /// Builds a [`Call`].
 struct Reader<'p> {
     policy: &'p Policy,
+    facts: &'p Facts,
     searcher: &'p Searcher<'p>,
     folders: &'p Folders,
     /// The bytes that expanding commands may still make or read.

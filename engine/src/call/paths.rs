@@ -63,11 +63,19 @@ impl Reader<'_> {
 impl Folders {
     /// `path` as seen from `folder`, with a leading `~` expanded.
     pub(crate) fn join(&self, folder: &str, path: &str) -> String {
+        let slashed = (path.get(1..3) == Some(":\\")).then(|| from_windows(path));
+        let path = slashed.as_deref().unwrap_or(path);
         let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
         match first.as_bytes() {
+            // Git Bash spells `C:\` as `/c/`.
+            [] if let [b'/', drive @ b'a'..=b'z', b'/', ..] = rest.as_bytes()
+                && is_on_drive(&self.project) =>
+            {
+                format!("/{}:{}", char::from(drive.to_ascii_uppercase()), &rest[2..])
+            }
             [] if !rest.is_empty() => path.to_owned(),
             [b'$', b'{', ..] => path.to_owned(),
-            [drive, b':'] if drive.is_ascii_alphabetic() => format!("/{path}"),
+            [drive, b':'] if drive.is_ascii_alphabetic() => format!("/{}{rest}", first.to_uppercase()),
             b"~" => format!("{}{rest}", self.home),
             b"~+" => format!("{folder}{rest}"),
             b"~root" => format!("/root{rest}"),
@@ -84,6 +92,7 @@ pub(crate) fn tidy(path: &str) -> String {
     for component in path.split('/') {
         match component {
             "" | "." => {}
+            ".." if matches!(kept[..], [drive] if drive.ends_with(':')) => {}
             ".." if is_absolute || kept.len() > 1 => drop(kept.pop()),
             _ => kept.push(component),
         }
@@ -108,5 +117,73 @@ pub(crate) fn tidy(path: &str) -> String {
 
 /// What is left of `path` after `folder`, by whole components. Both are tidy.
 pub(crate) fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
-    path.strip_prefix(folder.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    let folder = folder.trim_end_matches('/');
+    let (start, rest) = path.split_at_checked(folder.len())?;
+    let is_same = start == folder || is_on_drive(path) && start.eq_ignore_ascii_case(folder);
+    (is_same && (rest.is_empty() || rest.starts_with('/'))).then_some(rest)
+}
+
+/// Whether a joined path starts with a drive of Windows.
+pub(crate) fn is_on_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/', drive, b':'] | [b'/', drive, b':', b'/', ..] if drive.is_ascii_alphabetic())
+}
+
+/// The path with a leading `~`, if it is in the home or in any profile of Windows.
+pub(crate) fn in_home(path: &str, home: &str) -> Option<String> {
+    let in_profile = || {
+        let rest = below(path, &format!("{}/Users", path.get(..3).filter(|_| is_on_drive(path))?))?
+            .strip_prefix('/')?;
+        Some(&rest[rest.find('/').unwrap_or(rest.len())..])
+    };
+    below(path, home).or_else(in_profile).map(|rest| ["~", rest].concat())
+}
+
+/// A path of Windows with slashes, and without the parts that Windows ignores.
+pub(crate) fn from_windows(path: &str) -> String {
+    let slashed = path.replace('\\', "/");
+    let is_rooted = |rest: &&str| rest.starts_with('/') || rest.get(1..2) == Some(":");
+    // Before `::` stands a provider of PowerShell, and after it the file's own stream.
+    let path = slashed
+        .split_once("::")
+        .map_or(&*slashed, |(path, rest)| Some(rest).filter(is_rooted).unwrap_or(path));
+    let mut names = Vec::from_iter(path.split('/').map(|name| match name.trim_end_matches(['.', ' ']) {
+        "" => name,
+        trimmed => trimmed,
+    }));
+    match names[..] {
+        ["", "", "?" | ".", "UNC", ..] => drop(names.drain(2..4)),
+        ["", "", "?" | ".", _, ..] => drop(names.drain(..3)),
+        ["", "", "localhost" | "127.0.0.1", share, ..] if let [_, b'$'] = share.as_bytes() => {
+            return format!("{}:/{}", &share[..1], names[4..].join("/"));
+        }
+        _ => {}
+    }
+    names.join("/")
+}
+
+/// The host of `//host/share`.
+pub(super) fn share_host(path: &str) -> Option<&str> {
+    path.strip_prefix("//")?.split_once('/').map(|(host, _)| host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_windows_path_leads_to_one_place() {
+        let folders = Folders { home: "/home/a".into(), project: "/C:/src".into() };
+        for path in [
+            r"C:\Users\b\.env",
+            r"c:/users/b/x/../.env",
+            r"\\?\C:\Users\b\.env. ",
+            r"\\localhost\c$\Users\b\.env::$DATA",
+            r"FileSystem::C:\..\Users\b\.env",
+            r"..\Users\b\.env",
+            "/c/Users/b/.env",
+        ] {
+            let resolved = tidy(&folders.join(&folders.project, &from_windows(path)));
+            assert_eq!(in_home(&resolved, &folders.home).as_deref(), Some("~/.env"), "{path}");
+        }
+    }
 }

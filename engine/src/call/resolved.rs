@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Call;
-use super::paths::{Path, below, tidy};
+use super::paths::{Path, below, in_home, tidy};
 use crate::limits::Refusal;
 use crate::matcher::Budget;
+use crate::policy::field::EventField;
 use crate::policy::globs::{self, Component, Listed};
 use crate::policy::item::{Access, Via, Whereabouts};
 use crate::policy::list::is_glob;
@@ -59,6 +60,18 @@ impl Call {
             let folders = listed.map(|folder| self.folders.join(&self.folders.project, folder));
             needs.extend(folders.chain([self.folders.project.clone()]).map(Need::Path));
         }
+        needs.extend(self.scripts.iter().cloned().map(Need::Script));
+        if policy.program.reads.contains(&EventField::Repository)
+            || policy.program.reads.contains(&EventField::Branch)
+        {
+            let folders =
+                self.commands.iter().map(|it| &it.folder).chain(self.paths.iter().map(|it| &it.joined));
+            needs.extend(folders.chain([&self.folders.project]).map(|it| Need::Repository(tidy(it))));
+        }
+        if policy.program.reads.contains(&EventField::KubeContext) {
+            let commands = self.commands.iter().map(Some).chain([None]);
+            needs.extend(commands.map(|command| Need::KubeContext(self.kube_config(command))));
+        }
         let named = self
             .urls
             .iter()
@@ -97,7 +110,7 @@ impl<'a> Resolved<'a> {
             }
             budget.spend(places.iter().map(|place| place.len() + Budget::PER_ITEM).sum())?;
             paths.extend(places.into_iter().map(|resolved| {
-                let in_home = below(&resolved, &call.folders.home).map(|rest| ["~", rest].concat());
+                let in_home = in_home(&resolved, &call.folders.home);
                 Reached { path, resolved, in_home }
             }));
         }
@@ -126,6 +139,7 @@ impl<'a> Resolved<'a> {
     pub(crate) fn whereabouts(&self, path: &str) -> Whereabouts {
         let seen_from = |project: String| match below(path, &project) {
             _ if !path.starts_with('/') => Whereabouts::Unknown,
+            Some("") if project != "/" => Whereabouts::Top,
             _ if path == project => Whereabouts::Top,
             // From the root, everything would be inside.
             Some(_) if project != "/" => Whereabouts::Inside,

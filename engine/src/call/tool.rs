@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::deeds::words;
 use super::paths::{self, Folders};
-use super::shell::{self, Anchor, Frame, Word};
+use super::shell::{self, Anchor, Dialect, Frame, Word};
 use super::{Call, Command, Finder, Location, Reader, Request};
 use crate::limits::{self, Refusal};
 use crate::matcher::{Budget, Searcher};
@@ -15,7 +15,7 @@ use crate::policy::binding::{Binding, Meaning, Position};
 use crate::policy::item::Via;
 use crate::policy::list::glob_matches;
 use crate::quote::single_quoted;
-use crate::{Deed, Origin, Policy};
+use crate::{Deed, Facts, Origin, Policy};
 
 /// The declaration that applies to a tool when no other does.
 const FALLBACK: &str = "*";
@@ -33,10 +33,11 @@ pub(crate) struct Wrapped {
 /// Each binding, with each value that it is about.
 type Given<'a> = Vec<(&'a Binding, Rc<str>, &'a Value)>;
 
-/// `size` is that of the event.
+/// `own_name` is the tool's name without its MCP server. `size` is that of the event.
 pub(crate) fn read(
     policy: &Policy,
-    server: Option<&str>,
+    facts: &Facts,
+    (server, own_name): (Option<&str>, &str),
     tool: &str,
     args: &Map<String, Value>,
     folders: Folders,
@@ -44,7 +45,8 @@ pub(crate) fn read(
 ) -> Result<(Call, Option<Wrapped>), Refusal> {
     let name = tool.trim().to_lowercase();
     let tools = policy.program.tools.0.iter().filter(|bound| bound.name != FALLBACK);
-    let full_name = server.map_or(name.clone(), |server| format!("mcp__{}__{name}", server.to_lowercase()));
+    let full_name =
+        server.map_or(name.clone(), |server| format!("mcp__{server}__{}", own_name.trim()).to_lowercase());
     let (mut given, mut returns, mut does) = (Given::new(), None, Vec::new());
     for bound in tools {
         let has_full_name = glob_matches(&bound.name, &full_name);
@@ -72,19 +74,22 @@ pub(crate) fn read(
     let call = Call { meanings, ..Call::default() };
     let mut reader = Reader {
         policy,
+        facts,
         searcher: &searcher,
         folders: &folders,
         allowance: limits::SHELL_BYTES + limits::SHELL_BYTES_PER_BYTE * size,
         call,
     };
     reader.read_arguments(&name, args, &given)?;
-    let deeds = reader.deeds(&does, tool.trim(), args)?;
+    let deeds = reader.deeds(&does, own_name, args)?;
     let mut call = reader.call;
     call.paths.sort_by_key(|path| path.command);
     call.urls.sort_by_key(|url| url.command);
     call.mark_sent(&searcher.budget)?;
     let returns = returns.or(Some(Origin::Tool)).max(call.source_of_commands());
-    Ok((Call { folders, returns, deeds, ..call }, wrapped(&given)))
+    let (mut call, wrapped) = (Call { folders, returns, deeds, ..call }, wrapped(&given));
+    call.destinations = call.find_destinations(server, tool, wrapped.is_some());
+    Ok((call, wrapped))
 }
 
 fn gather<'a>(bindings: &'a [Binding], args: &'a Map<String, Value>, given: &mut Given<'a>) {
@@ -145,20 +150,14 @@ impl Reader<'_> {
                         Location { field: field.clone(), span: if is_exact { span } else { 0..0 } };
                     let mut finder = Finder::new(location.clone(), None, Via::Fetch, is_remote);
                     match binding.meaning {
-                        Meaning::Command | Meaning::Typed => {
-                            let frame = Frame::new(is_remote, binding.meaning == Meaning::Typed);
+                        Meaning::Command | Meaning::Powershell | Meaning::Cmd | Meaning::Typed => {
+                            let dialect = Dialect::of(binding.meaning).unwrap_or_default();
+                            let is_typed = binding.meaning == Meaning::Typed
+                                || dialect != Dialect::Bash && binding.pattern.is_some();
+                            let frame = Frame::new(dialect, is_remote, is_typed);
                             shell::read(self, part, Anchor { location, is_exact }, &folder.text, &frame)?;
                         }
-                        Meaning::Code => {
-                            let (program, code) = (tool.to_owned(), Some(part.to_string()));
-                            self.call.commands.push(Command {
-                                location,
-                                written: part,
-                                program,
-                                code,
-                                ..Command::default()
-                            });
-                        }
+                        Meaning::Code | Meaning::Sql => self.add_code(binding, tool, part, location)?,
                         Meaning::Url | Meaning::Link | Meaning::Host => {
                             finder.request =
                                 Some(Rc::clone(sent.get_or_insert_with(|| Rc::new(request(args, given)))));
@@ -178,6 +177,36 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// A tool that takes a program or a query counts as one command.
+    fn add_code(
+        &mut self,
+        binding: &Binding,
+        tool: &str,
+        text: Rc<str>,
+        location: Location,
+    ) -> Result<(), Refusal> {
+        let mut command = Command {
+            location,
+            program: tool.to_owned(),
+            names: vec![tool.to_owned()],
+            ..Command::default()
+        };
+        if binding.meaning == Meaning::Sql {
+            command.sql.extend(super::sql::statements(
+                &text,
+                binding.pattern.is_some(),
+                &self.searcher.budget,
+            )?);
+        }
+        let is_code = binding.meaning == Meaning::Code || !command.sql.is_empty();
+        self.call.commands.extend(is_code.then(|| Command {
+            code: Some(text.to_string()),
+            written: text,
+            ..command
+        }));
+        Ok(())
+    }
+
     /// Tools differ in what they make of a path, so each reading of it counts.
     fn add_tool_path(
         &mut self,
@@ -189,8 +218,8 @@ impl Reader<'_> {
         if paths::access(meaning).is_none() {
             return Ok(());
         }
-        let bare =
-            written.trim().trim_start_matches('@').split('\0').next().unwrap_or_default().replace('\\', "/");
+        let bare = written.trim().trim_start_matches('@').split('\0').next().unwrap_or_default();
+        let bare = if bare.contains('\\') { paths::from_windows(bare) } else { bare.to_owned() };
         let in_home = ["$HOME", "${HOME}", "%USERPROFILE%"].iter().find_map(|home| bare.strip_prefix(home));
         let in_home = in_home.filter(|rest| rest.is_empty() || rest.starts_with('/'));
         let from_url = url::Url::parse(&bare).ok().filter(|url| url.scheme() == "file");
@@ -221,7 +250,7 @@ fn texts(meaning: Meaning, field: &Rc<str>, value: &Value) -> Vec<(Passage, bool
         passages::strings([(field.clone(), value)]).into_iter().map(|each| (each, true)).collect();
     match (meaning, value) {
         // A program and its arguments, which no shell reads.
-        (Meaning::Command, Value::Array(words)) if words.len() > 1 => {
+        (Meaning::Command | Meaning::Powershell, Value::Array(words)) if words.len() > 1 => {
             let is_line = |(first, _): &(Passage, bool)| first.text.contains(' ');
             texts.truncate(if texts.first().is_some_and(is_line) { texts.len() } else { 0 });
             texts.push(made(words.iter().map(|word| single_quoted(&text(word)) + " ").collect()));

@@ -74,7 +74,7 @@ impl<'a> Compiler<'a> {
         let positions = every(positions.iter().map(|position| match meaning.value {
             Meaning::Returns => self.word(position, Origin::WORDS, "source").map(Position::Source),
             Meaning::Does => self.word(position, Deed::WORDS, "deed").map(Position::Deed),
-            _ => self.position(subject, position),
+            _ => self.position(subject, meaning.value, position),
         }));
         let pattern = match pattern {
             Some(Spanned { value: Needle::Strings(_), span }) => {
@@ -118,16 +118,24 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    fn position(&mut self, subject: Subject, written: &Spanned<ast::Position>) -> Option<Position> {
+    fn position(
+        &mut self,
+        subject: Subject,
+        meaning: Meaning,
+        written: &Spanned<ast::Position>,
+    ) -> Option<Position> {
         use ast::Position::{From, Named, Operand, Option};
         let help = match (subject, &written.value) {
             (Subject::Tool, Named(name)) if name == "text" => return Some(Position::Argument(Vec::new())),
             (Subject::Tool, Named(name)) if let Some(keys) = name.strip_prefix("args.") => {
-                return Some(Position::Argument(keys.split('.').map(String::from).collect()));
+                return Some(Position::Argument(super::fields::keys(keys)));
             }
             (Subject::Tool, _) => "write `args.NAME`, or `text` for every string argument".to_owned(),
-            (_, Option(name)) if name.starts_with('-') && name.len() > 1 => {
+            (_, Option(name)) if name.starts_with(['-', '/']) && name.len() > 1 => {
                 return Some(Position::Option(name.clone()));
+            }
+            (_, Option(name)) if matches!(meaning, Meaning::Alias | Meaning::Run | Meaning::Task) => {
+                return Some(Position::Literal(name.clone()));
             }
             (_, Option(_)) => "an option starts with `-`".to_owned(),
             (_, Operand(number)) => return Some(Position::Operand(number - 1)),

@@ -48,6 +48,12 @@ impl<'a> Compiler<'a> {
                 Condition::AnyMatch(search?, Box::new(test?))
             }
             Test::AnyItem(kind, test) => self.any_item(scope, kind, test)?,
+            Test::AnyElement(name, test) => {
+                let field = self.array(scope, &name.value, name.span);
+                let test = self
+                    .condition(Scope { in_element: true, in_match: false, may_judge: false, ..scope }, test);
+                Condition::AnyElement(field?, Box::new(test?))
+            }
             Test::Finds(finds) => Condition::Finds(self.finds(scope, finds)?),
             Test::HasLabel(label, per) => self.has_label(scope, label, per.as_ref())?,
             Test::Judge(_) if !scope.may_judge => {
@@ -99,7 +105,9 @@ impl<'a> Compiler<'a> {
         kind: &Spanned<ItemKind>,
         test: &'a ast::Condition,
     ) -> Option<Condition> {
-        self.available(scope, Field::Item(ItemField::PROGRAM), &format!("any {kind}"), kind.span)?;
+        let field =
+            if kind.value == ItemKind::Destination { ItemField::DestinationName } else { ItemField::PROGRAM };
+        self.available(scope, Field::Item(field), &format!("any {kind}"), kind.span)?;
         if matches!(kind.value, ItemKind::Source | ItemKind::Author)
             && !scope.items.contains(&ItemKind::Command)
         {
@@ -110,7 +118,9 @@ impl<'a> Compiler<'a> {
         let items = [&[kind.value], scope.items].concat();
         Some(Condition::AnyItem(
             kind.value,
-            Box::new(self.condition(Scope { items: &items, may_judge: false, ..scope }, test)?),
+            Box::new(
+                self.condition(Scope { items: &items, in_element: false, may_judge: false, ..scope }, test)?,
+            ),
         ))
     }
 
@@ -128,12 +138,32 @@ impl<'a> Compiler<'a> {
             ast::Operand::Text(text) => (Operand::Text(text.clone()), Type::Text),
             ast::Operand::Number(number) => (Operand::Number(*number), Type::Number),
             ast::Operand::Boolean(value) => (Operand::Boolean(*value), Type::Boolean),
+            ast::Operand::Sum(name) => {
+                (Operand::Field(Field::Sum(self.array(scope, &name.value, name.span)?.into())), Type::Number)
+            }
+            ast::Operand::CountMatches(ast::Search {
+                needle: Spanned { value: Needle::Named(name), span },
+                field: None,
+            }) if name.starts_with("args.")
+                || scope.in_element && !self.names.is_declared(scope.unit, name) =>
+            {
+                (Operand::Field(Field::Count(self.array(scope, name, *span)?.into())), Type::Number)
+            }
             ast::Operand::CountMatches(search) => {
                 (Operand::CountMatches(self.search(scope, search)?), Type::Number)
             }
             ast::Operand::Score(name, field) => (self.score(scope, name, field.as_ref())?, Type::Number),
             ast::Operand::CountFinds(finds) => (Operand::CountFinds(self.finds(scope, finds)?), Type::Number),
         })
+    }
+
+    fn array(&mut self, scope: Scope, name: &str, span: Span) -> Option<Field> {
+        match self.field(scope, name, span)? {
+            field @ (Field::Argument(_) | Field::Element(_)) => Some(field),
+            _ => {
+                self.mismatch(span, &format!("`{name}` is no array"), "name an argument, as in `args.items`")
+            }
+        }
     }
 
     fn search(&mut self, scope: Scope<'a, '_>, search: &'a ast::Search) -> Option<Search> {
@@ -201,7 +231,10 @@ impl<'a> Compiler<'a> {
         name: Option<&Name>,
         otherwise: Span,
     ) -> Option<Field> {
-        let (name, span) = name.map_or(("text", otherwise), |name| (&name.value, name.span));
+        let (name, span) = name
+            .map_or((if scope.in_element { "value" } else { "text" }, otherwise), |name| {
+                (&name.value, name.span)
+            });
         let field = self.field(scope, name, span)?;
         match field.value_type() {
             found @ (Type::Number | Type::Boolean) => {

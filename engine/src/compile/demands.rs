@@ -58,7 +58,9 @@ impl Walk<'_> {
             Condition::All(parts) | Condition::AtLeast(_, parts) => {
                 parts.iter().for_each(|part| self.condition(part))
             }
-            Condition::Not(inner) | Condition::AnyItem(_, inner) => self.condition(inner),
+            Condition::Not(inner) | Condition::AnyItem(_, inner) | Condition::AnyElement(_, inner) => {
+                self.condition(inner)
+            }
             Condition::Matches(search) => self.search(search),
             Condition::AnyMatch(search, test) => {
                 self.search(search);

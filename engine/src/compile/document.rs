@@ -138,6 +138,8 @@ struct Limit {
     #[serde(skip_serializing_if = "Option::is_none")]
     warn: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    ask: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     block: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"\S"))]
@@ -369,8 +371,8 @@ impl Limit {
         let (Some(Memory::Limit(limit)), Trigger::When(when)) = (&rule.memory, &rule.trigger) else {
             return None;
         };
-        let [warn, block] =
-            [&limit.warn, &limit.block].map(|amount| amount.as_ref().map(ToString::to_string));
+        let [warn, ask, block] =
+            [&limit.warn, &limit.ask, &limit.block].map(|amount| amount.as_ref().map(ToString::to_string));
         Some(Self {
             id: unit.id(&rule.name),
             on: rule.kinds.clone(),
@@ -379,6 +381,7 @@ impl Limit {
             per: limit.per.iter().map(ToString::to_string).collect(),
             over: limit.window.map(duration),
             warn,
+            ask,
             block,
             fix: rule.fix.clone(),
             tags: rule.tags.clone(),

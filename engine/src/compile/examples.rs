@@ -8,6 +8,7 @@ use super::packs::{Unit, declarations};
 use super::{Compilation, Compiler};
 use crate::diagnostic::suggest;
 use crate::evaluate::Probe;
+use crate::policy::field::EventField;
 use crate::policy::program::{Judging, Profile, RuleId};
 use crate::state::{Intent, Label, Ledger};
 use crate::syntax::ast::{self, Item, Memory};
@@ -256,12 +257,18 @@ impl Compiler<'_> {
     }
 }
 
-/// Takes `labels` and `judge` out of an example's fields.
+/// Takes what is supposed of the world out of an example's fields.
 fn supposed_facts(fields: &mut Map<String, Value>) -> serde_json::Result<Facts> {
     let names: BTreeSet<_> = fields.remove("labels").map_or(Ok(BTreeSet::new()), serde_json::from_value)?;
     let labels = names.into_iter().map(|name| Label { name, cause: String::new(), lifetime: 0 }).collect();
     let upholds_all = fields.remove("judge").map_or(Ok(false), serde_json::from_value)?;
-    Ok(Facts { labels, upholds_all, ..Facts::alone() })
+    let mut supposed = BTreeMap::new();
+    for field in [EventField::Repository, EventField::Branch, EventField::KubeContext] {
+        supposed.extend(
+            fields.remove(&field.to_string()).map(serde_json::from_value).transpose()?.map(|it| (field, it)),
+        );
+    }
+    Ok(Facts { labels, upholds_all, supposed, ..Facts::alone() })
 }
 
 /// The example's own fields, over placeholders for those that its kind requires.

@@ -19,6 +19,8 @@ pub(super) struct Scope<'a, 'k> {
     /// The rule that it belongs to, or `None` in an exception.
     pub rule: Option<RuleId>,
     pub in_match: bool,
+    /// Whether a bare name is a key of the element that `any args.NAME` is testing.
+    pub in_element: bool,
     /// Whether a condition that holds here can only make a rule fire.
     pub may_judge: bool,
     /// The `any ...` that it stands in, innermost first.
@@ -27,13 +29,19 @@ pub(super) struct Scope<'a, 'k> {
 
 impl Compiler<'_> {
     pub(super) fn field(&mut self, scope: Scope, name: &str, span: Span) -> Option<Field> {
-        if let Some(keys) = name.strip_prefix("args.") {
-            return self.available(
-                scope,
-                Field::Argument(keys.split('.').map(String::from).collect()),
-                name,
-                span,
-            );
+        let is_of_match =
+            scope.in_match && MatchField::VARIANTS.iter().any(|field| field.to_string() == name);
+        if let Some(keys) = name.strip_prefix("args.").map(keys) {
+            if keys.len() > 1 && name.ends_with(".length") {
+                let help = format!(
+                    "write `count({})`; for a key of that name, write `.\"length\"`",
+                    name.trim_end_matches(".length")
+                );
+                self.report.add(Code::ArrayLength, span, "an array has no `length`", help);
+            }
+            return self.available(scope, Field::Argument(keys), name, span);
+        } else if scope.in_element && !is_of_match {
+            return Some(Field::Element(keys(name)));
         }
         let of_match = MatchField::VARIANTS.iter().map(|&field| (field.to_string(), Field::Match(field)));
         let of_event = EventField::VARIANTS.iter().map(|&field| (field.to_string(), Field::Event(field)));
@@ -59,6 +67,7 @@ impl Compiler<'_> {
             Some((_, field)) => {
                 self.reads.unclear |=
                     scope.rule.is_some() && *field == Field::Item(ItemField::Command(CommandField::Unclear));
+                self.reads.fields.extend(if let Field::Event(field) = field { Some(*field) } else { None });
                 return self.available(scope, field.clone(), name, span);
             }
             None if name == "args" => {
@@ -100,6 +109,21 @@ impl Compiler<'_> {
             "use another field, or put the rule `on` a kind that has this one",
         )
     }
+}
+
+/// The keys in `items.0."dry-run"`.
+pub(super) fn keys(mut path: &str) -> Vec<String> {
+    let mut keys = Vec::new();
+    while !path.is_empty() {
+        let mut quoted = serde_json::Deserializer::from_str(path).into_iter::<String>();
+        let (key, length) = match quoted.next() {
+            Some(Ok(key)) => (key, quoted.byte_offset()),
+            _ => path.split('.').next().map(|key| (key.to_owned(), key.len())).unwrap_or_default(),
+        };
+        keys.push(key);
+        path = path.get(length + 1..).unwrap_or_default();
+    }
+    keys
 }
 
 impl Scope<'_, '_> {

@@ -52,24 +52,34 @@ impl Compiler<'_> {
         // A limit that counts something else, or over another time, starts afresh.
         let measure = sum.as_ref().map_or("count", |(name, _)| name);
         let counters = format!("limit/{id}/{measure}/{}/", written.window.map(duration).unwrap_or_default());
-        let limit = Limit { counters, window: written.window, warn: None, block: None, sum, per };
+        let limit = Limit { counters, window: written.window, warn: None, ask: None, block: None, sum, per };
         let mut threshold = |amount: &Spanned<Amount>| match (amount.value, limit.is_money()) {
             (Amount::Money(amount), true) | (Amount::Whole(amount), false) => Some(amount),
             (_, true) => self.mismatch(amount.span, "`cost` is money", "write it with `$`"),
             (_, false) => self.mismatch(amount.span, "only `sum cost` is money", "remove the `$`"),
         };
-        let [warn, block] =
-            [&written.warn, &written.block].map(|amount| every(amount.iter().map(&mut threshold)));
-        let (warn, block) = (warn?.pop(), block?.pop());
-        if let Some(written) = written.warn.as_ref().filter(|_| block.is_some() && warn >= block) {
+        let [warn, ask, block] = [&written.warn, &written.ask, &written.block]
+            .map(|amount| every(amount.iter().map(&mut threshold)));
+        let (warn, ask, block) = (warn?.pop(), ask?.pop(), block?.pop());
+        if let Some(written) = written.ask.as_ref().filter(|_| block.is_some() && ask >= block) {
             return self.report.fail(
                 Code::InvalidValue,
                 written.span,
-                "this would block before it warns",
+                "this would block before it asks",
+                "ask at a lower total",
+            );
+        }
+        if let Some(written) =
+            written.warn.as_ref().filter(|_| ask.or(block).is_some() && warn >= ask.or(block))
+        {
+            return self.report.fail(
+                Code::InvalidValue,
+                written.span,
+                "this would stop before it warns",
                 "warn at a lower total",
             );
         }
-        Some(Limit { warn, block, ..limit })
+        Some(Limit { warn, ask, block, ..limit })
     }
 
     pub(super) fn has_label(&mut self, scope: Scope, label: &Name, per: Option<&Name>) -> Option<Condition> {

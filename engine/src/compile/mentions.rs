@@ -104,6 +104,13 @@ impl<'a> Walk<'a> {
                 self.condition(test);
                 self.items.remove(0);
             }
+            // The names inside are the element's own keys, and no fields.
+            Test::AnyElement(_, test) => {
+                let first = self.found.len();
+                self.condition(test);
+                let inside = self.found.split_off(first);
+                self.found.extend(inside.into_iter().filter(|(_, it)| !matches!(it, Mention::Field(..))));
+            }
             Test::Finds(finds) => self.finds(finds),
             Test::HasLabel(..) | Test::Judge(_) => {}
             Test::Exists(operand) | Test::Bare(operand) => self.operand(operand),
@@ -124,6 +131,7 @@ impl<'a> Walk<'a> {
             Operand::Field(name) => self.found.push((operand.span, Mention::Field(name, self.items.clone()))),
             Operand::CountMatches(search) => self.search(search),
             Operand::CountFinds(finds) => self.finds(finds),
+            Operand::Sum(field) => self.within(Some(field)),
             Operand::Score(scorer, field) => {
                 self.found.push((scorer.span, Mention::Value(&scorer.value)));
                 self.within(field.as_ref());

@@ -143,6 +143,8 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             prices: Lazy::new(prices, &mut archive),
             rules,
             lists: lists.into_iter().map(|list| Lazy::new(list, &mut archive)).collect(),
+            aliases: Lazy::new(programs.aliases(), &mut archive),
+            reads: reads.fields,
             tools,
             programs,
             exceptions,
@@ -182,6 +184,7 @@ impl<'a> Compiler<'a> {
 struct Reads {
     items: bool,
     unclear: bool,
+    fields: BTreeSet<crate::policy::field::EventField>,
     path_lists: BTreeSet<ListId>,
     folder_lists: BTreeSet<ListId>,
     /// By rule, with those of exceptions under `None`.

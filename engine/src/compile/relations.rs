@@ -89,7 +89,7 @@ impl<'a> Compiler<'a> {
     ) -> Option<Condition> {
         // `"-f" in flags`: a field equals a value if any of its items does.
         if let (Relation::In, Needle::Named(name)) = (relation, &right.value)
-            && self.is_field(scope, name)
+            && (self.is_field(scope, name) || scope.in_element && matches!(left.value, ast::Operand::Text(_)))
             && (matches!(left.value, ast::Operand::Text(_)) || !self.names.is_declared(scope.unit, name))
         {
             let field = self.field(scope, name, right.span).map(|field| (field.value_type(), field));

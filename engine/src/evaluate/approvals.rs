@@ -30,6 +30,7 @@ impl Evaluator<'_> {
             }
             Some((_, Some(Item::Url(at)))) => format!("{:?}\0{:?}", call.urls[at].host, call.urls[at].port),
             Some((_, Some(Item::Room(at)))) => call.rooms[at].1.to_string(),
+            Some((_, Some(Item::Destination(at)))) => call.destinations[at].1.to_string(),
             Some((None, None)) => serde_json::to_string(&self.event.args()).ok()?,
             None => format!("{:?}\0{tool}", self.event.server),
         };

@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::cleaning::{Cleaned, Stats, Steps};
+use super::elements::Element;
 use super::items::Items;
 use super::layers::Layer;
 use super::probe::Trace;
@@ -57,6 +58,8 @@ pub(super) struct Scope<'s> {
     pub text: &'s Rc<Target>,
     /// The match that `any match` is testing.
     pub item: Option<&'s Found>,
+    /// The element that `any args.NAME` is testing.
+    pub element: Option<&'s Element<'s>>,
     pub items: Items,
     /// In an exception, the place of the finding that it may excuse.
     pub finding: Option<Option<&'s Place>>,
@@ -117,6 +120,7 @@ impl<'a> Evaluator<'a> {
         Scope {
             text: &self.text,
             item: None,
+            element: None,
             items: Items::default(),
             finding: None,
             judged: None,
@@ -196,6 +200,7 @@ impl<'a> Evaluator<'a> {
                 results.find(|result| *result != Ok(false)).transpose()?.is_some()
             }
             Condition::AnyItem(kind, test) => self.any_item(*kind, test, scope, places)?,
+            Condition::AnyElement(field, test) => self.any_element(field, test, scope, places)?,
             Condition::Matches(search) => self.add_matches(search, scope, places)? > 0,
             Condition::AnyMatch(search, test) => {
                 for found in self.items(search, scope)?.iter().flat_map(|found| found.iter()) {
@@ -273,7 +278,16 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Value<'v>, Refusal> {
         Ok(match operand {
             Operand::Field(field) => {
-                let value = self.read(field, scope);
+                // A test sees each spelling of a tool and a folder. A counter or a label is kept under the one given.
+                let value = match (field, self.read(field, scope)) {
+                    (Field::Event(EventField::Cwd), Value::Text(given)) => self.cwd(&given, scope),
+                    (Field::Event(EventField::Tool), given)
+                        if let Some(name) = self.event.full_tool_name() =>
+                    {
+                        Value::Many(vec![given, name.into()])
+                    }
+                    (_, value) => value,
+                };
                 self.searcher.budget.spend(value.work())?;
                 value
             }
@@ -325,9 +339,16 @@ impl<'a> Evaluator<'a> {
             {
                 Value::Boolean(self.policy.price(&model).is_some_and(Price::is_specific))
             }
+            Field::Event(field @ (EventField::Repository | EventField::Branch | EventField::KubeContext)) => {
+                self.surroundings(*field, scope)
+            }
             Field::Item(field) => item_fields::read(&self.call, scope.items, *field),
             Field::Event(field) => values::read(self.event, *field),
-            Field::Argument(keys) => values::argument(self.event, keys),
+            Field::Argument(_) | Field::Element(_) => {
+                self.arguments(field, scope).into_iter().map(|(_, it)| it).collect()
+            }
+            Field::Count(field) => self.count(field, scope),
+            Field::Sum(field) => self.sum(field, scope),
             Field::Stat(name) => Value::Number(self.stats.get().map_or(0.0, |stats| stats.get(name))),
             Field::Match(field) => {
                 scope.item.map_or(Value::Absent, |found| match_fields::read(found, *field, self.event.text()))

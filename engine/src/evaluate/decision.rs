@@ -65,9 +65,10 @@ impl Decision<'_> {
 impl Counted<'_> {
     fn finding(&self, &Reading { total, retry_after }: &Reading) -> Option<Finding> {
         let Self { rule, limit, effect, .. } = *self;
-        let (threshold, action) = match (limit.highest(), limit.warn) {
-            (highest, _) if total > highest => (highest, effect),
-            (_, Some(warn)) if total > warn => (warn, effect.min(Effect::Warn)),
+        let (threshold, action) = match (limit.highest(), limit.ask, limit.warn) {
+            (highest, ..) if total > highest => (highest, effect),
+            (_, Some(ask), _) if total > ask => (ask, effect.min(Effect::Ask)),
+            (.., Some(warn)) if total > warn => (warn, effect.min(Effect::Warn)),
             _ => return None,
         };
         let retry_after = retry_after.map(|wait| wait.div_ceil(1000));

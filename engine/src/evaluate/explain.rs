@@ -8,11 +8,16 @@ use super::conditions::{Evaluator, Scope};
 use super::target;
 use super::values::Value;
 use crate::limits::Refusal;
+use crate::policy::field::{EventField, Field};
+use crate::policy::item::ItemKind;
 use crate::policy::program::{Condition, Operand, Outline, Trigger};
 use crate::scoring::Scorer;
-use crate::{Link, Mode};
+use crate::{Kind, Link, Mode};
 
-/// The reasons behind one verdict. It quotes rule files, never the event.
+/// More of one kind than a person will read.
+const MOST_ITEMS: usize = 64;
+
+/// The reasons behind one verdict. Its parts quote the event, so mask them before display.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -25,11 +30,24 @@ pub struct Explanation {
     /// The inbound mode, for an inbound event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// Each rule that fired, even if an exception then excused it.
+    /// How a call was parsed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+    /// Each rule that fired, even if an exception then excused it, and each that was asked about.
     pub rules: Vec<Reasoning>,
 }
 
-/// Why one rule fired.
+/// A command, path, URL, room or destination of a call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// The word after `any`.
+    pub kind: String,
+    /// Its fields that are neither absent nor false.
+    pub fields: Vec<(String, serde_json::Value)>,
+}
+
+/// Why one rule fired, or did not.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Reasoning {
@@ -41,6 +59,9 @@ pub struct Reasoning {
     pub source: String,
     /// Its condition, from the outside in.
     pub clauses: Vec<Clause>,
+    /// Why it did not fire, if it did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silent: Option<&'static str>,
     /// The reasons of the exceptions that excused any of its findings.
     pub excused: BTreeSet<String>,
 }
@@ -66,7 +87,7 @@ pub struct Clause {
 }
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn explain(&self) -> Result<Explanation, Refusal> {
+    pub(super) fn explain(&self, asked: &[String]) -> Result<Explanation, Refusal> {
         let Self { policy, profile, event, .. } = *self;
         let mut fired: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (rule, _, place) in self.firings(|rule| rule.memory.is_none())? {
@@ -75,11 +96,24 @@ impl<'a> Evaluator<'a> {
                 .or_default()
                 .extend(self.excuse(rule, place.as_ref())?.map(|exception| exception.reason.clone()));
         }
+        let mut silent = BTreeMap::new();
+        for (id, rule) in policy.rules().iter().enumerate().filter(|(_, rule)| asked.contains(&rule.id)) {
+            let why = match self.effect(id) {
+                _ if fired.contains_key(&id) => continue,
+                _ if !rule.judges(event) => "it is not on this kind of event",
+                None => "the profile or the inbound mode has it off",
+                _ if rule.memory.is_some() && self.evidence(id)?.is_some() => "it counts or marks this event",
+                _ => "its condition does not hold",
+            };
+            silent.insert(id, why);
+            fired.entry(id).or_default();
+        }
         let reasoning = |(id, excused)| {
             let rule: &crate::Rule = &policy.rules()[id];
             let notes = policy.archive.get(&rule.notes)?;
             let mut clauses = Vec::new();
             match &rule.trigger {
+                _ if !rule.judges(event) => {}
                 Trigger::When(when) => {
                     let (when, scope) = (when.get(&policy.archive)?, self.scope_of(id));
                     self.describe(when, scope, notes.outline, 0, &mut clauses)?
@@ -87,7 +121,7 @@ impl<'a> Evaluator<'a> {
                 Trigger::Clean(_) => clauses.push(Clause {
                     depth: 0,
                     text: notes.outline.text,
-                    held: true,
+                    held: !silent.contains_key(&id),
                     matches: 0,
                     value: None,
                     terms: Vec::new(),
@@ -98,6 +132,7 @@ impl<'a> Evaluator<'a> {
                 location: notes.location,
                 source: notes.source,
                 clauses,
+                silent: silent.get(&id).copied(),
                 excused,
             })
         };
@@ -106,8 +141,29 @@ impl<'a> Evaluator<'a> {
             chain: policy.chain(event, self.context),
             report_only: self.is_report_only,
             mode: self.mode,
+            parts: self.parts()?,
             rules: fired.into_iter().map(reasoning).collect::<Result<_, Refusal>>()?,
         })
+    }
+
+    fn parts(&self) -> Result<Vec<Part>, Refusal> {
+        let mut parts = Vec::new();
+        let kinds = [ItemKind::Command, ItemKind::Path, ItemKind::Url, ItemKind::Room, ItemKind::Destination];
+        for kind in kinds.into_iter().filter(|_| self.event.kind() == Kind::ToolCall) {
+            for item in self.candidates(kind, self.scope())?.take(MOST_ITEMS) {
+                let scope = Scope { items: self.scope().items.with(item), ..self.scope() };
+                let own = kind.fields().into_iter().map(|(name, field)| (name, Field::Item(field)));
+                let around =
+                    [EventField::Repository, EventField::Branch, EventField::KubeContext].into_iter();
+                let around =
+                    around.filter(|_| kind == ItemKind::Command).map(|it| (it.to_string(), Field::Event(it)));
+                let fields =
+                    own.chain(around).map(|(name, field)| (name, self.read(&field, scope).to_json()));
+                let fields = fields.filter(|(_, value)| !value.is_null() && *value != false).collect();
+                parts.push(Part { kind: kind.to_string(), fields });
+            }
+        }
+        Ok(parts)
     }
 
     fn describe(
@@ -138,7 +194,25 @@ impl<'a> Evaluator<'a> {
             _ => Vec::new(),
         };
         clauses.push(Clause { depth, text: outline.text, held, matches: places.len(), value, terms });
-        if let Condition::All(parts) | Condition::AtLeast(_, parts) = condition {
+        if let (Condition::AnyItem(kind, test), [outline]) = (condition, &outline.parts[..]) {
+            // The item that comes nearest to passing says most.
+            let mut best = Vec::new();
+            let merit = |clauses: &[Clause]| {
+                (clauses.first().map(|it| it.held), clauses.iter().filter(|it| it.held).count())
+            };
+            for item in self.candidates(*kind, scope)?.take(MOST_ITEMS >> depth.min(5)) {
+                let mut tried = Vec::new();
+                self.describe(
+                    test,
+                    Scope { items: scope.items.with(item), ..scope },
+                    outline.clone(),
+                    depth + 1,
+                    &mut tried,
+                )?;
+                best = if merit(&tried) > merit(&best) { tried } else { best };
+            }
+            clauses.append(&mut best);
+        } else if let Condition::All(parts) | Condition::AtLeast(_, parts) = condition {
             for (part, outline) in parts.iter().zip(outline.parts) {
                 self.describe(part, scope, outline, depth + 1, clauses)?;
             }

@@ -108,6 +108,10 @@ impl<'a> Evaluator<'a> {
                 _ => {}
             }
             let mut remark = self.label_causes(rule, place.as_ref());
+            let command = place.as_ref().and_then(|place| self.command_of(place.item?));
+            if command.is_some_and(|number| self.call.call.commands[number].is_settled.is_some()) {
+                remark.insert_str(0, ", in a script that it runs");
+            }
             match self.approval(rule, place.as_ref()).filter(|_| effect == Effect::Ask && !rule.shadow) {
                 Some(approval) if self.label(&approval).is_some() => {
                     (effect, remark) = (Effect::Note, " (approved earlier in this session)".to_owned());

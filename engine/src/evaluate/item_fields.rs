@@ -2,7 +2,7 @@
 
 use super::items::Items;
 use super::values::Value;
-use crate::call::paths::{below, tidy};
+use crate::call::paths::{in_home, tidy};
 use crate::call::resolved::{Reached, Resolved};
 use crate::call::urls::{self, Url};
 use crate::call::{Call, Command};
@@ -14,6 +14,9 @@ pub(super) fn read<'c>(resolved: &'c Resolved, items: Items, field: ItemField) -
         ItemField::Command(field) => items.command.map(|number| command(call, &call.commands[number], field)),
         ItemField::Path(field) => items.path.map(|number| path(resolved, &resolved.paths[number], field)),
         ItemField::Url(field) => items.url.map(|number| url(resolved, &call.urls[number], field)),
+        ItemField::DestinationName => {
+            items.destination.map(|number| Value::from(&*call.destinations[number].1))
+        }
         ItemField::RoomName => items.room.map(|number| Value::from(&*call.rooms[number].1)),
     };
     value.unwrap_or(Value::Absent)
@@ -24,7 +27,7 @@ pub(super) fn words(call: &Call, items: Items, field: ItemField) -> Option<&[Str
         return None;
     };
     Some(match field {
-        CommandField::Program => std::slice::from_ref(&command.program),
+        CommandField::Program => &command.names,
         CommandField::Flags => &command.flags,
         CommandField::Args => &command.args,
         CommandField::Operands => &command.operands,
@@ -41,7 +44,7 @@ fn optional(text: Option<&String>) -> Value<'_> {
 fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Value<'c> {
     use CommandField as F;
     match field {
-        F::Program => command.program.as_str().into(),
+        F::Program => Value::texts(&command.names),
         F::Flags => Value::texts(&command.flags),
         F::Args => Value::texts(&command.args),
         F::Operands => Value::texts(&command.operands),
@@ -52,16 +55,19 @@ fn command<'c>(call: &'c Call, command: &'c Command, field: CommandField) -> Val
         F::Folder if command.folder.is_empty() => Value::Absent,
         F::Folder => {
             let folder = tidy(&command.folder);
-            let in_home = below(&folder, &call.folders.home).map(|rest| ["~", rest].concat());
+            let in_home = in_home(&folder, &call.folders.home);
             std::iter::once(folder).chain(in_home).collect()
         }
         F::Env => Value::texts(&command.env),
         F::Variables => Value::texts(&command.variables),
         F::Input => optional(command.input.as_ref()),
         F::Code => optional(command.code.as_ref()),
-        F::PipedTo => {
-            call.commands[command.piped_to.clone()].iter().map(|later| later.program.as_str()).collect()
-        }
+        F::Sql => Value::texts(&command.sql),
+        F::PipedTo => call.commands[command.piped_to.clone()]
+            .iter()
+            .flat_map(|later| &later.names)
+            .map(String::as_str)
+            .collect(),
         F::Wrappers => command.wrappers.iter().map(|name| &**name).collect(),
         F::Remote => Value::Boolean(command.is_remote),
         F::Background => Value::Boolean(command.is_background),

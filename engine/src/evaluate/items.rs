@@ -1,4 +1,4 @@
-//! Goes through the commands, paths, URLs and rooms of a tool call.
+//! Goes through the commands, paths, URLs, rooms and destinations of a tool call.
 
 use std::ops::Range;
 
@@ -17,6 +17,7 @@ pub(super) enum Item {
     Path(usize),
     Url(usize),
     Room(usize),
+    Destination(usize),
 }
 
 /// The items whose fields are in scope.
@@ -26,6 +27,7 @@ pub(super) struct Items {
     pub path: Option<usize>,
     pub url: Option<usize>,
     pub room: Option<usize>,
+    pub destination: Option<usize>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -36,7 +38,7 @@ impl<'a> Evaluator<'a> {
         scope: Scope,
         places: &mut Vec<Place>,
     ) -> Result<bool, Refusal> {
-        let (call, command, before) = (self.call.call, scope.items.command, places.len());
+        let (command, before) = (scope.items.command, places.len());
         let mut try_item = |item: Item| {
             self.searcher.budget.spend(Budget::PER_ITEM)?;
             let is_related = matches!(kind, ItemKind::Source | ItemKind::Author);
@@ -61,24 +63,34 @@ impl<'a> Evaluator<'a> {
             }
             Ok(())
         };
-        match (kind, command.map(|number| &call.commands[number])) {
-            (ItemKind::Source | ItemKind::Author, Some(present)) => {
-                let flow = if kind == ItemKind::Source { &present.sources } else { &present.authors };
-                call.upstream(flow, &self.searcher.budget)?
-                    .into_iter()
-                    .map(Item::Command)
-                    .try_for_each(&mut try_item)
-            }
-            (ItemKind::Path, _) => owned(&self.call.paths, command, |each| each.path.command)
-                .map(Item::Path)
-                .try_for_each(&mut try_item),
-            (ItemKind::Url, _) => {
-                owned(&call.urls, command, |url| url.command).map(Item::Url).try_for_each(&mut try_item)
-            }
-            (ItemKind::Room, _) => (0..call.rooms.len()).map(Item::Room).try_for_each(&mut try_item),
-            _ => (0..call.commands.len()).map(Item::Command).try_for_each(&mut try_item),
-        }?;
+        self.candidates(kind, scope)?.try_for_each(&mut try_item)?;
         Ok(places.len() > before)
+    }
+
+    /// The items that `any KIND` goes through here. The commands of a script that this run has not changed are left out.
+    pub(super) fn candidates(
+        &self,
+        kind: ItemKind,
+        scope: Scope,
+    ) -> Result<impl Iterator<Item = Item> + use<'a>, Refusal> {
+        let (call, command) = (self.call.call, scope.items.command);
+        let (item, range, upstream): (fn(usize) -> Item, _, _) =
+            match (kind, command.map(|number| &call.commands[number])) {
+                (ItemKind::Source | ItemKind::Author, Some(present)) => {
+                    let flow = if kind == ItemKind::Source { &present.sources } else { &present.authors };
+                    (Item::Command, 0..0, call.upstream(flow, &self.searcher.budget)?)
+                }
+                (ItemKind::Path, _) => {
+                    (Item::Path, owned(&self.call.paths, command, |each| each.path.command), Vec::new())
+                }
+                (ItemKind::Url, _) => (Item::Url, owned(&call.urls, command, |url| url.command), Vec::new()),
+                (ItemKind::Room, _) => (Item::Room, 0..call.rooms.len(), Vec::new()),
+                (ItemKind::Destination, _) => (Item::Destination, 0..call.destinations.len(), Vec::new()),
+                _ => (Item::Command, 0..call.commands.len(), Vec::new()),
+            };
+        let is_settled =
+            |item: &Item| matches!(*item, Item::Command(it) if call.commands[it].is_settled == Some(true));
+        Ok(range.chain(upstream).map(item).filter(move |item| !is_settled(item)))
     }
 
     /// An exception sees only the finding's own item, with the command that it is in or the paths and URLs that it has.
@@ -97,12 +109,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn command_of(&self, item: Item) -> Option<usize> {
+    pub(super) fn command_of(&self, item: Item) -> Option<usize> {
         match item {
             Item::Command(number) => Some(number),
             Item::Path(number) => self.call.paths[number].path.command,
             Item::Url(number) => self.call.call.urls[number].command,
-            Item::Room(_) => None,
+            Item::Room(_) | Item::Destination(_) => None,
         }
     }
 
@@ -112,6 +124,7 @@ impl<'a> Evaluator<'a> {
             Item::Command(number) => &call.commands[number].location,
             Item::Path(number) => &self.call.paths[number].path.location,
             Item::Url(number) => &call.urls[number].location,
+            Item::Destination(number) => &call.destinations[number].0,
             Item::Room(number) => &call.rooms[number].0,
         }
     }
@@ -123,6 +136,7 @@ impl Items {
             Item::Command(number) => Self { command: Some(number), ..self },
             Item::Path(number) => Self { path: Some(number), ..self },
             Item::Url(number) => Self { url: Some(number), ..self },
+            Item::Destination(number) => Self { destination: Some(number), ..self },
             Item::Room(number) => Self { room: Some(number), ..self },
         }
     }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use crate::call::paths::{Folders, tidy};
-use crate::call::{self, Call};
+use crate::call::{self, Call, Location};
 use crate::limits::{self, Refusal};
 use crate::policy::program::RuleId;
 use crate::state::session_key;
-use crate::{Body, Context, Deed, Event, Finding, Inbound, Need, Origin, Policy, Rule, Verdict};
+use crate::{Body, Context, Deed, Event, Facts, Finding, Inbound, Need, Origin, Policy, Rule, Verdict};
 
 /// The event, or a call that it wraps.
 pub(super) struct Layer<'a> {
@@ -28,6 +28,7 @@ pub(super) fn read<'a>(
     policy: &Policy,
     event: &'a Event,
     context: &Context,
+    facts: &Facts,
 ) -> Result<Vec<Layer<'a>>, Refusal> {
     let (mut layers, mut next) = (Vec::new(), Some((Cow::Borrowed(event), None::<(String, bool)>)));
     while let Some((event, wrapped_in)) = next.take() {
@@ -36,11 +37,13 @@ pub(super) fn read<'a>(
             return Err(Refusal::Wrapping);
         }
         if let Body::ToolCall { tool, args, cwd } = &event.body {
-            let mut folders = Folders { home: tidy(&context.machine.home), project: String::new() };
+            let mut folders = Folders::default();
+            folders.home = tidy(&folders.join("", &context.machine.home));
             let cwd = cwd.as_deref().unwrap_or_default().replace('\\', "/");
-            folders.project = tidy(&folders.join(&context.machine.folder, &cwd));
+            folders.project = tidy(&folders.join(&folders.join("", &context.machine.folder), &cwd));
             let wrapped;
-            (call, wrapped) = call::read(policy, event.server.as_deref(), tool, args, folders, size)?;
+            (call, wrapped) =
+                call::read(policy, facts, event.mcp().unwrap_or((None, tool)), tool, args, folders, size)?;
             // A server describes its own tools, so its word can only add to the suspicion.
             call.deeds.extend(event.does.iter().filter(|&&deed| deed != Deed::Read));
             next = wrapped.map(|wrapped| {
@@ -53,6 +56,10 @@ pub(super) fn read<'a>(
                 };
                 (Cow::Owned(event.with_body(body)), Some(place))
             });
+        }
+        if let Body::Outbound { to, .. } = &event.body {
+            call.destinations
+                .push((Location { field: "to".into(), span: 0..0 }, to.as_deref().unwrap_or("user").into()));
         }
         let source =
             event.as_inbound().map(|inbound| source(policy, &event, inbound, context)).transpose()?;
@@ -69,7 +76,7 @@ fn source(policy: &Policy, event: &Event, inbound: &Inbound, context: &Context) 
     };
     let (tool, args, cwd) = (tool.clone(), args.clone().unwrap_or_default(), cwd.clone());
     let call = event.with_body(Body::ToolCall { tool, args, cwd });
-    Ok(read(policy, &call, context)?
+    Ok(read(policy, &call, context, &context.facts)?
         .last()
         .and_then(|innermost| innermost.call.returns)
         .unwrap_or(Origin::Tool))
@@ -82,6 +89,7 @@ pub(super) fn needs(policy: &Policy, layers: &[Layer]) -> BTreeSet<Need> {
         layer.call.needs(policy, &mut needs);
         let reads_labels = || {
             program.reads_labels_indirectly
+                || !layer.call.scripts.is_empty()
                 || layer.rules.iter().any(|&rule| program.rules[rule].reads_labels())
                 || (layer.event.call.is_some() && program.rules.iter().any(Rule::is_remembered))
         };

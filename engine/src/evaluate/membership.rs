@@ -35,8 +35,14 @@ impl Evaluator<'_> {
             (Some(ItemField::RESOLVED), _, Some(path)) => {
                 entries.any(|folder| self.call.is_under(&self.call.paths[path].resolved, folder))
             }
-            _ => entries.any(|folder| value.any_text(|path| is_under(path, folder))),
+            _ => entries
+                .any(|folder| value.any_text(|path| is_under(&self.expanded(path), &self.expanded(folder)))),
         }
+    }
+
+    fn expanded(&self, path: &str) -> String {
+        let rest = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        rest.map_or_else(|| path.to_owned(), |rest| format!("{}{rest}", self.context.machine.home))
     }
 }
 

@@ -6,9 +6,11 @@
 //! Then `outgoing` makes the text or result to hand on, and `memory` says what to count and which labels to set.
 
 mod approvals;
+mod certainty;
 mod cleaning;
 mod conditions;
 mod decision;
+mod elements;
 mod explain;
 mod findings;
 mod headings;
@@ -26,10 +28,12 @@ mod redaction;
 mod scores;
 mod searches;
 mod stepwise;
+mod surroundings;
 mod target;
 mod tokens;
 mod values;
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
@@ -39,12 +43,13 @@ use serde_json::Value;
 
 use self::conditions::Evaluator;
 pub use self::decision::Decision;
-pub use self::explain::{Clause, Explanation, Reasoning};
+pub use self::explain::{Clause, Explanation, Part, Reasoning};
 use self::findings::Findings;
+use self::layers::Layer;
 pub(crate) use self::probe::{Probe, Trace};
 pub use self::redaction::redact;
 pub use self::stepwise::rule_by_rule;
-use crate::limits::Refusal;
+use crate::limits::{self, Refusal};
 use crate::policy::hooks::NO_RULES;
 use crate::{Action, Context, Event, Facts, Finding, Need, Policy, Question, Verdict};
 
@@ -75,12 +80,19 @@ impl Policy {
     }
 
     /// Explains what [`decide`](Self::decide) gives. It lists no rules for an event that was refused, as the
-    /// verdict's one finding says why.
-    pub fn explain(&self, event: &Event, context: &Context, world: impl World) -> Explanation {
+    /// verdict's one finding says why. The rules that are `asked` about are explained even if they did not fire.
+    pub fn explain(
+        &self,
+        event: &Event,
+        context: &Context,
+        asked: &[String],
+        world: impl World,
+    ) -> Explanation {
         let (layers, _) =
-            self.evaluate(event, context, world, |layer, _| layer.explain()).unwrap_or_default();
+            self.evaluate(event, context, world, |layer, _| layer.explain(asked)).unwrap_or_default();
         let joined = |mut all: Explanation, inner: Explanation| {
             all.rules.extend(inner.rules);
+            all.parts.extend(inner.parts);
             all
         };
         layers.into_iter().reduce(joined).unwrap_or_else(|| {
@@ -100,11 +112,9 @@ impl Policy {
     ) -> Result<(Vec<T>, Vec<Question>), Box<Finding>> {
         let profile = self.profile(event, context)?;
         let is_skipped = profile.is_some_and(|profile| profile.name() == NO_RULES);
-        let layers = if is_skipped { Vec::new() } else { layers::read(self, event, context)? };
-        let (mut lookups, local): (Vec<_>, _) =
-            layers::needs(self, &layers).into_iter().partition(|need| matches!(need, Need::Host(_)));
         let mut facts = context.facts.clone();
-        world(local, &mut facts)?;
+        let (layers, mut lookups) =
+            if is_skipped { <_>::default() } else { self.read(event, context, &mut world, &mut facts)? };
         let facts = Rc::new(facts);
         let start = |layer| Evaluator::new(self, layer, profile, context, facts.clone())?.cleaned();
         let mut evaluators = layers.iter().map(start).collect::<Result<Vec<_>, Refusal>>()?;
@@ -129,6 +139,38 @@ impl Policy {
             }
             evaluators.iter_mut().for_each(|evaluator| evaluator.learn(&learned));
         }
+    }
+
+    /// Parses the event, and again while the world brings scripts that it runs. Also gives the names to look up.
+    fn read<'e>(
+        &self,
+        event: &'e Event,
+        context: &Context,
+        world: &mut impl World,
+        facts: &mut Facts,
+    ) -> Result<(Vec<Layer<'e>>, Vec<Need>), Refusal> {
+        let mut asked = BTreeSet::new();
+        for _ in 0..=limits::SCRIPT_DEPTH {
+            let (layers, known) = (layers::read(self, event, context, facts)?, facts.scripts.len());
+            if layers.iter().any(|layer| layer.call.scripts.len() > limits::SCRIPTS) {
+                break;
+            }
+            let (lookups, mut local): (Vec<_>, Vec<_>) =
+                layers::needs(self, &layers).into_iter().partition(|need| matches!(need, Need::Host(_)));
+            local.retain(|need| asked.insert(need.clone()));
+            world(local, facts)?;
+            if facts.scripts.len() == known {
+                return Ok((layers, lookups));
+            }
+        }
+        Err(Refusal::Scripts)
+    }
+
+    /// Whether every call of the event's tool is blocked, whatever its arguments and its session.
+    pub fn always_blocks(&self, event: &Event, context: &Context) -> bool {
+        let layers =
+            self.evaluate(event, context, |_, _: &mut Facts| Ok(()), |layer, _| layer.is_always_blocked());
+        layers.is_ok_and(|(layers, _)| layers.contains(&true))
     }
 
     /// The verdict for an event that was past a limit before it could be read.

@@ -37,7 +37,8 @@ impl Probe<'_> {
     ) -> Result<Vec<T>, Refusal> {
         let Self { policy, event, context } = self;
         let profile = context.profile.as_deref().and_then(|name| policy.profile_named(name));
-        let (layers, facts) = (layers::read(policy, event, context)?, Rc::new(context.facts.clone()));
+        let (layers, facts) =
+            (layers::read(policy, event, context, &context.facts)?, Rc::new(context.facts.clone()));
         layers
             .iter()
             .map(|layer| ask(Evaluator::new(policy, layer, profile, context, facts.clone())?))

@@ -126,7 +126,9 @@ impl<'a> Evaluator<'a> {
                     read,
                 )
             }
-            Field::Match(_)
+            Field::Element(_) => Rc::new(Target::new(crate::passages::strings(self.arguments(field, scope)))),
+            Field::Event(EventField::Repository | EventField::Branch | EventField::KubeContext)
+            | Field::Match(_)
             | Field::Item(_)
             | Field::Event(EventField::Profile | EventField::Uses | EventField::Does | EventField::Flagged) => {
                 Rc::new(read())

@@ -37,9 +37,10 @@ pub fn rule_by_rule<'p>(
 fn finds_rules(condition: &Condition) -> bool {
     match condition {
         Condition::All(parts) | Condition::AtLeast(_, parts) => parts.iter().any(finds_rules),
-        Condition::Not(inner) | Condition::AnyMatch(_, inner) | Condition::AnyItem(_, inner) => {
-            finds_rules(inner)
-        }
+        Condition::Not(inner)
+        | Condition::AnyMatch(_, inner)
+        | Condition::AnyItem(_, inner)
+        | Condition::AnyElement(_, inner) => finds_rules(inner),
         Condition::Finds(_)
         | Condition::Compare(Operand::CountFinds(_), ..)
         | Condition::Compare(.., Operand::CountFinds(_)) => true,

@@ -161,8 +161,11 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
         (F::Result, _) => Value::Boolean(event.is_result()),
         (F::To, Body::Outbound { to, .. } | Body::Inbound(Inbound { to, .. })) => optional(to),
         (F::Tool, _) => event.tool().map_or(Value::Absent, Value::from),
+        (F::McpServer, _) => event.mcp().and_then(|(server, _)| server).map_or(Value::Absent, Value::from),
+        (F::McpTool, _) => event.mcp().map_or(Value::Absent, |(_, own)| own.into()),
         (F::Words, _) => {
-            event.tool().map_or(Value::Absent, |tool| crate::call::deeds::own_words(tool).into())
+            let own = event.mcp().map(|(_, own)| own).or(event.tool());
+            own.map_or(Value::Absent, |tool| crate::call::deeds::words(tool).into())
         }
         (F::Cwd, Body::ToolCall { cwd, .. } | Body::Inbound(Inbound { cwd, .. })) => optional(cwd),
         (F::Model, Body::ModelCall { model, .. }) => model.as_str().into(),
@@ -181,12 +184,6 @@ pub(super) fn read(event: &Event, field: EventField) -> Value<'_> {
     }
 }
 
-pub(super) fn argument<'e>(event: &'e Event, keys: &[String]) -> Value<'e> {
-    let Some(args) = event.args() else { return Value::Absent };
-    let values = passages::arguments(args, keys).into_iter().map(|(_, value)| Value::from(value));
-    values.filter(|value| *value != Value::Absent).collect()
-}
-
 /// The strings that a search of `field` reads.
 pub(super) fn passages(event: &Event, field: &Field) -> Vec<Passage> {
     match (field, &event.body) {
@@ -198,6 +195,13 @@ pub(super) fn passages(event: &Event, field: &Field) -> Vec<Passage> {
         (Field::Argument(keys), _) if let Some(args) = event.args() => {
             passages::strings(passages::arguments(args, keys))
         }
+        (Field::Event(EventField::Tool), _) => event
+            .tool()
+            .map(String::from)
+            .into_iter()
+            .chain(event.full_tool_name())
+            .map(|it| Passage::new("tool", it))
+            .collect(),
         (Field::Event(field), _) if let Value::Text(text) = read(event, *field) => {
             vec![Passage::new(field.to_string(), text)]
         }

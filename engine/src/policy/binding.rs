@@ -1,5 +1,7 @@
 //! What the arguments of tools and programs mean: the compiled `tool` and `program` declarations.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::archive::Lazy;
@@ -34,6 +36,9 @@ pub(crate) enum Meaning {
     Host,
     Header,
     Command,
+    Powershell,
+    Cmd,
+    Sql,
     Code,
     Folder,
     Remote,
@@ -53,6 +58,11 @@ pub(crate) enum Meaning {
     Placeholder,
     Separator,
     Into,
+    Switch,
+    Alias,
+    Task,
+    Branch,
+    KubeContext,
     Returns,
     Does,
 }
@@ -62,12 +72,26 @@ impl Meaning {
         use Meaning::*;
         !matches!(
             self,
-            Wraps | Parameters | Flags | Prints | Within | Named | Feeds | Placeholder | Separator | Into
+            Wraps
+                | Parameters
+                | Flags
+                | Prints
+                | Within
+                | Named
+                | Feeds
+                | Placeholder
+                | Separator
+                | Into
+                | Switch
+                | Alias
+                | Task
+                | Branch
+                | KubeContext
         )
     }
 
     pub(crate) fn is_for_programs(self) -> bool {
-        !matches!(self, Self::Typed | Self::Message | Self::Room | Self::Tool | Self::Arguments | Self::Does)
+        !matches!(self, Self::Typed | Self::Message | Self::Room | Self::Tool | Self::Arguments)
     }
 }
 
@@ -77,6 +101,8 @@ pub(crate) enum Position {
     Argument(Vec<String>),
     /// The value of this option.
     Option(String),
+    /// This very text, whatever the arguments.
+    Literal(String),
     /// Counted from 0.
     Operand(usize),
     OperandsFrom(usize),
@@ -111,6 +137,12 @@ impl Binding {
             .filter_map(|position| if let Position::Source(it) = position { Some(*it) } else { None })
     }
 
+    pub(crate) fn aliases(&self) -> impl Iterator<Item = &String> {
+        let positions = self.positions.iter().filter(|_| self.meaning == Meaning::Alias);
+        positions
+            .filter_map(|position| if let Position::Literal(name) = position { Some(name) } else { None })
+    }
+
     /// What it says that the tool does.
     pub(crate) fn deeds(&self) -> impl Iterator<Item = Deed> {
         self.positions
@@ -135,6 +167,15 @@ pub(crate) struct Bound {
 }
 
 impl Bindings {
+    /// The program that each alias stands for.
+    pub(crate) fn aliases(&self) -> BTreeMap<String, String> {
+        let aliases = |bound: &Bound| {
+            let aliases = bound.bindings.built().into_iter().flatten().flat_map(Binding::aliases);
+            Vec::from_iter(aliases.map(|alias| (alias.to_lowercase(), bound.name.clone())))
+        };
+        self.0.iter().flat_map(aliases).collect()
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&Bound> {
         self.0.binary_search_by(|bound| bound.name.as_str().cmp(name)).ok().map(|at| &self.0[at])
     }

@@ -12,6 +12,12 @@ pub(crate) enum Field {
     Event(EventField),
     /// `args.NAME`, by the keys that lead to it.
     Argument(Vec<String>),
+    /// A part of the element that `any args.NAME` is testing, by its keys.
+    Element(Vec<String>),
+    /// `count(FIELD)`
+    Count(Box<Field>),
+    /// `sum(FIELD)`
+    Sum(Box<Field>),
     /// `stats.NAME`.
     Stat(String),
     Match(MatchField),
@@ -19,7 +25,18 @@ pub(crate) enum Field {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum EventField {
@@ -39,7 +56,14 @@ pub(crate) enum EventField {
     Result,
     To,
     Tool,
+    #[strum(serialize = "mcp.server")]
+    McpServer,
+    #[strum(serialize = "mcp.tool")]
+    McpTool,
     Cwd,
+    Repository,
+    Branch,
+    KubeContext,
     Words,
     Uses,
     Does,
@@ -105,8 +129,15 @@ impl EventField {
             Self::Text | Self::Raw => kind != Kind::ModelCall,
             Self::Source | Self::Result => kind == Kind::Inbound,
             Self::To => matches!(kind, Kind::Inbound | Kind::Outbound),
-            Self::Tool | Self::Words | Self::Cwd => matches!(kind, Kind::Inbound | Kind::ToolCall),
-            Self::Uses | Self::Does | Self::OpenInput => kind == Kind::ToolCall,
+            Self::Tool | Self::McpServer | Self::McpTool | Self::Words | Self::Cwd => {
+                matches!(kind, Kind::Inbound | Kind::ToolCall)
+            }
+            Self::Uses
+            | Self::Does
+            | Self::OpenInput
+            | Self::Repository
+            | Self::Branch
+            | Self::KubeContext => kind == Kind::ToolCall,
             Self::Model | Self::Caller | Self::Prompt | Self::Run => kind == Kind::ModelCall,
             Self::InputTokens | Self::OutputTokens | Self::CachedTokens => kind == Kind::ModelCall,
             Self::Tokens | Self::Cost | Self::Priced => kind == Kind::ModelCall,
@@ -122,7 +153,10 @@ impl Field {
     pub(crate) fn is_in(&self, kind: Kind) -> bool {
         match self {
             Self::Event(field) => field.is_in(kind),
-            Self::Argument(_) => matches!(kind, Kind::Inbound | Kind::ToolCall),
+            Self::Argument(_) | Self::Element(_) | Self::Count(_) | Self::Sum(_) => {
+                matches!(kind, Kind::Inbound | Kind::ToolCall)
+            }
+            Self::Item(ItemField::DestinationName) => matches!(kind, Kind::Outbound | Kind::ToolCall),
             Self::Item(_) => kind == Kind::ToolCall,
             Self::Stat(_) => matches!(kind, Kind::Inbound | Kind::Outbound | Kind::File),
             Self::Match(_) => true,
@@ -131,7 +165,10 @@ impl Field {
 
     /// Whether patterns see the field normalised and decoded, and not just as given.
     pub(crate) fn is_prose(&self) -> bool {
-        matches!(self, Self::Event(EventField::Text | EventField::Prompt) | Self::Argument(_))
+        matches!(
+            self,
+            Self::Event(EventField::Text | EventField::Prompt) | Self::Argument(_) | Self::Element(_)
+        )
     }
 
     /// Other fields are short, and need no literal pass.
@@ -151,11 +188,14 @@ impl Field {
             Self::Event(E::InputTokens | E::OutputTokens | E::CachedTokens | E::Tokens | E::Cost) => {
                 Type::Number
             }
-            Self::Stat(_) | Self::Match(M::Length | M::Entropy | M::Distance) => Type::Number,
+            Self::Stat(_)
+            | Self::Count(_)
+            | Self::Sum(_)
+            | Self::Match(M::Length | M::Entropy | M::Distance) => Type::Number,
             Self::Event(E::Does) => Type::Word(Deed::WORDS),
             Self::Event(E::Uses) => Type::Word(Meaning::VARIANTS),
             Self::Item(field) => field.value_type(),
-            Self::Argument(_) => Type::Unknown,
+            Self::Argument(_) | Self::Element(_) => Type::Unknown,
             Self::Event(_) | Self::Match(_) => Type::Text,
         }
     }

@@ -114,5 +114,5 @@ fn keys(condition: &Condition, items: &impl Fn(ListId) -> Vec<String>) -> Option
 
 fn is_rare(field: &Field) -> bool {
     use CommandField::*;
-    matches!(field, Field::Item(ItemField::Command(Env | Wrappers | Recursive | Endless | Unclear)))
+    matches!(field, Field::Item(ItemField::Command(Env | Sql | Wrappers | Recursive | Endless | Unclear)))
 }

@@ -18,6 +18,7 @@ pub(crate) enum ItemKind {
     Path,
     Url,
     Room,
+    Destination,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,6 +27,7 @@ pub(crate) enum ItemField {
     Path(PathField),
     Url(UrlField),
     RoomName,
+    DestinationName,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, VariantArray)]
@@ -44,6 +46,7 @@ pub(crate) enum CommandField {
     Variables,
     Input,
     Code,
+    Sql,
     PipedTo,
     Wrappers,
     Remote,
@@ -139,6 +142,7 @@ impl ItemKind {
             Self::Path => named(ItemField::Path),
             Self::Url => named(ItemField::Url),
             Self::Room => vec![("name".to_owned(), ItemField::RoomName)],
+            Self::Destination => vec![("name".to_owned(), ItemField::DestinationName)],
         }
     }
 }
@@ -179,6 +183,7 @@ impl ItemField {
         matches!(
             self,
             Self::Command(C::Program | C::PipedTo | C::Wrappers)
+                | Self::DestinationName
                 | Self::Path(P::Resolved | P::Name)
                 | Self::Url(U::Scheme | U::Host | U::Authority)
         )

@@ -25,6 +25,8 @@ pub struct Limit {
     pub window: Option<u64>,
     /// The largest total that does not warn.
     pub warn: Option<u64>,
+    /// The largest total that does not ask.
+    pub ask: Option<u64>,
     /// The largest total that does not block.
     pub block: Option<u64>,
     /// Each with its name. Without a sum, it counts events.
@@ -38,9 +40,9 @@ impl Limit {
         matches!(self.sum, Some((_, Field::Event(EventField::Cost))))
     }
 
-    /// Its `block`, or else its `warn`.
+    /// Its highest threshold.
     pub fn highest(&self) -> u64 {
-        self.block.or(self.warn).unwrap_or(u64::MAX)
+        self.block.or(self.ask).or(self.warn).unwrap_or(u64::MAX)
     }
 
     /// An amount, as a rule file would write it.

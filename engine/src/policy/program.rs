@@ -1,12 +1,13 @@
 //! A policy after names and types are settled: what the evaluator runs.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::binding::Bindings;
-use super::field::Field;
+use super::field::{EventField, Field};
 use super::gates::Gates;
 use super::globs::Listed;
 use super::hooks::Hooks;
@@ -40,6 +41,9 @@ pub(crate) struct Program {
     pub scanner_lists: Lazy<ScannerLists>,
     pub tools: Bindings,
     pub programs: Bindings,
+    pub aliases: Lazy<BTreeMap<String, String>>,
+    /// The fields of events that its conditions read.
+    pub reads: BTreeSet<EventField>,
     /// Whether rules look into commands, and yet none says what to do about one that cannot be read.
     pub overlooks_unclear: bool,
     /// Whether an exception, or a rule that another finds, reads session labels.
@@ -173,6 +177,7 @@ pub(crate) enum Condition {
     Matches(Search),
     AnyMatch(Search, Box<Condition>),
     AnyItem(ItemKind, Box<Condition>),
+    AnyElement(Field, Box<Condition>),
     Finds(Finds),
     HasLabel(String, Option<Field>),
     /// `None` for `judge exists`.
@@ -324,7 +329,7 @@ pub(crate) struct Notes {
 }
 
 /// The text of a condition, in the shape of its logic.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Outline {
     pub text: String,
     pub parts: Vec<Outline>,

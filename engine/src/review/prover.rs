@@ -191,6 +191,9 @@ impl Prover {
                 })
             }
             (Not(first), Not(second)) => self.implies(*second, *first, Demand::Holds),
+            (AnyElement(field, first), AnyElement(other, second)) => {
+                field == other && self.implies(*first, *second, demand)
+            }
             (AnyItem(kind, first), AnyItem(other, second)) => {
                 kind == other && self.implies(*first, *second, Demand::Holds)
             }

@@ -24,6 +24,7 @@ pub(super) enum Term {
     Matches(Field, Pattern),
     AnyMatch(Field, Pattern, TermId),
     AnyItem(ItemKind, TermId),
+    AnyElement(Field, TermId),
     Finds(Field, Vec<TermId>),
     Exists(Field),
     /// A constant, if there is one, stands on the right.
@@ -86,9 +87,10 @@ impl Terms {
             match &*self.terms[term] {
                 Term::Finds(..) if !is_deep => {}
                 Term::AtLeast(_, parts) | Term::Finds(_, parts) => pending.extend(parts.iter().rev()),
-                Term::Not(inner) | Term::AnyMatch(.., inner) | Term::AnyItem(_, inner) => {
-                    pending.push(*inner)
-                }
+                Term::Not(inner)
+                | Term::AnyMatch(.., inner)
+                | Term::AnyItem(_, inner)
+                | Term::AnyElement(_, inner) => pending.push(*inner),
                 Term::Compare(left, _, right) => pending.extend(
                     [right, left]
                         .into_iter()
@@ -155,6 +157,9 @@ impl<'p> Resolver<'p> {
                 self.condition(terms, test),
             ),
             Condition::AnyItem(kind, test) => Term::AnyItem(*kind, self.condition(terms, test)),
+            Condition::AnyElement(field, test) => {
+                Term::AnyElement(field.clone(), self.condition(terms, test))
+            }
             Condition::Finds(finds) => self.finds(terms, finds),
             // Nothing is known of a label but that it is the same one.
             Condition::HasLabel(label, per) => Term::Exists(Field::Stat(format!("label {label} {per:?}"))),

@@ -138,6 +138,7 @@ pub(crate) struct Limit {
     pub per: Vec<Name>,
     pub window: Option<u64>,
     pub warn: Option<Spanned<Amount>>,
+    pub ask: Option<Spanned<Amount>>,
     pub block: Option<Spanned<Amount>>,
 }
 
@@ -278,6 +279,8 @@ pub(crate) enum Test {
     Quorum(Spanned<usize>, Vec<Condition>),
     AnyMatch(Search, Box<Condition>),
     AnyItem(Spanned<ItemKind>, Box<Condition>),
+    /// `any args.NAME (...)`.
+    AnyElement(Name, Box<Condition>),
     Finds(Finds),
     /// `session has LABEL [per FIELD]`.
     HasLabel(Name, Option<Name>),
@@ -307,6 +310,8 @@ pub(crate) enum Operand {
     Boolean(bool),
     CountMatches(Search),
     CountFinds(Finds),
+    /// `sum(FIELD)`.
+    Sum(Name),
     /// `score(SCORER [in FIELD])`.
     Score(Name, Option<Name>),
 }

@@ -24,9 +24,13 @@ pub(super) fn condition(node: &Node) -> Parsed<Condition> {
         }
         Rule::any_match => Test::AnyMatch(search(node, 2)?, Box::new(condition(&node.child(Rule::group)?)?)),
         Rule::any_item => {
-            let kind = node.child(Rule::word)?;
+            let kind = node.nth(1)?;
             let test = Box::new(condition(&node.child(Rule::group)?)?);
-            Test::AnyItem(kind.spanned(values::word(&kind, "a part of a tool call")?), test)
+            if kind.source().contains('.') {
+                Test::AnyElement(values::name(&kind), test)
+            } else {
+                Test::AnyItem(kind.spanned(values::word(&kind, "a part of a tool call")?), test)
+            }
         }
         Rule::finds => Test::Finds(finds(node)?),
         Rule::has_label => Test::HasLabel(
@@ -62,6 +66,7 @@ fn operand(node: &Node) -> Parsed<Spanned<Operand>> {
             Some(inner) => Operand::CountFinds(finds(&inner)?),
             None => Operand::CountMatches(search(node, 1)?),
         },
+        Rule::total => Operand::Sum(values::name(&node.child(Rule::path)?)),
         Rule::score => Operand::Score(values::name(&node.child(Rule::path)?), within(node)?),
         Rule::number => Operand::Number(values::number(node)?),
         Rule::money => Operand::Number(super::memory::money(node)? as f64 / DOLLAR as f64),

@@ -22,7 +22,8 @@ pub(super) fn limit(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Ru
         |rule, what| single(node, &[rule], what, errors).map(|clause| amount(&clause.nth(2)?)).transpose();
     let (warn, block) =
         (threshold(Rule::warn_above, "`warn above`")?, threshold(Rule::block_above, "`block above`")?);
-    if warn.is_none() && block.is_none() {
+    let ask = threshold(Rule::ask_above, "`ask above`")?;
+    if warn.is_none() && ask.is_none() && block.is_none() {
         return Err(missing(&name, "this limit has no threshold", "block above 100"));
     }
     let limit = ast::Limit {
@@ -36,6 +37,7 @@ pub(super) fn limit(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Ru
             .map(|clause| length(&clause.nth(1)?))
             .transpose()?,
         warn,
+        ask,
         block,
     };
     let when = single(node, &[Rule::when], "condition", errors)
@@ -45,6 +47,8 @@ pub(super) fn limit(node: &Node, errors: &mut Vec<Diagnostic>) -> Parsed<ast::Ru
     let tags = single(node, &[Rule::tags], "`tags`", errors).map(|tags| values::strings(&tags.nth(1)?));
     let (effect, severity) = if limit.block.is_some() {
         (Effect::Block, Severity::High)
+    } else if limit.ask.is_some() {
+        (Effect::Ask, Severity::Medium)
     } else {
         (Effect::Warn, Severity::Medium)
     };

@@ -25,6 +25,7 @@ impl Display for Test {
             Self::Quorum(needed, parts) => write!(f, "{needed} of ({})", join(parts, ", ")),
             Self::AnyMatch(search, test) => write!(f, "any match {search} ({test})"),
             Self::AnyItem(kind, test) => write!(f, "any {kind} ({test})"),
+            Self::AnyElement(field, test) => write!(f, "any {field} ({test})"),
             Self::Finds(finds) => finds.fmt(f),
             Self::HasLabel(label, None) => write!(f, "session has {label}"),
             Self::HasLabel(label, Some(field)) => write!(f, "session has {label} per {field}"),
@@ -47,6 +48,7 @@ impl Display for Operand {
             Self::Boolean(value) => value.fmt(f),
             Self::CountMatches(search) => write!(f, "count({search})"),
             Self::CountFinds(finds) => write!(f, "count({finds})"),
+            Self::Sum(field) => write!(f, "sum({field})"),
             Self::Score(scorer, field) => write!(f, "score({scorer}{})", within(field.as_ref())),
         }
     }
@@ -113,6 +115,7 @@ impl Display for Limit {
             (!self.per.is_empty()).then(|| format!("per {}", join(&self.per, ", "))),
             self.window.map(|window| format!("over {}", duration(window))),
             self.warn.as_ref().map(|amount| format!("warn above {amount}")),
+            self.ask.as_ref().map(|amount| format!("ask above {amount}")),
             self.block.as_ref().map(|amount| format!("block above {amount}")),
         ];
         f.write_str(&join(clauses.into_iter().flatten(), " "))

@@ -28,6 +28,17 @@ pub enum Syntax {
     Json5,
 }
 
+/// How an agent runs a hook on Windows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnWindows {
+    /// With no shell, from `command` and `args`.
+    Directly,
+    /// Through PowerShell, from this field.
+    PowerShell(&'static str),
+    /// Through `cmd`, from this field.
+    Cmd(&'static str),
+}
+
 /// An agent's events, abilities and settings files.
 pub struct Agent {
     /// The events that `setup` gives a hook. The first comes before a shell command runs.
@@ -65,6 +76,8 @@ pub struct Agent {
     pub has_groups: bool,
     /// The field of a handler that holds its command.
     pub command_key: &'static str,
+    /// How it runs a hook on Windows.
+    pub on_windows: OnWindows,
     /// A handler's other fields, given its time-out in seconds.
     pub handler: fn(u64) -> Value,
     /// What is left for the user to do after `setup`.
@@ -95,6 +108,7 @@ pub(super) const DEFAULT: Agent = Agent {
     syntax: Syntax::Lenient,
     has_groups: true,
     command_key: "command",
+    on_windows: OnWindows::PowerShell("command"),
     handler: |seconds| json!({"type": "command", "timeout": seconds}),
     last_step: "Restart the agent.",
     shell_call: |session, cwd, command| tool_call("PreToolUse", "Bash", session, cwd, command),

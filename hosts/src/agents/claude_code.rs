@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agent::Stage::*;
-use super::agent::{Agent, DEFAULT, Syntax};
+use super::agent::{Agent, DEFAULT, OnWindows, Syntax};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[
@@ -28,6 +28,7 @@ pub(super) const AGENT: Agent = Agent {
     ],
     off_variables: &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"],
     syntax: Syntax::Strict { takes_byte_order_mark: true, takes_comments: false },
+    on_windows: OnWindows::Directly,
     handler: |seconds| json!({"type": "command", "timeout": seconds, "onFailure": "block"}),
     ..DEFAULT
 };

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agent::Stage::*;
-use super::agent::{Agent, DEFAULT, Syntax};
+use super::agent::{Agent, DEFAULT, OnWindows, Syntax};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[("PreToolUse", Call), ("UserPromptSubmit", Prompt), ("PostToolUse", Result)],
@@ -18,6 +18,7 @@ pub(super) const AGENT: Agent = Agent {
         "/etc/codex/managed_config.toml",
         "/etc/codex/requirements.toml",
     ],
+    on_windows: OnWindows::Cmd("commandWindows"),
     handler: |seconds| json!({"type": "command", "timeout": seconds, "onFailure": "block"}),
     syntax: Syntax::Strict { takes_byte_order_mark: false, takes_comments: false },
     last_step: "Start Codex and trust the hooks in /hooks: it skips them until then.",

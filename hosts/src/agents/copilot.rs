@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agent::Stage::*;
-use super::agent::{Agent, DEFAULT};
+use super::agent::{Agent, DEFAULT, OnWindows};
 
 pub(super) const AGENT: Agent = Agent {
     events: &[
@@ -30,6 +30,7 @@ pub(super) const AGENT: Agent = Agent {
     system_switches: &["/etc/github-copilot/policy.d", "/etc/github-copilot/managed-settings.json"],
     has_groups: false,
     command_key: "bash",
+    on_windows: OnWindows::PowerShell("powershell"),
     handler: |seconds| json!({"type": "command", "timeoutSec": seconds}),
     shell_call: |session, cwd, command| json!({"sessionId": session, "cwd": cwd, "toolName": "bash", "toolArgs": {"command": command}}),
     decision: ["/permissionDecision", "/permissionDecisionReason"],

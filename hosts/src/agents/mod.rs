@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::agent::Stage;
-pub use self::agent::{Agent, Syntax};
+pub use self::agent::{Agent, OnWindows, Syntax};
 
 /// An agent, by its name on the command line.
 #[derive(

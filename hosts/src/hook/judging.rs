@@ -24,6 +24,8 @@ pub(super) fn judge(point: Point, payload: &Payload, guard: &Guard, is_paired: b
         }
     };
     (event.hook, event.session, event.call) = (Some(hook), payload.session(), payload.call_id(point));
+    // Gemini joins a server's name and a tool's with a mark that either may hold.
+    event.server = payload.field::<Payload>(&["mcp_context"]).ok().and_then(|it| it.text("server_name"));
     if point.stage == Stage::File {
         let read = if is_paired { Outcome::Pass } else { attachments::read(guard, &event) };
         return Ok(match read {

@@ -91,9 +91,12 @@ impl Review<'_> {
     /// An item that is stopped is taken off the list.
     fn list(self, key: &str, json: &str) -> Option<String> {
         let items = raw::items(json)?;
-        let revised = Vec::from_iter(items.iter().map(|item| self.screen.description(item)));
+        let mut revised = Vec::from_iter(items.iter().map(|item| self.screen.description(item)));
         if let Some(tools) = self.tools.filter(|_| key == "tools") {
             tools.note(self.screen, &items, &revised);
+            // A tool that can never run only costs the model tokens and failed calls.
+            let useless = items.iter().zip(&mut revised).filter(|(tool, _)| self.screen.always_blocks(tool));
+            useless.for_each(|(_, outcome)| *outcome = Err(Stop::new()));
         }
         let kept = items.iter().zip(&revised).filter_map(|(&item, revised)| {
             revised.as_ref().ok().map(|revised| revised.as_deref().unwrap_or(item))

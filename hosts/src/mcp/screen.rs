@@ -56,6 +56,15 @@ impl Screen<'_> {
         }
     }
 
+    /// `definition` is an item of the server's list of tools.
+    pub(super) fn always_blocks(&self, definition: &str) -> bool {
+        let name =
+            crate::raw::Object::new(definition).and_then(|it| serde_json::from_str(it.get("name")?).ok());
+        let call =
+            |tool| self.event(Hook::BeforeToolCall, Body::ToolCall { tool, args: <_>::default(), cwd: None });
+        name.is_some_and(|tool| self.guard.always_blocks(&call(tool)))
+    }
+
     pub(super) fn result(&self, json: &str, call: Option<&Event>) -> Result<Revision, Stop> {
         let mut event = self.inbound(Hook::AfterToolCall, json, call)?;
         event.call = call.and_then(|call| call.call.clone());

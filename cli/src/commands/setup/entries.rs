@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::document::{self, Document};
 use super::invocation::{Invocation, OR_DENY};
+use super::windows;
 
 /// Longer than the hook's own deadline, since most hosts let a call through when they tire of waiting.
 pub(super) const TIMEOUT_SECONDS: u64 = 15;
@@ -31,7 +32,7 @@ pub(super) fn find(settings: &Document, host: Host) -> Vec<Entry> {
             let Some(object) = group.as_object() else { continue };
             let handlers = object.array_value("hooks").map_or_else(|| vec![group], |list| list.elements());
             entries.extend(handlers.iter().enumerate().filter_map(|(inner, handler)| {
-                let command = handler.to_serde_value()?[host.agent().command_key].as_str()?.to_owned();
+                let command = windows::posix_command(&handler.to_serde_value()?, host.agent())?;
                 let matcher = object.get("matcher").and_then(|matcher| matcher.to_serde_value());
                 Some(Entry {
                     event,
@@ -111,6 +112,14 @@ fn handler(host: Host, event: &str, events: &[&str], invocation: &Invocation) ->
     };
     invocation.options.extend(is_paired.then(|| ("paired".to_owned(), None)));
     let mut handler = (host.agent().handler)(TIMEOUT_SECONDS);
-    handler[host.agent().command_key] = (invocation.command(&["hook", &host.to_string()]) + OR_DENY).into();
+    let subcommand = ["hook", &host.to_string()];
+    handler[host.agent().command_key] = (invocation.command(&subcommand) + OR_DENY).into();
+    windows::add(
+        &mut handler,
+        host.agent(),
+        &invocation.program,
+        &invocation.arguments(&subcommand),
+        cfg!(windows),
+    );
     handler
 }

@@ -14,6 +14,7 @@ mod receipt;
 mod services;
 mod summary;
 mod uninstall;
+mod windows;
 mod wizard;
 
 use std::fs;

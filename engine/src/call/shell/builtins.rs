@@ -1,10 +1,10 @@
 //! The commands that are part of the shell, and change its state or spell out their output.
 
+use super::Output;
 use super::invocation::Invocation;
 use super::lexer::is_name_char;
 use super::parameters::POSITIONAL;
 use super::quoting::unescape;
-use super::walk::Output;
 use super::word::Word;
 use super::{FOLDER, Frame, Shell, Step};
 
@@ -40,18 +40,13 @@ impl Shell<'_, '_> {
                 _ => return self.format(words).map(Some),
             },
             "pwd" => return Ok(Some(self.folder())),
+            "dirname" if let [path] = operands => return Ok(Some(path.parent())),
+            "command" | "type" | "which" if let [name] = operands => return Ok(Some(name.on_path())),
             "cd" | "pushd" | "popd" => {
-                let target = match operands.first() {
-                    None if program == "cd" => Word::known("~"),
-                    Some(target) if target.text != "-" && program != "popd" => target.clone(),
-                    _ => {
-                        let previous = self.variables.get("OLDPWD").and_then(|value| value.first().cloned());
-                        previous.unwrap_or_else(|| Word::unknown("OLDPWD"))
-                    }
-                };
-                let previous = self.folder();
-                self.change_folder(&target)?;
-                self.variables.set_word("OLDPWD", previous);
+                let home = (program == "cd").then(|| Word::known("~"));
+                self.enter(
+                    operands.first().or(home.as_ref()).filter(|it| it.text != "-" && program != "popd"),
+                )?;
             }
             "set" if words.iter().any(|word| word.text == "--") || call.flags.is_empty() => {
                 self.variables.set(POSITIONAL, vec![operands.to_vec()]);
@@ -76,10 +71,20 @@ impl Shell<'_, '_> {
                 }
             }
             "" | "true" | "false" | ":" | "set" | "test" | "[" => {}
+            "export" => self.exported.extend(operands.iter().map(|name| name.text.clone())),
             _ if declares(program) => {}
             _ => return Ok(None),
         }
         Ok(Some(Word::default()))
+    }
+
+    /// Goes to `target`, or else back.
+    pub(super) fn enter(&mut self, target: Option<&Word>) -> Step<()> {
+        let back = target.is_none().then(|| self.variables.get("OLDPWD")?.first().cloned()).flatten();
+        let previous = self.folder();
+        self.change_folder(&target.cloned().or(back).unwrap_or_else(|| Word::unknown("OLDPWD")))?;
+        self.variables.set_word("OLDPWD", previous);
+        Ok(())
     }
 
     pub(super) fn change_folder(&mut self, target: &Word) -> Step<()> {

@@ -198,10 +198,8 @@ impl Shell<'_, '_> {
 
     fn substitution(&mut self, text: &str, anchor: Anchor, frame: &Frame) -> Step<Word> {
         let Stream { text, sources } = self.captured(text, anchor, frame)?;
-        let word = text.map(|word| word.with_text(word.text.trim_end_matches('\n'))).unwrap_or_else(|| {
-            let last = self.reader.call.commands.last().map_or("", |command| &command.program);
-            Word::unknown(if !last.is_empty() && last.chars().all(is_name_char) { last } else { "output" })
-        });
+        let word = text.map(|word| word.with_text(word.text.trim_end_matches('\n')));
+        let word = word.unwrap_or_else(|| self.output_of(sources.first().map_or(0, |all| all.start)));
         Ok(Word { sources, ..word })
     }
 

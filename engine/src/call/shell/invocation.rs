@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::Dialect;
 use super::word::Word;
 use crate::Policy;
 use crate::limits::Refusal;
@@ -49,6 +50,14 @@ impl<'p> Invocation<'p> {
             let flag = open_option.take();
             if takes_options && word.text == "--" {
                 takes_options = false;
+            } else if let Some((name, meaning, value)) = call.parameter(word).filter(|_| takes_options) {
+                let is_off = value
+                    .as_ref()
+                    .is_some_and(|it| it.text.trim_start_matches('$').eq_ignore_ascii_case("false"));
+                match meaning {
+                    Meaning::Switch => call.flags.extend((!is_off).then(|| name.to_owned())),
+                    _ => drop(call.value(name.to_owned(), value, words, &mut at)),
+                }
             } else if takes_options && (is_bundle || (word.text.starts_with('-') && word.text.len() > 1)) {
                 open_option = call.option(words, &mut at);
             } else if call.starts_here(|meaning| meaning == Meaning::Wraps) {
@@ -62,7 +71,7 @@ impl<'p> Invocation<'p> {
             } else {
                 // What follows a script or a command is for that, and not for this program.
                 takes_options &=
-                    !call.starts_here(|meaning| matches!(meaning, Meaning::Command | Meaning::Run));
+                    !call.starts_here(|meaning| meaning == Meaning::Run || Dialect::of(meaning).is_some());
                 let operand = Some(call.operands.len());
                 call.options.extend(flag.map(|name| OptionValue { name, value: word.clone(), operand }));
                 call.args.push(word.text.clone());
@@ -82,9 +91,11 @@ impl<'p> Invocation<'p> {
         self.flags.iter().any(|given| given == flag)
     }
 
-    /// A subcommand keeps the options of its parent and what that returns, and has operands of its own.
+    /// A subcommand keeps the options of its parent and what that returns and does, and has operands of its own.
     fn enter(&mut self, subcommand: &str, bindings: &'p [Binding]) {
-        let is_kept = |position: &Position| matches!(position, Position::Option(_) | Position::Source(_));
+        let is_kept = |position: &Position| {
+            matches!(position, Position::Option(_) | Position::Source(_) | Position::Deed(_))
+        };
         self.bindings.retain(|binding| binding.positions.iter().all(is_kept));
         self.bindings.splice(0..0, bindings);
         self.args.push(subcommand.to_owned());
@@ -111,12 +122,35 @@ impl<'p> Invocation<'p> {
         })
     }
 
+    /// A program that declares a `switch` takes its options as PowerShell does: in any case, cut short, and with `:`
+    /// before a value. Gives the option's declared name and meaning, and that value.
+    pub(super) fn parameter(&self, word: &Word) -> Option<(&'p str, Meaning, Option<Word>)> {
+        self.binding(Meaning::Switch).filter(|_| word.text.starts_with(['-', '/']))?;
+        let (name, value) = word.text.split_once(':').unwrap_or((&word.text, ""));
+        let fits = |(known, _): &(&str, Meaning)| {
+            let start =
+                if name.starts_with('-') && name.len() > 1 { known.get(..name.len()) } else { Some(*known) };
+            start.is_some_and(|start| start.eq_ignore_ascii_case(name))
+        };
+        // PowerShell refuses a name that fits several. A switch is the reading that swallows no operand.
+        let rank = |&(known, meaning): &(&str, Meaning)| {
+            (known.len() != name.len(), meaning != Meaning::Switch, known.len())
+        };
+        let (known, meaning) = self.declared_options().filter(fits).min_by_key(rank)?;
+        Some((known, meaning, (!value.is_empty()).then(|| word.with_text(value))))
+    }
+
+    /// The other names of its program.
+    pub(super) fn aliases(&self) -> impl Iterator<Item = &'p String> {
+        self.bindings.iter().flat_map(|&binding| binding.aliases())
+    }
+
     /// Reads the flags in the word before `at`, and any value. Returns the last flag if it may yet have one.
     fn option(&mut self, words: &[Word], at: &mut usize) -> Option<String> {
         let word = &words[*at - 1];
         let (name, value) =
             word.text.split_once('=').map_or((word.text.as_str(), None), |(name, value)| (name, Some(value)));
-        let is_long = |name: &str| name.len() > 2 && !name.starts_with("--");
+        let is_long = |name: &str| name.trim_end_matches('=').len() > 2 && !name.starts_with("--");
         let is_whole = name.starts_with("--") || self.declared_options().any(|(known, _)| is_long(known));
         if !is_whole {
             let letters = word.text.strip_prefix('-').unwrap_or(&word.text);
@@ -124,7 +158,10 @@ impl<'p> Invocation<'p> {
                 letters.char_indices().take_while(|(_, letter)| letter.is_ascii_alphanumeric())
             {
                 let flag = format!("-{letter}");
-                let is_declared = self.declared_options().any(|(known, _)| known == flag);
+                let is_attached = offset + 1 < letters.len();
+                let is_it =
+                    |known: &str| known == flag || is_attached && known.strip_suffix('=') == Some(&flag);
+                let is_declared = self.declared_options().any(|(known, _)| is_it(known));
                 if is_declared && word.text.starts_with('-') {
                     let rest = Some(&letters[offset + 1..]).filter(|rest| !rest.is_empty());
                     return self.value(flag, rest.map(|text| word.with_text(text)), words, at);

@@ -1,9 +1,7 @@
-//! Mends a script for tree-sitter-bash, by standing in for the parts that it misreads.
+//! Cuts a bash script into words, redirections, operators and reserved words.
 //!
-//! The grammar is sound on lists, pipelines, loops and functions. Inside words and here-documents it
-//! rejects valid bash (`{a,b}`, extended globs, `<>`, two here-documents on a line) and silently misses
-//! commands (backticks in a here-document or escaped in others, a line break inside a word). So it parses an
-//! outline in which each word and redirection is an `x`, and those are expanded from the original text.
+//! Whether a word is reserved depends on where it stands, so the lexer tracks what may come next. A word is kept as its
+//! span, and is taken apart only when it is expanded.
 
 use std::ops::Range;
 
@@ -15,11 +13,15 @@ use crate::policy::item::Unclear;
 /// Longer ones first.
 const REDIRECTIONS: [&str; 12] = ["<<<", "<<-", "&>>", "<<", "<>", "<&", ">>", ">&", ">|", "&>", "<", ">"];
 const OPERATORS: [&str; 11] = [";;&", ";;", ";&", "&&", "||", "|&", ";", "&", "|", "(", ")"];
+const RESERVED: [&str; 20] = [
+    "if", "then", "elif", "else", "fi", "for", "select", "while", "until", "in", "do", "done", "case",
+    "esac", "function", "{", "}", "!", "time", "coproc",
+];
 
 pub(super) struct Token {
-    /// Where its stand-in is in the outline. A compound command's redirections have none, and lie at its end.
-    pub at: usize,
     pub span: Range<usize>,
+    /// The operator or reserved word that it stands for. A line break that ends a command stands for `;`.
+    pub syntax: Option<&'static str>,
     pub redirection: Option<Redirection>,
 }
 
@@ -30,14 +32,6 @@ pub(super) struct Redirection {
     /// The word after the operator, or the body of a here-document.
     pub target: Range<usize>,
     pub is_literal: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Outline {
-    pub text: String,
-    pub tokens: Vec<Token>,
-    /// Why the rest of the script is missing from the outline.
-    pub fault: Option<Unclear>,
 }
 
 /// What may come next, which decides whether a word is reserved.
@@ -60,7 +54,7 @@ struct Lexer<'t> {
     text: &'t str,
     at: usize,
     expect: Expect,
-    outline: Outline,
+    tokens: Vec<Token>,
     /// Those whose bodies start after this line, by token.
     heredocs: Vec<(usize, Heredoc)>,
     parentheses: usize,
@@ -68,10 +62,11 @@ struct Lexer<'t> {
     in_substitution: bool,
 }
 
-pub(super) fn outline(text: &str) -> Outline {
+/// With the tokens comes why the rest of the script is missing from them, if it is.
+pub(super) fn tokens(text: &str) -> (Vec<Token>, Option<Unclear>) {
     let mut lexer = Lexer::new(text, text.len() - text.trim_start_matches('\u{feff}').len(), 0);
-    lexer.outline.fault = lexer.run().err();
-    lexer.outline
+    let fault = lexer.run().err();
+    (lexer.tokens, fault)
 }
 
 /// The offset after the `)` that closes a substitution whose inside starts at `at`.
@@ -82,12 +77,12 @@ pub(super) fn end_of_substitution(text: &str, at: usize, depth: usize) -> Result
 
 impl<'t> Lexer<'t> {
     fn new(text: &'t str, at: usize, depth: usize) -> Self {
-        let (outline, heredocs) = Default::default();
+        let (tokens, heredocs) = Default::default();
         Self {
             text,
             at,
             expect: Expect::Command,
-            outline,
+            tokens,
             heredocs,
             parentheses: 0,
             depth,
@@ -106,9 +101,7 @@ impl<'t> Lexer<'t> {
     fn run(&mut self) -> Result<(), Unclear> {
         loop {
             self.skip_blanks();
-            if self.outline.text.len().max(self.outline.tokens.len()) > limits::SHELL_OUTLINE
-                || self.depth + self.parentheses > limits::NESTING
-            {
+            if self.tokens.len() > limits::SHELL_TOKENS || self.depth + self.parentheses > limits::NESTING {
                 return Err(Unclear::Limit);
             }
             let rest = self.rest();
@@ -145,8 +138,8 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    fn syntax(&mut self, stand_in: &str, next: Expect) {
-        self.outline.text.extend([" ", stand_in]);
+    fn syntax(&mut self, syntax: &'static str, next: Expect) {
+        self.tokens.push(Token { span: self.at..self.at, syntax: Some(syntax), redirection: None });
         self.expect = next;
     }
 
@@ -155,7 +148,7 @@ impl<'t> Lexer<'t> {
         for (token, heredoc) in std::mem::take(&mut self.heredocs) {
             let (body, after) = heredoc.body(self.text, self.at, self.in_substitution);
             self.at = after;
-            if let Some(redirection) = &mut self.outline.tokens[token].redirection {
+            if let Some(redirection) = &mut self.tokens[token].redirection {
                 redirection.target = body;
             }
         }
@@ -164,18 +157,19 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    fn operator(&mut self, operator: &str) {
+    fn operator(&mut self, operator: &'static str) {
         self.at += operator.len();
         match operator {
-            "(" | "|" if self.is_in_pattern() => {}
+            "(" if self.expect == Expect::Pattern => {}
             ")" if self.is_in_pattern() => self.syntax(")", Expect::Command),
+            "|" if self.is_in_pattern() => self.syntax("|", Expect::MorePatterns),
             "(" => {
                 self.parentheses += 1;
                 self.syntax("(", Expect::Command);
             }
             ")" => {
                 self.parentheses = self.parentheses.saturating_sub(1);
-                let declares_function = self.outline.text.ends_with('(');
+                let declares_function = self.tokens.last().is_some_and(|last| last.syntax == Some("("));
                 self.syntax(")", if declares_function { Expect::Command } else { Expect::Redirection });
             }
             ";;&" | ";;" | ";&" => self.syntax(";;", Expect::Pattern),
@@ -211,15 +205,14 @@ impl<'t> Lexer<'t> {
         if matches!(operator, "<<" | "<<-") {
             let heredoc = Heredoc::new(operator, &self.text[target]);
             (is_literal, target) = (heredoc.is_quoted, self.at..self.at);
-            self.heredocs.push((self.outline.tokens.len(), heredoc));
+            self.heredocs.push((self.tokens.len(), heredoc));
         }
         let is_aside = !matches!(descriptor, "" | "0" | "1");
         let redirection = Some(Redirection { operator, is_aside, target, is_literal });
         if self.expect != Expect::Redirection {
-            self.syntax("x", Expect::Argument);
+            self.expect = Expect::Argument;
         }
-        let at = self.outline.text.len() - usize::from(self.expect != Expect::Redirection);
-        self.outline.tokens.push(Token { at, span: start..self.at, redirection });
+        self.tokens.push(Token { span: start..self.at, syntax: None, redirection });
         Ok(true)
     }
 
@@ -254,15 +247,14 @@ impl<'t> Lexer<'t> {
             return self.end_of_test(end).map(|end| self.expression(end));
         }
         if !self.reserved(word, end) {
-            let (stand_in, next) = match self.expect {
-                Expect::LoopName => ("x", Expect::LoopList),
-                Expect::FunctionName => ("x", Expect::Command),
-                Expect::CaseWord => ("x", Expect::CaseIn),
-                Expect::Pattern => ("x", Expect::MorePatterns),
-                Expect::MorePatterns => ("| x", Expect::MorePatterns),
-                _ => ("x", Expect::Argument),
+            let next = match self.expect {
+                Expect::LoopName => Expect::LoopList,
+                Expect::FunctionName => Expect::Command,
+                Expect::CaseWord => Expect::CaseIn,
+                Expect::Pattern | Expect::MorePatterns => Expect::MorePatterns,
+                _ => Expect::Argument,
             };
-            self.token(stand_in, next, end);
+            self.token(next, end);
         }
         Ok(())
     }
@@ -272,9 +264,10 @@ impl<'t> Lexer<'t> {
         use Expect::*;
         let following = self.text[end..].trim_start_matches([' ', '\t']);
         let mut after = following;
+        let word = RESERVED.into_iter().find(|&reserved| reserved == word).unwrap_or_default();
         match (word, self.expect) {
             ("in", CaseIn) => self.syntax(word, Pattern),
-            ("in", LoopList) => self.syntax(word, Argument),
+            ("in", LoopList | Command) => self.syntax(word, Argument),
             ("esac", Pattern | Command) | ("fi" | "done" | "}", Command) => self.syntax(word, Redirection),
             // After a compound command, bash needs no `;` before these.
             ("then" | "elif" | "else" | "do" | "fi" | "done" | "}" | "esac", Redirection)
@@ -288,7 +281,7 @@ impl<'t> Lexer<'t> {
             ("for" | "select", Command) => self.syntax("for", LoopName),
             ("case", Command) => self.syntax(word, CaseWord),
             ("function", Command) => self.syntax(word, FunctionName),
-            // These change nothing about what runs, and tree-sitter takes `time` for a program.
+            // These change nothing about what runs.
             ("!", Command) => {}
             ("time", Command) if following.starts_with("-p ") => after = &following[3..],
             ("time", Command) if !following.starts_with('-') => {}
@@ -322,20 +315,16 @@ impl<'t> Lexer<'t> {
     /// `[[ ... ]]` and `(( ... ))` run nothing but their substitutions, so each is one word.
     fn expression(&mut self, end: usize) {
         if self.expect == Expect::LoopName {
-            return self.token("x", Expect::LoopList, end);
+            return self.token(Expect::LoopList, end);
         }
-        self.token("{ x", Expect::Argument, end);
-        self.syntax("; }", Expect::Redirection);
+        self.syntax("{", Expect::Command);
+        self.token(Expect::Argument, end);
+        self.syntax("}", Expect::Redirection);
     }
 
-    fn token(&mut self, stand_in: &str, next: Expect, end: usize) {
-        self.syntax(stand_in, next);
-        self.outline.tokens.push(Token {
-            at: self.outline.text.len() - 1,
-            span: self.at..end,
-            redirection: None,
-        });
-        self.at = end;
+    fn token(&mut self, next: Expect, end: usize) {
+        self.tokens.push(Token { span: self.at..end, syntax: None, redirection: None });
+        (self.at, self.expect) = (end, next);
     }
 }
 

@@ -1,10 +1,14 @@
 //! Works out what a shell line would run, without running any of it.
 //!
-//! `lexer` and `script` parse it, `walk` follows its structure, `expansion` and `parameters` give the words
-//! of each simple command, `run` records that command, and `nested` goes on into whatever it would run in turn.
+//! `lexer` and `parser` build a bash script's tree, and `walk` follows it. `expansion` and `parameters` give the words of
+//! each simple command. `powershell` and `cmd` do all that for their own dialects. From there the way is shared:
+//! `invocation` and `effects` apply the program's declaration to the words, `run` records the command, and `nested` and
+//! `scripts` go on into whatever it would run in turn.
 
 mod braces;
 mod builtins;
+mod cmd;
+mod dialect;
 mod effects;
 mod expansion;
 mod heredoc;
@@ -12,19 +16,23 @@ mod invocation;
 mod lexer;
 mod nested;
 mod parameters;
+mod parser;
+mod powershell;
 mod quoting;
 mod redirection;
 mod run;
 mod script;
+mod scripts;
 mod simple;
+mod tasks;
 mod variables;
 mod walk;
 mod word;
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+pub(super) use self::dialect::Dialect;
 pub(super) use self::script::Anchor;
 use self::script::Script;
 use self::variables::Variables;
@@ -35,6 +43,8 @@ use crate::limits::{self, Refusal};
 use crate::policy::item::Unclear;
 
 const FOLDER: &str = "PWD";
+/// The variable that holds the path of the script that is being read.
+const SCRIPT: &str = "0";
 
 /// Why reading stopped early.
 enum Halt {
@@ -50,17 +60,20 @@ impl From<Refusal> for Halt {
 }
 
 type Step<T> = Result<T, Halt>;
+/// What a statement prints, if the script spells it out.
+type Output = Step<Option<Word>>;
 
 /// What a command inherits from those around it.
 #[derive(Clone, Default)]
 pub(super) struct Frame {
+    dialect: Dialect,
     input: Rc<Stream>,
     /// The commands whose output is being run.
     authors: Flow,
     wrappers: Vec<Rc<str>>,
     /// The outermost wrapper, and how many of its words come before this command.
     outer: Option<(usize, usize)>,
-    /// The functions being called.
+    /// The functions being called, and the files being read.
     functions: Vec<Rc<str>>,
     depth: usize,
     is_remote: bool,
@@ -71,11 +84,15 @@ pub(super) struct Frame {
     is_alone: bool,
     /// The text may not be shell at all, so what cannot be read in it is no cause for alarm.
     is_tentative: bool,
+    /// In PowerShell, a bare value here is handed on and not printed.
+    is_quiet: bool,
+    /// In a local script: whether that is as it was before this run.
+    is_settled: Option<bool>,
 }
 
 impl Frame {
-    pub(super) fn new(is_remote: bool, is_tentative: bool) -> Self {
-        Self { is_remote, is_tentative, is_alone: true, ..Self::default() }
+    pub(super) fn new(dialect: Dialect, is_remote: bool, is_tentative: bool) -> Self {
+        Self { dialect, is_remote, is_tentative, is_alone: true, ..Self::default() }
     }
 
     fn deeper(&self) -> Step<Self> {
@@ -89,15 +106,19 @@ impl Frame {
 
 struct Function {
     script: Rc<Script>,
-    /// In the outline.
-    body: Range<usize>,
+    body: Rc<parser::Node>,
     is_read: bool,
 }
 
 struct Shell<'r, 'p> {
     reader: &'r mut Reader<'p>,
+    /// That of the script that is being read.
+    dialect: Dialect,
     variables: Variables,
+    /// The variables that later commands inherit.
+    exported: BTreeSet<String>,
     functions: BTreeMap<String, Vec<Function>>,
+    powershell_functions: BTreeMap<String, Rc<powershell::Function>>,
     /// What the script has written, by path.
     files: BTreeMap<String, Stream>,
     /// The last file that a descriptor of its own was opened on.
@@ -116,13 +137,56 @@ pub(super) fn read(
     folder: &str,
     frame: &Frame,
 ) -> Result<(), Refusal> {
+    // On Windows, a host's one shell tool is PowerShell for some users and Git Bash for others.
+    if frame.dialect == Dialect::Bash && super::paths::is_on_drive(folder) && powershell::is_sound(&text) {
+        read_as(
+            reader,
+            text.clone(),
+            anchor.clone(),
+            folder,
+            &Frame { dialect: Dialect::Powershell, ..frame.clone() },
+        )?;
+        return read_as(reader, text, anchor, folder, &Frame { is_tentative: true, ..frame.clone() });
+    }
+    read_as(reader, text, anchor, folder, frame)
+}
+
+fn read_as(
+    reader: &mut Reader,
+    text: Rc<str>,
+    anchor: Anchor,
+    folder: &str,
+    frame: &Frame,
+) -> Result<(), Refusal> {
     let mut variables = Variables::default();
-    for (name, value) in [("HOME", reader.folders.home.as_str()), (FOLDER, folder), ("IFS", " ")] {
+    let homes = ["HOME", "USERPROFILE", "HOMEPATH"].map(|name| (name, reader.folders.home.as_str()));
+    for (name, value) in
+        homes.into_iter().chain([("HOMEDRIVE", ""), ("COMSPEC", "cmd.exe"), (FOLDER, folder), ("IFS", " ")])
+    {
         variables.set_word(name, Word::known(value));
     }
-    let (functions, files, opened_for_writing, unknown_variables, readers) = Default::default();
-    let mut shell =
-        Shell { reader, variables, functions, files, opened_for_writing, unknown_variables, readers };
+    let (
+        dialect,
+        exported,
+        functions,
+        powershell_functions,
+        files,
+        opened_for_writing,
+        unknown_variables,
+        readers,
+    ) = Default::default();
+    let mut shell = Shell {
+        reader,
+        dialect,
+        variables,
+        exported,
+        functions,
+        powershell_functions,
+        files,
+        opened_for_writing,
+        unknown_variables,
+        readers,
+    };
     match shell.script(text.clone(), anchor.clone(), frame).and_then(|_| shell.read_idle_functions(frame)) {
         Ok(()) => Ok(()),
         Err(Halt::Refused(refusal)) => Err(refusal),
@@ -134,9 +198,53 @@ pub(super) fn read(
 }
 
 impl Shell<'_, '_> {
+    fn script(&mut self, text: Rc<str>, anchor: Anchor, frame: &Frame) -> Output {
+        self.spend(size_of::<Script>() + text.len())?;
+        let outer = std::mem::replace(&mut self.dialect, frame.dialect);
+        let output = match frame.dialect {
+            Dialect::Bash => self.bash(text, anchor, frame),
+            Dialect::Powershell => self.powershell(text, anchor, frame),
+            Dialect::Cmd => self.cmd(text, anchor, frame),
+        };
+        self.dialect = outer;
+        output
+    }
+
+    /// Reads each stage with the output of the one before as its input.
+    fn pipeline<S>(
+        &mut self,
+        stages: &[S],
+        frame: &Frame,
+        mut read: impl FnMut(&mut Self, &S, &Frame) -> Output,
+    ) -> Output {
+        let (mut frame, mut numbers) = (frame.clone(), Vec::new());
+        for stage in stages {
+            let first = self.next_command();
+            let text = read(self, stage, &frame)?;
+            let mut sources = self.since(first);
+            sources.extend(text.iter().flat_map(|text| &text.sources).filter(|it| it.start < first).cloned());
+            frame.input = Rc::new(Stream { text, sources });
+            numbers.push(first..self.next_command());
+        }
+        let end = self.next_command();
+        for stage in numbers.into_iter().filter(|stage| stage.end < end) {
+            for command in &mut self.reader.call.commands[stage.clone()] {
+                command.piped_to =
+                    if command.piped_to.is_empty() { stage.end } else { command.piped_to.start }..end;
+            }
+        }
+        Ok(frame.input.text.clone())
+    }
+
+    /// Stands for the unknown output of the commands from `first` on, by the name of the last.
+    fn output_of(&self, first: usize) -> Word {
+        let last = self.reader.call.commands[first..].last().map_or("", |command| &command.program);
+        Word::unknown(if !last.is_empty() && last.chars().all(lexer::is_name_char) { last } else { "output" })
+    }
+
     /// A shell may outlive this line, so a function that nothing here calls is judged too.
     fn read_idle_functions(&mut self, frame: &Frame) -> Step<()> {
-        let frame = Frame { is_tentative: true, ..frame.clone() };
+        let frame = Frame { dialect: Dialect::Bash, is_tentative: true, ..frame.clone() };
         for _ in 0..limits::NESTING {
             let idle = self.functions.iter().filter(|(_, all)| all.iter().any(|function| !function.is_read));
             let names: Vec<_> = idle.map(|(name, _)| name.clone()).collect();

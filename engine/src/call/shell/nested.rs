@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
+use super::Output;
 use super::effects::Effects;
 use super::invocation::Invocation;
 use super::parameters::{POSITIONAL, split_assignment};
 use super::simple::Launch;
-use super::walk::Output;
 use super::word::{self, Stream, Word};
 use super::{Frame, Shell, Step};
 use crate::policy::binding::{Meaning, Position};
@@ -23,13 +23,15 @@ impl Shell<'_, '_> {
         effects: &Effects,
         outer: &Frame,
     ) -> Step<Option<Option<Word>>> {
-        let listed: Vec<_> = effects.of(Meaning::Wraps).map(quoted_strings).collect();
+        let listed = &effects.wrapped;
         if call.wrapped.is_empty() && effects.scripts.is_empty() && listed.is_empty() {
             return Ok(None);
         }
         let mut frame = outer.deeper()?;
         frame.wrappers.push(self.reader.call.commands[number].program.as_str().into());
-        frame.is_remote |= effects.of(Meaning::Host).chain(effects.of(Meaning::Remote)).next().is_some();
+        // A database client reaches a host, and still runs its `\!` here.
+        let hosts = effects.of(Meaning::Host).filter(|_| call.binding(Meaning::Sql).is_none());
+        frame.is_remote |= hosts.chain(effects.of(Meaning::Remote)).next().is_some();
         frame.is_captured |= launch.is_redirected;
         let (mut output, mut is_first, mark) = (None, true, self.variables.mark());
         let wrapped = call
@@ -55,9 +57,8 @@ impl Shell<'_, '_> {
         if takes_parameters {
             self.variables.set(POSITIONAL, vec![effects.of(Meaning::Parameters).cloned().collect()]);
         }
-        for (script, is_tentative) in &effects.scripts {
-            let frame = Frame { is_tentative: frame.is_tentative || *is_tentative, ..frame.clone() };
-            let more = self.script(script.text.as_str().into(), launch.anchor.derived(), &frame)?;
+        for script in &effects.scripts {
+            let more = self.run_script(script, launch.anchor.derived(), &frame)?;
             word::append(&mut output, more, std::mem::take(&mut is_first));
         }
         // A program with parameters is another shell. Others, such as `eval`, may change this one.
@@ -159,16 +160,4 @@ impl Shell<'_, '_> {
         }
         Ok(first.map_or((words, None), |first| (&words[..first], Some(Word::join(items, "\n")))))
     }
-}
-
-/// The string literals in a list such as `"rm", "-r"`.
-fn quoted_strings(list: &Word) -> Vec<Word> {
-    let (mut words, mut rest) = (Vec::new(), list.text.as_str());
-    while let Some(start) = rest.find(['"', '\''])
-        && let Some((text, after)) = rest[start + 1..].split_once(&rest[start..=start])
-    {
-        words.push(list.with_text(text));
-        rest = after;
-    }
-    words
 }

@@ -34,7 +34,7 @@ impl Shell<'_, '_> {
         let anchor = anchor.part(start..written.len());
         let mut value = if adds { self.variables.get(name).cloned().unwrap_or_default() } else { Vec::new() };
         if let Some(items) = text.strip_prefix('(').and_then(|items| items.strip_suffix(')')) {
-            for token in lexer::outline(items).tokens {
+            for token in lexer::tokens(items).0.into_iter().filter(|token| token.syntax.is_none()) {
                 value.extend(self.words(&items[token.span], &anchor.derived(), frame)?);
             }
         } else {
@@ -65,7 +65,7 @@ impl Shell<'_, '_> {
         };
         let (value, index) = match (name, name.parse::<usize>()) {
             ("@" | "*", _) => (self.variables.get(POSITIONAL), None),
-            (_, Ok(number)) => (self.variables.get(POSITIONAL).filter(|_| number > 0), number.checked_sub(1)),
+            (_, Ok(number @ 1..)) => (self.variables.get(POSITIONAL), Some(number - 1)),
             _ => (self.variables.get(name), index.parse().ok()),
         };
         let value: Option<Value> = match index {

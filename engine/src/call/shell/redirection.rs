@@ -7,8 +7,8 @@ use super::lexer::Redirection;
 use super::script::Script;
 use super::simple::Launch;
 use super::word::{self, Stream, Word};
-use super::{Frame, Shell, Step};
-use crate::call::paths::tidy;
+use super::{Dialect, Frame, Shell, Step};
+use crate::call::paths::{from_windows, tidy};
 use crate::policy::binding::Meaning;
 
 /// Descriptors beyond the standard three are not told apart: what any was opened on, each may give.
@@ -109,6 +109,11 @@ impl Shell<'_, '_> {
 
     pub(super) fn absolute(&mut self, file: &Word) -> String {
         let folder = self.folder();
-        tidy(&self.reader.folders.join(&folder.text, &file.text))
+        tidy(&self.reader.folders.join(&folder.text, &self.as_path(file).text))
+    }
+
+    /// In the dialects of Windows, a backslash parts folders.
+    pub(super) fn as_path(&self, word: &Word) -> Word {
+        if self.dialect == Dialect::Bash { word.clone() } else { word.with_text(from_windows(&word.text)) }
     }
 }

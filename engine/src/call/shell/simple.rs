@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
+use super::Output;
 use super::builtins;
 use super::expansion::Quoting;
 use super::lexer::Token;
 use super::script::{Anchor, Script};
 use super::variables::{Changes, Value};
-use super::walk::Output;
 use super::word::{self, Stream, Word};
 use super::{Frame, Shell};
 use crate::policy::binding::Meaning;
@@ -22,6 +22,13 @@ pub(super) struct Launch {
     /// The files of its redirections.
     pub files: Vec<(Meaning, Word)>,
     pub is_redirected: bool,
+}
+
+impl Launch {
+    pub(super) fn new(anchor: Anchor, written: &str) -> Self {
+        let (assignments, words, files) = Default::default();
+        Self { anchor, written: written.into(), assignments, words, files, is_redirected: false }
+    }
 }
 
 impl Shell<'_, '_> {
@@ -56,19 +63,12 @@ impl Shell<'_, '_> {
     fn simple_once(&mut self, script: &Script, tokens: &[Token], frame: &Frame) -> Output {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return Ok(None) };
         let span = first.span.start..last.span.end;
-        let mut launch = Launch {
-            anchor: script.anchor.part(span.clone()),
-            written: script.text[span].into(),
-            assignments: Vec::new(),
-            words: Vec::new(),
-            files: Vec::new(),
-            is_redirected: false,
-        };
+        let mut launch = Launch::new(script.anchor.part(span.clone()), &script.text[span]);
         let (start, mut own, mut saved_to) = (self.next_command(), frame.clone(), None);
         let (outer_readers, outer_unknown) =
             (std::mem::take(&mut self.readers), self.unknown_variables.split_off(0));
         for token in tokens {
-            let (text, anchor) = (&script.text[token.span.clone()], script.anchor.part(token.span.clone()));
+            let (text, anchor) = script.written(token);
             let may_assign = launch.words.first().is_none_or(|name| builtins::declares(&name.text));
             if let Some(redirection) = &token.redirection {
                 saved_to = self.redirect(script, redirection, &mut launch, &mut own)?.or(saved_to);

@@ -42,6 +42,11 @@ impl Variables {
         Some(value)
     }
 
+    /// Every value that it may have.
+    pub(super) fn all(&self, name: &str) -> &[Value] {
+        self.values.get(name).map_or(&[], Vec::as_slice)
+    }
+
     /// Returns what it replaces. No values make the variable unknown.
     pub(super) fn set(&mut self, name: &str, values: Vec<Value>) -> &[Value] {
         self.work += weight(&values);

@@ -1,177 +1,136 @@
-//! Follows a script's structure to each of its simple commands.
+//! Follows a bash script's structure to each of its simple commands.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::expansion::Quoting;
+use super::lexer::{self, Token};
 use super::parameters::POSITIONAL;
+use super::parser::{self, Node};
 use super::script::{Anchor, Script};
 use super::word::{self, Stream, Word};
-use super::{Frame, Function, Halt, Shell, Step};
+use super::{Frame, Function, Halt, Output, Shell};
 use crate::policy::item::Unclear;
 
-/// What a statement prints, if the script spells it out.
-pub(super) type Output = Step<Option<Word>>;
-
 impl Shell<'_, '_> {
-    pub(super) fn script(&mut self, text: Rc<str>, anchor: Anchor, frame: &Frame) -> Output {
-        self.spend(size_of::<Script>() + text.len())?;
-        let script = Rc::new(Script::parse(text, anchor));
-        let output = match &script.tree {
-            Some(tree) => self.statement(&script, tree.root_node(), frame)?,
-            None => None,
-        };
-        match script.fault {
+    pub(super) fn bash(&mut self, text: Rc<str>, anchor: Anchor, frame: &Frame) -> Output {
+        let (tokens, cut_short) = lexer::tokens(&text);
+        let ((tree, fault), script) = (parser::parse(&tokens), Rc::new(Script { text, anchor, tokens }));
+        let output = self.statement(&script, &tree, &frame.deeper()?)?;
+        match cut_short.or(fault) {
             Some(Unclear::Limit) => Err(Halt::Limit),
             Some(fault) => self.give_up(fault, &script.text, &script.anchor, frame).map(|()| None),
             None => Ok(output),
         }
     }
 
-    fn statement(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
-        let kind = node.kind();
-        if kind == "command" {
-            // tree-sitter accepts `a (b)`, which bash does not.
-            if let Some(last) =
-                node.child(node.child_count().saturating_sub(1) as _).filter(|last| last.kind() == "subshell")
-            {
-                self.give_up(Unclear::Syntax, &script.text, &script.anchor, frame)?;
-                return self.statement(script, last, &frame.deeper()?);
-            }
-            return self.simple(script, script.tokens(node.byte_range()), frame);
-        }
-        let mut frame = frame.deeper()?;
-        frame.is_alone &= kind == "program" && node.named_child_count() == 1;
-        let is_compound = kind == "subshell" || kind.ends_with("_statement");
-        let redirections = script.tokens(node.end_byte()..node.end_byte() + 1);
-        if is_compound && !redirections.is_empty() {
-            let first = self.next_command();
-            let text = self.simple(script, redirections, &frame)?;
-            let mut operators = redirections.iter().filter_map(|token| token.redirection.as_ref());
-            if operators.any(|redirection| redirection.operator.starts_with('<') && !redirection.is_aside) {
-                frame.input = Rc::new(Stream { text, sources: self.since(first) });
-            }
-        }
+    fn statement(&mut self, script: &Rc<Script>, node: &Node, frame: &Frame) -> Output {
+        let among_others = || Frame { is_alone: false, ..frame.clone() };
         let mark = self.variables.mark();
-        frame.is_looped |= matches!(kind, "for_statement" | "while_statement");
-        frame.is_endless |= matches!(kind, "for_statement" | "while_statement") && is_endless(script, node);
-        let output = match kind {
-            "list" => self.list(script, node, &frame)?,
-            "pipeline" => self.pipeline(script, node, &frame)?,
-            "for_statement" => self.for_loop(script, node, &frame)?,
-            "function_definition" => self.define(script, node),
-            // The word and the patterns of a `case`.
-            _ if node.child_count() == 0 && kind != "program" => {
-                for token in script.tokens(node.byte_range()) {
-                    let (text, anchor) =
-                        (&script.text[token.span.clone()], script.anchor.part(token.span.clone()));
-                    self.word(text, Quoting::Whole, &anchor, &frame)?;
+        match node {
+            Node::Simple(tokens) => self.simple(script, &script.tokens[tokens.clone()], frame),
+            Node::Words(tokens) => {
+                for (text, anchor) in script.tokens[tokens.clone()].iter().map(|token| script.written(token))
+                {
+                    self.word(text, Quoting::Whole, &anchor, frame)?;
                 }
-                Some(Word::default())
+                Ok(Some(Word::default()))
             }
-            _ => self.sequence(script, node, &frame)?,
-        };
-        match kind {
-            "subshell" => drop(self.variables.undo(mark)),
-            "elif_clause" | "else_clause" | "case_item" | "do_group" => self.variables.doubt(mark),
-            _ => {}
+            Node::Sequence(parts) => {
+                let frame = Frame { is_alone: frame.is_alone && parts.len() == 1, ..frame.clone() };
+                let mut output = None;
+                for (index, part) in parts.iter().enumerate() {
+                    word::append(&mut output, self.statement(script, part, &frame)?, index == 0);
+                }
+                Ok(output)
+            }
+            Node::List(parts) => self.list(script, parts, &among_others()),
+            Node::Pipeline(stages) => self
+                .pipeline(stages, &among_others(), |shell, stage, frame| shell.apart(script, stage, frame)),
+            Node::Background(inner) => {
+                self.apart(script, inner, &Frame { is_background: true, ..among_others() })
+            }
+            Node::Subshell(inner) => self.apart(script, inner, frame),
+            Node::Branch(inner) => {
+                self.statement(script, inner, frame).inspect(|_| self.variables.doubt(mark))
+            }
+            Node::Loop { keyword, head, body } => {
+                let head =
+                    Vec::from_iter(script.tokens[head.clone()].iter().filter(|it| it.syntax.is_none()));
+                let is_endless = frame.is_endless || is_endless(keyword, script, &head);
+                let frame = Frame { is_looped: true, is_endless, ..frame.clone() };
+                if let ("for", [name, items @ ..]) = (*keyword, head.as_slice()) {
+                    self.each_choice(|shell| shell.set_loop_variable(script, name, items, &frame))?;
+                }
+                self.statement(script, body, &frame)
+            }
+            Node::Function { name, body } => {
+                let function = Function { script: script.clone(), body: body.clone(), is_read: false };
+                let name = script.tokens.get(*name).map_or("", |name| script.written(name).0);
+                self.functions.entry(name.to_owned()).or_default().push(function);
+                Ok(Some(Word::default()))
+            }
+            Node::Compound(inner, redirections) => self.compound(script, inner, redirections.clone(), frame),
         }
-        Ok(output)
     }
 
-    fn sequence(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
-        let children: Vec<_> = node.children(&mut node.walk()).collect();
-        let (mut output, mut is_first, mut branch) = (None, true, None);
-        for (index, &child) in children.iter().enumerate() {
-            match child.kind() {
-                "then" => branch = Some(self.variables.mark()),
-                "elif_clause" | "else_clause" | "fi" if let Some(mark) = branch.take() => {
-                    self.variables.doubt(mark)
-                }
-                _ => {}
-            }
-            if !child.is_named() {
-                continue;
-            }
-            let more = if children.get(index + 1).is_some_and(|next| next.kind() == "&") {
-                self.apart(script, child, &Frame { is_background: true, is_alone: false, ..frame.clone() })?
-            } else {
-                self.statement(script, child, frame)?
-            };
-            word::append(&mut output, more, std::mem::take(&mut is_first));
+    fn compound(
+        &mut self,
+        script: &Rc<Script>,
+        inner: &Node,
+        redirections: Range<usize>,
+        frame: &Frame,
+    ) -> Output {
+        let (mut frame, first) = (Frame { is_alone: false, ..frame.deeper()? }, self.next_command());
+        // A function's body is read at each call, even if it holds no command.
+        self.spend(size_of::<Frame>())?;
+        let redirections = &script.tokens[redirections];
+        let text = self.simple(script, redirections, &frame)?;
+        let mut operators = redirections.iter().filter_map(|token| token.redirection.as_ref());
+        if operators.any(|redirection| redirection.operator.starts_with('<') && !redirection.is_aside) {
+            frame.input = Rc::new(Stream { text, sources: self.since(first) });
         }
-        Ok(output)
+        self.statement(script, inner, &frame)
     }
 
     /// Reads a statement that runs in a shell of its own.
-    fn apart(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
+    fn apart(&mut self, script: &Rc<Script>, node: &Node, frame: &Frame) -> Output {
         let mark = self.variables.mark();
         self.statement(script, node, frame).inspect(|_| drop(self.variables.undo(mark)))
     }
 
     /// Within `a && b && c`, each part can count on those before it. What follows can count only on the first.
-    fn list(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
+    fn list(&mut self, script: &Rc<Script>, parts: &[(bool, Node)], frame: &Frame) -> Output {
         let (mut output, mut mark) = (None, None);
-        for part in flatten(node) {
-            match (part.kind(), mark) {
-                ("&&", Some(_)) => {}
-                ("&&" | "||", _) => {
-                    mark.inspect(|&mark| self.variables.doubt(mark));
-                    mark = Some(self.variables.mark());
-                }
-                _ => word::append(&mut output, self.statement(script, part, frame)?, mark.is_none()),
+        for (index, (is_and, part)) in parts.iter().enumerate() {
+            if index > 0 && !(*is_and && mark.is_some()) {
+                mark.inspect(|&mark| self.variables.doubt(mark));
+                mark = Some(self.variables.mark());
             }
+            word::append(&mut output, self.statement(script, part, frame)?, index == 0);
         }
         mark.inspect(|&mark| self.variables.doubt(mark));
         Ok(output)
     }
 
-    fn pipeline(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
-        let (mut frame, mut stages) = (frame.clone(), Vec::new());
-        for stage in flatten(node).into_iter().filter(Node::is_named) {
-            let first = self.next_command();
-            let text = self.apart(script, stage, &frame)?;
-            frame.input = Rc::new(Stream { text, sources: self.since(first) });
-            stages.push(first..self.next_command());
-        }
-        let end = self.next_command();
-        for stage in stages.into_iter().filter(|stage| stage.end < end) {
-            for command in &mut self.reader.call.commands[stage.clone()] {
-                command.piped_to =
-                    if command.piped_to.is_empty() { stage.end } else { command.piped_to.start }..end;
-            }
-        }
-        Ok(frame.input.text.clone())
-    }
-
     /// The body is read once. Each command in it is then read for each value that it depends on.
-    fn for_loop(&mut self, script: &Rc<Script>, node: Node, frame: &Frame) -> Output {
-        let Some(body) = node.child_by_field_name("body") else { return self.sequence(script, node, frame) };
-        let [name, items @ ..] = script.tokens(node.start_byte()..body.start_byte()) else { return Ok(None) };
-        let written = &script.text[name.span.clone()];
-        self.each_choice(|shell| {
-            shell.word(written, Quoting::Heredoc, &script.anchor.part(name.span.clone()), frame)?;
-            let mut words = Vec::new();
-            for item in items {
-                let anchor = script.anchor.part(item.span.clone());
-                words.extend(shell.words(&script.text[item.span.clone()], &anchor, frame)?);
-            }
-            if items.is_empty() {
-                words = shell.variables.get(POSITIONAL).cloned().unwrap_or_default();
-            }
-            shell.variables.set(written, words.into_iter().map(|word| vec![word]).collect());
-            Ok(None)
-        })?;
-        self.statement(script, body, frame)
-    }
-
-    fn define(&mut self, script: &Rc<Script>, node: Node) -> Option<Word> {
-        let (name, body) = (script.tokens(node.byte_range()).first()?, node.child_by_field_name("body")?);
-        let function = Function { script: script.clone(), body: body.byte_range(), is_read: false };
-        let name = script.text[name.span.clone()].to_owned();
-        self.functions.entry(name).or_default().push(function);
-        Some(Word::default())
+    fn set_loop_variable(
+        &mut self,
+        script: &Script,
+        name: &Token,
+        items: &[&Token],
+        frame: &Frame,
+    ) -> Output {
+        let ((name, anchor), mut words) = (script.written(name), Vec::new());
+        self.word(name, Quoting::Heredoc, &anchor, frame)?;
+        for (text, anchor) in items.iter().map(|item| script.written(item)) {
+            words.extend(self.words(text, &anchor, frame)?);
+        }
+        if items.is_empty() {
+            words = self.variables.get(POSITIONAL).cloned().unwrap_or_default();
+        }
+        self.variables.set(name, words.into_iter().map(|word| vec![word]).collect());
+        Ok(None)
     }
 
     /// Reads each function of this name, as it is not known which definitions ran.
@@ -189,13 +148,7 @@ impl Shell<'_, '_> {
             self.variables.set(POSITIONAL, parameters.map(<[_]>::to_vec).into_iter().collect()).to_vec();
         let (mut output, mark) = (None, self.variables.mark());
         for (script, body) in bodies {
-            self.spend(size_of::<Function>() + body.len())?;
-            let root = script.tree.as_ref().map(|tree| tree.root_node());
-            if let Some(node) =
-                root.and_then(|root| root.named_descendant_for_byte_range(body.start, body.end))
-            {
-                output = self.statement(&script, node, &frame)?;
-            }
+            output = self.statement(&script, &body, &frame)?;
         }
         // Any of its variables may have been `local`.
         self.variables.doubt(mark);
@@ -204,27 +157,9 @@ impl Shell<'_, '_> {
     }
 }
 
-/// The parts and operators of a list or pipeline, which tree-sitter nests one level for each part.
-fn flatten(node: Node) -> Vec<Node> {
-    let (mut parts, mut pending, mut cursor) = (Vec::new(), vec![node], node.walk());
-    while let Some(next) = pending.pop() {
-        if next.kind_id() == node.kind_id() {
-            pending.extend(next.children(&mut cursor));
-        } else {
-            parts.push(next);
-        }
-    }
-    parts.reverse();
-    parts
-}
-
 /// Whether a loop's condition is one of the constant ones, or is left out.
-fn is_endless(script: &Script, node: Node) -> bool {
-    let Some(body) = node.child_by_field_name("body") else { return false };
-    let tokens = script.tokens(node.start_byte()..body.start_byte());
-    let words: Vec<_> =
-        tokens.iter().flat_map(|token| script.text[token.span.clone()].split_whitespace()).collect();
-    let keyword = node.child(0).map_or("", |keyword| keyword.kind());
+fn is_endless(keyword: &str, script: &Script, head: &[&Token]) -> bool {
+    let words: Vec<_> = head.iter().flat_map(|token| script.written(token).0.split_whitespace()).collect();
     match (keyword, words.as_slice()) {
         ("for", [first, ..]) => first.starts_with("((") && words.concat().contains(";;"),
         ("while", ["[" | "[[" | "((", only, _] | ["test", only]) => {

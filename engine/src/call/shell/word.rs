@@ -31,6 +31,30 @@ impl Word {
         Self { text, has_unknown, is_glob: self.is_glob, sources: self.sources.clone() }
     }
 
+    /// The folder that a path is in.
+    pub(super) fn parent(&self) -> Self {
+        match self.text.trim_end_matches(['/', '\\']).rsplit_once(['/', '\\']) {
+            Some((folder, _)) => self.with_text(if folder.is_empty() { "/" } else { folder }),
+            None if self.has_unknown => Self { sources: self.sources.clone(), ..Self::unknown("folder") },
+            None => self.with_text("."),
+        }
+    }
+
+    /// The program of this name, wherever it is installed.
+    pub(super) fn on_path(&self) -> Self {
+        Self::join([&Self::unknown("PATH"), self], "/")
+    }
+
+    /// Its unknown parts that are named in capitals, as variables of the environment are.
+    pub(super) fn environment(&self) -> impl Iterator<Item = String> {
+        let names = self.text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let is_in_capitals = |name: &&str| {
+            name.starts_with(|c: char| c.is_ascii_uppercase())
+                && !name.contains(|c: char| c.is_lowercase() || c == ':')
+        };
+        names.filter(is_in_capitals).map(String::from)
+    }
+
     pub(super) fn push(&mut self, other: &Self) {
         self.text.push_str(&other.text);
         self.has_unknown |= other.has_unknown;

@@ -49,7 +49,15 @@ impl<'a> Compiler<'a> {
             Some(expiry)
         });
         let when = self.condition(
-            Scope { unit, kinds: &kinds, rule: None, in_match: false, may_judge: false, items: &[] },
+            Scope {
+                unit,
+                kinds: &kinds,
+                rule: None,
+                in_match: false,
+                in_element: false,
+                may_judge: false,
+                items: &[],
+            },
             &exception.when,
         )?;
         Some(Exception { rules, when, reason: exception.reason.clone(), expiry })

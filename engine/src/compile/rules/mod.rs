@@ -26,8 +26,15 @@ impl<'a> Compiler<'a> {
     fn rule(&mut self, id: RuleId, sources: &[Source], lines: &[Lines]) -> Option<Rule> {
         let DeclaredRule { unit, rule, span, .. } = self.names.rules[id];
         let may_judge = rule.memory.is_none();
-        let scope =
-            Scope { unit, kinds: &rule.kinds, rule: Some(id), in_match: false, may_judge, items: &[] };
+        let scope = Scope {
+            unit,
+            kinds: &rule.kinds,
+            rule: Some(id),
+            in_match: false,
+            in_element: false,
+            may_judge,
+            items: &[],
+        };
         let full_id = self.names.rules[id].id.clone();
         let memory = every(rule.memory.iter().map(|memory| self.memory(scope, &full_id, memory)));
         let (trigger, outline) = match &rule.trigger {
@@ -144,9 +151,10 @@ fn found_rules(condition: &Condition, level: usize, found: &mut Vec<(RuleId, usi
         Condition::All(parts) | Condition::AtLeast(_, parts) => {
             parts.iter().for_each(|part| found_rules(part, level + 1, found))
         }
-        Condition::Not(inner) | Condition::AnyMatch(_, inner) | Condition::AnyItem(_, inner) => {
-            found_rules(inner, level + 1, found)
-        }
+        Condition::Not(inner)
+        | Condition::AnyMatch(_, inner)
+        | Condition::AnyItem(_, inner)
+        | Condition::AnyElement(_, inner) => found_rules(inner, level + 1, found),
         Condition::Finds(finds) => found.extend(finds.rules.iter().map(|&rule| (rule, level))),
         Condition::Compare(left, _, right) => {
             for operand in [left, right] {
@@ -202,6 +210,7 @@ fn outline(condition: &ast::Condition) -> Outline {
         Test::And(parts) => ("all of".to_owned(), parts.as_slice()),
         Test::Or(parts) => ("any of".to_owned(), parts.as_slice()),
         Test::Quorum(needed, parts) => (format!("{needed} of"), parts.as_slice()),
+        Test::AnyItem(kind, test) => (format!("any {kind}"), std::slice::from_ref(&**test)),
         other => (other.to_string(), [].as_slice()),
     };
     Outline { text, parts: parts.iter().map(outline).collect() }

@@ -16,7 +16,8 @@ pub(super) fn exceeds(own: Option<&Memory>, other: Option<&Memory>) -> Option<bo
             // One counter for several groups reaches its total sooner.
             let is_pooled = !other.per.iter().all(|field| own.per.contains(field));
             let is_earlier = is_lower(own.block, other.block)
-                || is_lower(own.warn.or(own.block), other.warn.or(other.block));
+                || is_lower(own.ask.or(own.block), other.ask.or(other.block))
+                || is_lower(own.warn.or(own.ask).or(own.block), other.warn.or(other.ask).or(other.block));
             Some(is_earlier || is_pooled || is_lower(other.window, own.window))
         }
         (

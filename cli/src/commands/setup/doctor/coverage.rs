@@ -13,7 +13,7 @@ use crate::commands::setup::invocation::Invocation;
 const PROBE_RULE: &str = "commands.guard_probe";
 
 /// A note for each kind of event that is judged more weakly than by the standard packs. Fails if no call can be stopped.
-pub(super) fn gaps(invocation: &Invocation) -> Result<Vec<String>> {
+pub(super) fn gaps(invocation: &Invocation, sees_replies: bool) -> Result<Vec<String>> {
     let (guard, standard) = (invocation.common_options()?.open(Default::default())?, Guard::standard()?);
     let call = Event::from(Body::ToolCall { tool: "exec".to_owned(), args: Map::new(), cwd: None });
     let mut notes = Vec::new();
@@ -37,6 +37,20 @@ pub(super) fn gaps(invocation: &Invocation) -> Result<Vec<String>> {
         } else if !weakened.is_empty() {
             notes.push(format!("not in force, or weakened, on {what}: {}", summary(&weakened)));
         }
+    }
+    let only_on_replies =
+        guard.policy().rules_under(invocation.option("profile")).filter(|(rule, effect)| {
+            let is_own = standard.policy().rule_named(&rule.id).is_none();
+            is_own
+                && effect.is_some()
+                && rule.kinds == [Kind::Outbound]
+                && !rule.tags.iter().any(|tag| tag == "secret")
+        });
+    let idle = Vec::from_iter(only_on_replies.map(|(rule, _)| rule.id.as_str()));
+    if !sees_replies && !idle.is_empty() {
+        let advice = "add `tool_call` to the kinds, to judge what the agent sends";
+        notes
+            .push(format!("never run, as this host shows no `outbound` reply: {}; {advice}", summary(&idle)));
     }
     Ok(notes)
 }

@@ -125,7 +125,7 @@ impl Report {
             Some(entry) => probe::hook(host, entry)?,
             None => probe::plugin(&choices.invocation, &settings.value())?,
         });
-        self.notes.extend(coverage::gaps(&choices.invocation)?);
+        self.notes.extend(coverage::gaps(&choices.invocation, !host.runs_hooks())?);
         Ok(true)
     }
 

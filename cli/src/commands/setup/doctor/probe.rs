@@ -64,7 +64,13 @@ pub(super) fn hook(host: Host, entry: &Entry) -> Result<String> {
     let expected = Expected::of(&entry.invocation)?;
     let payload = (host.agent().shell_call)("ravelin-doctor", expected.folder.path(), PROBE);
     let [decision, reason] = host.agent().decision;
-    let answer = expected.ask(Command::new("/bin/sh").args(["-c", &entry.command]), &payload)?;
+    let mut command = Command::new(if cfg!(windows) { &entry.invocation.program } else { "/bin/sh" });
+    if cfg!(windows) {
+        command.args(entry.invocation.arguments(&["hook", &host.to_string()]));
+    } else {
+        command.args(["-c", &entry.command]);
+    }
+    let answer = expected.ask(&mut command, &payload)?;
     let reply = answer.json().unwrap_or_default();
     let said = |pointer| reply.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     ensure!(said(decision) == "deny", "the hook did not deny the probe: {}", answer.complaint());
