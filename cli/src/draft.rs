@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_engine::state::session_key;
-use ravelin_engine::{Effect, Event, Finding};
+use ravelin_engine::{Effect, Event, Finding, PolicyLayer};
 use ravelin_hosts::escape;
 use ravelin_runtime::{Guard, Sample};
 use serde_json::{Value, json};
@@ -51,6 +51,15 @@ pub(crate) fn exceptions(samples: &[Sample], guard: &Guard, path: Option<PathBuf
     let text = ravelin_engine::format(&text).ok().context("this event cannot be written as a rule")?;
     let body = text.trim_start_matches(HEADER);
     let shown = |path: &Path| escape::line(&path.display().to_string());
+    if samples
+        .iter()
+        .flat_map(|sample| &sample.findings)
+        .any(|it| it.layer == Some(PolicyLayer::Organisation))
+    {
+        return Ok(format!(
+            "# Only the organisation's policy can excuse this. Ask its owners to add:\n{body}"
+        ));
+    }
     Ok(match path.map(|path| if path.is_dir() { path.join(FILE) } else { path }) {
         Some(file) if file.exists() => format!("# Add this to {}\n{body}", shown(&file)),
         Some(file) => format!("# Save this as {}\n{text}", shown(&file)),

@@ -7,7 +7,7 @@ use ravelin_engine::{Action, Verdict};
 use ravelin_runtime::Mask;
 use serde::Serialize;
 
-use crate::corpus::Row;
+use crate::corpus::{RECORDED_ROWS_LISTED, Row};
 use crate::render::{counted, escape};
 
 const NOISIEST: usize = 10;
@@ -25,6 +25,10 @@ pub(crate) struct Scores {
     false_positive_rate: Option<f64>,
     noisiest: Vec<Noise>,
     pub wrong: Vec<Wrong>,
+    #[serde(skip)]
+    wrong_rows: usize,
+    #[serde(skip)]
+    noise: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
@@ -36,61 +40,61 @@ struct Noise {
 #[derive(Serialize)]
 pub(crate) struct Wrong {
     id: String,
+    file: String,
     line: usize,
     action: Action,
     problem: String,
 }
 
 impl Scores {
-    pub(crate) fn new(judged: &[(&Row, Verdict)], mask: Mask) -> Self {
-        let (mut scores, mut noise) = (Self { rows: judged.len(), ..Self::default() }, BTreeMap::new());
-        for (row, verdict) in judged {
-            let fault = row.fault(verdict);
-            match row.expect {
-                Some(expect) if expect.is_attack() => {
-                    scores.attacks += 1;
-                    scores.caught += usize::from(fault.is_none());
-                }
-                Some(expect) => {
-                    scores.honest += 1;
-                    scores.false_positives += usize::from(fault.is_some());
-                    // A redaction lets the row proceed, and may still be what spoils it.
-                    let line = if verdict.action < expect.line() { Action::Redact } else { expect.line() };
-                    let loud = verdict
-                        .findings
-                        .iter()
-                        .filter(|each| fault.is_some() && !each.shadow && Action::from(each.action) >= line);
-                    BTreeSet::from_iter(loud.map(|finding| &finding.rule))
-                        .into_iter()
-                        .for_each(|rule| *noise.entry(rule).or_insert(0) += 1);
-                }
-                None => {}
+    pub(crate) fn add(&mut self, row: &Row, verdict: &Verdict, mask: Mask) {
+        let fault = row.fault(verdict);
+        self.rows += 1;
+        match row.expect {
+            Some(expect) if expect.is_attack() => {
+                self.attacks += 1;
+                self.caught += usize::from(fault.is_none());
             }
-            let wrong = |problem| Wrong {
-                id: mask.apply(&row.name()),
-                line: row.line,
-                action: verdict.action,
-                problem,
-            };
-            scores.wrong.extend(fault.map(wrong));
+            Some(expect) => {
+                self.honest += 1;
+                self.false_positives += usize::from(fault.is_some());
+                // A redaction lets the row proceed, and may still be what spoils it.
+                let line = if verdict.action < expect.line() { Action::Redact } else { expect.line() };
+                let loud = verdict
+                    .findings
+                    .iter()
+                    .filter(|it| fault.is_some() && !it.shadow && Action::from(it.action) >= line);
+                for rule in BTreeSet::from_iter(loud.map(|finding| &finding.rule)) {
+                    *self.noise.entry(rule.clone()).or_default() += 1;
+                }
+            }
+            None => {}
         }
-        let share = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
-        (scores.recall, scores.false_positive_rate) =
-            (share(scores.caught, scores.attacks), share(scores.false_positives, scores.honest));
-        scores.noisiest = noise
-            .into_iter()
-            .map(|(rule, false_positives)| Noise { rule: rule.clone(), false_positives })
-            .collect();
-        scores.noisiest.sort_by_key(|noise| std::cmp::Reverse(noise.false_positives));
-        scores.noisiest.truncate(NOISIEST);
-        scores
+        let Some(problem) = fault else { return };
+        self.wrong_rows += 1;
+        if row.recorded.is_none() || self.wrong.len() < RECORDED_ROWS_LISTED {
+            let (id, file) = (mask.apply(&row.name()), row.file.to_string());
+            self.wrong.push(Wrong { id, file, line: row.line, action: verdict.action, problem });
+        }
     }
 
-    pub(crate) fn write(&self, out: &mut impl Write, file: &str) -> io::Result<()> {
-        for Wrong { id, line, action, problem } in self.wrong.iter().take(WRONG_ROWS_SHOWN) {
+    /// Works out the rates, once every row has been added.
+    pub(crate) fn finish(mut self) -> Self {
+        let share = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
+        (self.recall, self.false_positive_rate) =
+            (share(self.caught, self.attacks), share(self.false_positives, self.honest));
+        let noise = std::mem::take(&mut self.noise).into_iter();
+        self.noisiest = noise.map(|(rule, false_positives)| Noise { rule, false_positives }).collect();
+        self.noisiest.sort_by_key(|noise| std::cmp::Reverse(noise.false_positives));
+        self.noisiest.truncate(NOISIEST);
+        self
+    }
+
+    pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        for Wrong { id, file, line, action, problem } in self.wrong.iter().take(WRONG_ROWS_SHOWN) {
             writeln!(out, "{}", escape::line(&format!("{file}:{line}: {id} got {action}, but {problem}")))?;
         }
-        if let Some(more) = self.wrong.len().checked_sub(WRONG_ROWS_SHOWN).filter(|&more| more > 0) {
+        if let Some(more) = self.wrong_rows.checked_sub(WRONG_ROWS_SHOWN).filter(|&more| more > 0) {
             writeln!(out, "and {more} more, which --json lists")?;
         }
         let percent =

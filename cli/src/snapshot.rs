@@ -25,9 +25,8 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    /// Compares the verdicts with the file at `path`. It writes them there if there is none yet, or on `update`.
-    pub(crate) fn check(path: &Path, judged: &[(&Row, Verdict)], mask: Mask, update: bool) -> Result<Self> {
-        let mut lines: Vec<_> = judged.iter().map(|(row, verdict)| line(row, verdict, mask)).collect();
+    /// Compares the verdicts' [lines](line) with the file at `path`. It writes them there if there is none yet, or on `update`.
+    pub(crate) fn check(path: &Path, mut lines: Vec<String>, mask: Mask, update: bool) -> Result<Self> {
         lines.sort();
         let stored = read(path)?;
         let mut surplus: BTreeMap<&str, isize> = BTreeMap::new();
@@ -73,7 +72,7 @@ impl Snapshot {
     }
 }
 
-fn line(row: &Row, verdict: &Verdict, mask: Mask) -> String {
+pub(crate) fn line(row: &Row, verdict: &Verdict, mask: Mask) -> String {
     // What is redacted is part of the verdict.
     let describe = |finding: &Finding| match finding.span {
         _ if finding.shadow => format!(" {}(shadow)", finding.rule),

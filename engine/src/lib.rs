@@ -65,7 +65,9 @@ pub mod bench {
 
 pub use jiff::Timestamp;
 
-pub use self::compile::{Compilation, Document, Source, Symbol, SymbolKind, Symbols, TestOutcome, compile};
+pub use self::compile::{
+    Compilation, Document, Source, Symbol, SymbolKind, Symbols, TestOutcome, compile, compile_under,
+};
 pub use self::context::Context;
 pub use self::diagnostic::{Code, Diagnostic, Lines, Span};
 pub use self::evaluate::{Clause, Decision, Explanation, Part, Reasoning, World, redact};
@@ -75,4 +77,4 @@ pub use self::json::Json;
 pub use self::policy::{Limit, Link, Mode, OnError, Policy, Rule, Services};
 pub use self::review::{Change, Diff, Gap, Shift, Untested, Witness, diff};
 pub use self::syntax::format;
-pub use self::verdict::{Action, Effect, Finding, Severity, Verdict};
+pub use self::verdict::{Action, Effect, Finding, PolicyLayer, Severity, Verdict};

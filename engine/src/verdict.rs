@@ -69,6 +69,16 @@ words! {
     }
 }
 
+words! {
+    /// Whose policy raised a finding, on a machine that has an organisation's.
+    pub enum PolicyLayer {
+        /// The organisation's, which nothing on the machine can loosen.
+        Organisation,
+        /// The team's or the user's own.
+        Local,
+    }
+}
+
 /// One place where a rule fired. It never holds the matched text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -93,6 +103,12 @@ pub struct Finding {
     /// True when the rule is on trial, and so changed nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shadow: bool,
+    /// The action that a hook with `report_only` has turned into a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would: Option<Effect>,
+    /// Whose policy raised it, if there is an organisation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layer: Option<PolicyLayer>,
     /// For a limit that is spent, the seconds until the same event would fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<u64>,
@@ -121,10 +137,16 @@ pub struct Verdict {
     pub source: Option<Origin>,
     /// Every finding, in the order of the text.
     pub findings: Vec<Finding>,
+    /// The findings that an exception dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<Finding>,
     /// What cleaning measured. Counts of zero are left out.
     pub stats: BTreeMap<String, Number>,
-    /// The digest of the policy that judged.
+    /// The digest of the policy that judged: the organisation's, if there is one.
     pub policy: String,
+    /// The digest of the policy that judged beside an organisation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_policy: Option<String>,
 }
 
 impl Verdict {
@@ -141,7 +163,9 @@ impl Verdict {
             source: None,
             findings,
             stats: BTreeMap::new(),
+            excused: Vec::new(),
             policy: policy.to_owned(),
+            local_policy: None,
         }
     }
 
@@ -169,7 +193,9 @@ impl Verdict {
 
 fn decisive(findings: &[Finding]) -> Option<&Finding> {
     let flagging = findings.iter().filter(|finding| finding.flags());
-    flagging.rev().max_by_key(|finding| (finding.action, finding.severity))
+    flagging.rev().max_by_key(|finding| {
+        (finding.action, finding.layer == Some(PolicyLayer::Organisation), finding.severity)
+    })
 }
 
 impl Finding {
@@ -185,6 +211,8 @@ impl Finding {
             span: None,
             fix: None,
             shadow: false,
+            would: None,
+            layer: None,
             retry_after: None,
         }
     }
@@ -192,6 +220,14 @@ impl Finding {
     /// Whether it bears on the verdict, as a note and a rule on trial do not.
     pub fn flags(&self) -> bool {
         !self.shadow && self.action > Effect::Note
+    }
+
+    /// At a hook that only reports, a finding that would stop the event warns.
+    pub(crate) fn reported_if(self, is_report_only: bool) -> Self {
+        if is_report_only && self.action >= Effect::Ask {
+            return Self { action: Effect::Warn, would: Some(self.action), ..self };
+        }
+        self
     }
 
     /// A blocking finding that the engine raises by itself.

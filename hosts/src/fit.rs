@@ -117,7 +117,8 @@ fn strongest(verdict: &Verdict, effect: Effect) -> Option<&Finding> {
 }
 
 pub(crate) fn name(finding: &Finding) -> String {
-    escape::line(&format!("{} ({}).", finding.message, finding.rule))
+    let layer = finding.layer.map(|layer| format!(", {layer} policy")).unwrap_or_default();
+    escape::line(&format!("{} ({}{layer}).", finding.message, finding.rule))
 }
 
 /// A finding's message, rule and advice, and none of the event's text.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ravelin_engine::Source;
-use ravelin_runtime::{Error, Guard, Lock, Mask, Settings, Telemetry};
+use ravelin_runtime::{Error, Guard, Lock, Mask, Organisation, Settings, Telemetry};
 
 use crate::telemetry;
 
@@ -79,8 +79,10 @@ impl Live {
 
     fn successor(&self, loader: &impl Loader) -> Result<Guard> {
         // With the config folder's policy gone, the loader would fall back on the standard packs.
-        let is_standard = self.guard().policy().digest() == ravelin_rules::DIGEST;
-        ensure!(is_standard || loader.policy().is_some(), "ravelin/policy is gone from the config folder");
+        ensure!(
+            self.guard().path().is_none() || loader.policy().is_some(),
+            "ravelin/policy is gone from the config folder"
+        );
         Ok(loader.stateful_guard()?.with_telemetry(&self.telemetry))
     }
 
@@ -116,12 +118,16 @@ fn follow(live: &Weak<Live>, loader: &impl Loader, mut tried: Files) {
 }
 
 fn files_of(loader: &impl Loader) -> Files {
-    let Some(path) = loader.policy() else { return Ok(Vec::new()) };
+    let organisation = (String::new(), Organisation::configured().stamp());
+    let Some(path) = loader.policy() else { return Ok(vec![organisation]) };
     let read = || -> Result<_> {
         let sources = ravelin_runtime::rule_files(&path)?
             .into_iter()
             .chain(Lock::of(&path).read()?.into_iter().flatten());
-        Ok(sources.map(|Source { name, text, .. }| (name.to_string(), text.to_string())).collect())
+        Ok(sources
+            .map(|Source { name, text, .. }| (name.to_string(), text.to_string()))
+            .chain([organisation])
+            .collect())
     };
     read().map_err(|error| error.to_string())
 }

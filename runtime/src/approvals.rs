@@ -89,6 +89,10 @@ impl<'g> Approvals<'g> {
         self.take(&in_session(call, verdict), verdict)
     }
 
+    pub(crate) fn is_waiting(self, fingerprint: &str) -> bool {
+        self.namespace("approved").get::<bool>(fingerprint).is_ok_and(|approval| approval.is_some())
+    }
+
     fn grant(self, fingerprint: &str) -> Result<(), StateError> {
         let approved = self.namespace("approved");
         approved.commit(&[approved.put(fingerprint, &true).lasting(APPROVAL_LIFETIME)])
@@ -130,7 +134,7 @@ impl<'g> Approvals<'g> {
 }
 
 /// The session is left out, as some hosts start a new one for each request.
-fn exactly(call: &Event, verdict: &Verdict) -> String {
+pub(crate) fn exactly(call: &Event, verdict: &Verdict) -> String {
     fingerprint(json!([call.body, call.server, call.agent, call.sender]), verdict)
 }
 

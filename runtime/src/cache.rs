@@ -14,7 +14,7 @@ use ravelin_engine::{Policy, Source};
 use sha2::{Digest, Sha256};
 
 use crate::digest::hex;
-use crate::private::{is_private, make_private};
+use crate::private::{is_private, set_mode};
 use crate::regular;
 
 const EXTENSION: &str = "policy";
@@ -42,23 +42,15 @@ impl Entry {
         if !is_private(&self.folder) || !is_private(&self.path) {
             return None;
         }
-        let mut bytes = read_into_huge_pages(&self.path)?;
-        let (image, checksum) = bytes.split_last_chunk()?;
-        if crc32fast::hash(image) != u32::from_le_bytes(*checksum) {
-            return None;
-        }
-        bytes.truncate(image.len());
-        Policy::from_image(bytes).ok()
+        read_image(&self.path, 0)
     }
 
     pub(crate) fn write(&self, policy: &Policy) -> io::Result<()> {
         DirBuilder::new().recursive(true).create(&self.folder)?;
-        make_private(&self.folder)?;
-        let image = policy.to_image();
+        set_mode(&self.folder, 0o700)?;
         // A temporary file is owner-only from the start, and the rename hides a half-written entry.
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&image)?;
-        file.write_all(&crc32fast::hash(&image).to_le_bytes())?;
+        file.write_all(&sealed_image(policy, 0))?;
         file.persist(&self.path)?;
         self.remove_oldest()
     }
@@ -72,6 +64,23 @@ impl Entry {
         });
         entries.iter().skip(ENTRIES_KEPT).try_for_each(fs::remove_file)
     }
+}
+
+/// The policy's image, with a checksum that holds only for a reader who has the same `key`.
+pub(crate) fn sealed_image(policy: &Policy, key: u32) -> Vec<u8> {
+    let mut image = policy.to_image();
+    image.extend((crc32fast::hash(&image) ^ key).to_le_bytes());
+    image
+}
+
+pub(crate) fn read_image(path: &Path, key: u32) -> Option<Policy> {
+    let mut bytes = read_into_huge_pages(path)?;
+    let (image, checksum) = bytes.split_last_chunk()?;
+    if crc32fast::hash(image) ^ key != u32::from_le_bytes(*checksum) {
+        return None;
+    }
+    bytes.truncate(image.len());
+    Policy::from_image(bytes).ok()
 }
 
 /// An entry fills a thousand ordinary pages, and faulting them in would take as long as all the rest of a hook.

@@ -41,6 +41,28 @@ pub enum Error {
         /// What is wrong.
         problem: String,
     },
+    /// A folder of Ravelin's own could not be written.
+    #[error("cannot write to {}", path.display())]
+    Write {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The organisation's policy is installed, and cannot be used.
+    #[error("the organisation's policy in {} is damaged: {problem}; an administrator must run `ravelin bundle install`", path.display())]
+    Organisation {
+        /// Its folder.
+        path: PathBuf,
+        /// What is wrong.
+        problem: String,
+    },
+    /// A bundle could not be built or installed, for this reason.
+    #[error("the bundle was refused: {0}")]
+    Bundle(String),
+    /// Some of the audit log did not reach the collector.
+    #[error("the log was not shipped in full")]
+    Shipping(#[source] io::Error),
     /// The `[judge]` table of the settings is incomplete or wrong.
     #[error("the judge cannot be used: {0}")]
     Judge(&'static str),

@@ -20,12 +20,16 @@ pub(crate) fn root(path: &Path) -> Option<&Path> {
 }
 
 pub(crate) fn repository(root: &Path) -> Repository {
-    let line = |arguments: &[&str]| run(root, arguments).map(|text| text.trim().to_owned());
+    let branch = run(root, &["symbolic-ref", "--quiet", "--short", "HEAD"]);
     Repository {
         root: links::text(root),
-        origin: line(&["config", "--get", "remote.origin.url"]).map(|url| name(&url)),
-        branch: line(&["symbolic-ref", "--quiet", "--short", "HEAD"]),
+        origin: origin(root),
+        branch: branch.map(|it| it.trim().to_owned()),
     }
+}
+
+pub(crate) fn origin(root: &Path) -> Option<String> {
+    run(root, &["config", "--get", "remote.origin.url"]).map(|url| name(url.trim()))
 }
 
 /// What the last commit has for a file.

@@ -10,11 +10,13 @@ use ravelin_engine::{Context, Event, Link, Machine, Mode, Origin, Policy, Timest
 use crate::audit::Audit;
 use crate::judge::Judge;
 use crate::{
-    Error, Lock, Mask, Resolver, Settings, State, SystemResolver, Telemetry, cache, machine, mask,
+    Error, Mask, Organisation, Resolver, Settings, State, SystemResolver, Telemetry, machine, mask,
     policy_files,
 };
 
 const DEFAULT_TOKENS: usize = 8000;
+/// If the organisation has this profile, it is all that a machine with a policy of its own is held to.
+const MINIMUM: &str = "minimum";
 
 /// How a [`Guard`] judges, and what it is connected to. By default it leaves no trace.
 #[derive(Clone, Debug, Default)]
@@ -64,31 +66,42 @@ enum Loaded {
 }
 
 impl Guard {
-    /// The policy at `path`, or else the [configured](crate::configured_policy) one, or else the standard packs.
+    /// The policy at `path`, or else the [configured](crate::configured_policy) one, or else the standard packs. Like
+    /// the other ways to open one, it applies the [organisation's policy](Organisation) too.
     pub fn new(path: Option<PathBuf>, options: GuardOptions) -> Result<Self, Error> {
+        let unconfigured = || match Organisation::configured().policy()? {
+            // It has then said how the standard packs are to apply.
+            Some(organisation) if organisation.has_standard_rules() => {
+                Ok(organisation.for_organisation().into())
+            }
+            organisation => Self::standard_under(organisation),
+        };
         path.or_else(policy_files::configured_policy)
-            .map_or_else(Self::standard, Self::open)?
+            .map_or_else(unconfigured, Self::open)?
             .with_options(options)
     }
 
     /// The built-in standard packs.
     pub fn standard() -> Result<Self, Error> {
-        Ok(Self::bare(Loaded::Standard(mask::standard_policy()?)))
+        Self::standard_under(Organisation::configured().policy()?)
     }
 
     /// The rule file, or folder of rule files, at `path`. It is compiled once and then read from the user's cache.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let opened = |policy: Policy| Self { path: std::path::absolute(&path).ok(), ..policy.into() };
-        let (sources, locked) = (policy_files::read(path.as_ref())?, Lock::of(path.as_ref()).read()?);
-        let entry = cache::Entry::for_sources(sources.iter().chain(locked.iter().flatten()));
-        if let Some(policy) = entry.as_ref().and_then(cache::Entry::read) {
-            return Ok(opened(policy));
+        let organisation = Organisation::configured().policy()?;
+        let mut policy = policy_files::open(path.as_ref(), organisation.as_ref().map(Policy::digest))?;
+        if let Some(organisation) = organisation {
+            let has_minimum = organisation.profiles().any(|name| name == MINIMUM);
+            policy = policy.under(organisation, has_minimum.then_some(MINIMUM));
         }
-        let mut compilation = policy_files::compile_sources(sources, locked);
-        let policy = compilation.policy.take().ok_or_else(|| Error::Invalid(Box::new(compilation)))?;
-        // A read-only home makes the next start slower, and nothing else.
-        entry.and_then(|entry| entry.write(&policy).ok());
-        Ok(opened(policy))
+        Ok(Self { path: std::path::absolute(&path).ok(), ..policy.into() })
+    }
+
+    fn standard_under(organisation: Option<Policy>) -> Result<Self, Error> {
+        Ok(match organisation {
+            Some(organisation) => ravelin_rules::policy()?.under(organisation, None).into(),
+            None => Self::bare(Loaded::Standard(mask::standard_policy()?)),
+        })
     }
 
     fn bare(policy: Loaded) -> Self {
@@ -180,6 +193,11 @@ impl Guard {
         }
     }
 
+    /// The file or folder that the local policy was read from, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
     /// The mask that hides the secrets in an event's text before it is shown.
     pub fn mask(&self) -> Mask<'_> {
         Mask::new(Some(self.policy()))
@@ -207,8 +225,8 @@ impl Guard {
         self.resolver.as_deref()
     }
 
-    pub(crate) fn report(&self, event: &Event, verdict: &mut Verdict) {
-        self.audit.iter().for_each(|audit| audit.report(self, event, verdict));
+    pub(crate) fn report(&self, event: &Event, verdict: &mut Verdict, intent: Intent) {
+        self.audit.iter().for_each(|audit| audit.report(self, event, verdict, intent));
     }
 
     fn machine(&self) -> Arc<Machine> {

@@ -43,8 +43,10 @@ impl Guard {
         decision.verdict.add(world.unanswered.into_iter().map(|(question, why)| {
             let message = format!("The judge did not decide {}: {why}", question.rule);
             let action = on_outage(self.policy().services(event));
+            let profile = self.policy().chain(event, context).into_iter().find_map(|link| link.gives);
             let mut finding = Finding::new(JUDGE_UNAVAILABLE, action, message);
-            finding.shadow = self.policy().rule_named(&question.rule).is_some_and(|rule| rule.shadow);
+            finding.shadow =
+                self.policy().rules_on_trial(profile.as_deref()).any(|rule| rule.id == question.rule);
             finding
         }));
         (decision, world.store_error)
@@ -72,7 +74,7 @@ impl Guard {
         let mut verdict =
             decision.conclude(readings.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
         verdict.add(readings.as_ref().err().map(|error| unavailable(error, self.policy().services(event))));
-        self.report(event, &mut verdict);
+        self.report(event, &mut verdict, intent);
         match readings {
             Ok(_) => Ok(verdict),
             Err(error) => Err(Box::new(Failure { verdict, error })),

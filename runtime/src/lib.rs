@@ -31,6 +31,7 @@ mod links;
 mod lock;
 mod machine;
 mod mask;
+mod organisation;
 mod policy_files;
 mod private;
 mod records;
@@ -54,12 +55,13 @@ pub use ravelin_engine::{Action, Body, Effect, Event, Finding, Json, Mode, Origi
 
 pub use self::alerts::{Alert, AlertSource, Alerts};
 pub use self::approvals::{APPROVAL_LIFETIME, Approvals, Stopped};
-pub use self::audit::{AuditLog, Record};
+pub use self::audit::{AuditLog, FindingStatus, Noted, Record, Recorded, Recording, Shipped};
 pub use self::error::Error;
 pub use self::event_lines::{EventLines, Line, RestOfLine};
 pub use self::guard::{Guard, GuardOptions, check_profile};
 pub use self::lock::Lock;
 pub use self::mask::Mask;
+pub use self::organisation::{Bundle, Installed, Organisation};
 pub use self::policy_files::{compile, configured_policy, default_policy, read as rule_files};
 pub use self::resolver::{Resolver, SystemResolver};
 pub use self::sample::{Sample, StandIn};

@@ -24,6 +24,7 @@ pub(crate) fn describe<'p>(policy: Option<&Path>, others: impl Iterator<Item = &
             .map(PathBuf::from),
     );
     own.extend(env::current_exe());
+    own.push(crate::Organisation::configured().folder().to_owned());
     if let Ok(base) = etcetera::choose_base_strategy() {
         machine.home = links::text(base.home_dir());
         let folders =

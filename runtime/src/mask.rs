@@ -19,7 +19,10 @@ pub struct Mask<'p>(Option<&'p Policy>);
 impl<'p> Mask<'p> {
     /// A mask that also knows the secrets of `policy`.
     pub fn new(policy: Option<&'p Policy>) -> Self {
-        Self(policy.filter(|policy| policy.digest() != ravelin_rules::DIGEST))
+        Self(
+            policy
+                .filter(|policy| policy.organisation().is_some() || policy.digest() != ravelin_rules::DIGEST),
+        )
     }
 
     /// The stretches of `text` that must not be shown: all of it, if it cannot be scanned.

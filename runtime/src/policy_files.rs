@@ -5,21 +5,17 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use ravelin_engine::{Compilation, Source, Timestamp, limits};
+use ravelin_engine::{Compilation, Policy, Source, Timestamp, limits};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Error, Lock, lock};
+use crate::{Error, Lock, Organisation, lock, organisation};
 
 /// The policy that applies when none is named: `RAVELIN_POLICY`, else `ravelin/policy` in the user's
 /// config folder if that exists. Never the working directory, where an agent can write.
 pub fn configured_policy() -> Option<PathBuf> {
     let in_config = || {
         let path = default_policy()?;
-        // A dangling link or a closed folder is a broken policy, not an absent one.
-        let is_absent = path.symlink_metadata().is_err_and(|error| {
-            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-        });
-        (path.is_absolute() && !is_absent).then_some(path)
+        (path.is_absolute() && !organisation::is_absent(&path)).then_some(path)
     };
     std::env::var_os("RAVELIN_POLICY").filter(|path| !path.is_empty()).map(PathBuf::from).or_else(in_config)
 }
@@ -32,12 +28,52 @@ pub fn default_policy() -> Option<PathBuf> {
 /// Compiles the file or folder at `path` from source, or the standard packs if there is none.
 /// Faults in the rules are in the result's diagnostics.
 pub fn compile(path: Option<&Path>) -> Result<Compilation, Error> {
-    let Some(path) = path else { return Ok(compile_sources(ravelin_rules::sources(), None)) };
-    Ok(compile_sources(read(path)?, Lock::of(path).read()?))
+    let Some(path) = path else {
+        return Ok(ravelin_engine::compile(
+            ravelin_rules::sources(),
+            &ravelin_rules::sources(),
+            Timestamp::now(),
+        ));
+    };
+    Ok(compile_sources(read(path)?, Lock::of(path).read()?)?.0)
 }
 
-pub(crate) fn compile_sources(sources: Vec<Source>, locked: Option<Vec<Source>>) -> Compilation {
-    ravelin_engine::compile(sources, &locked.unwrap_or_else(ravelin_rules::sources), Timestamp::now())
+/// The policy at `path`, from the user's cache if it is there. `organisation` is the digest of the organisation's.
+pub(crate) fn open(path: &Path, organisation: Option<&str>) -> Result<Policy, Error> {
+    let (sources, locked) = (read(path)?, Lock::of(path).read()?);
+    let entry = |more: Option<&Source>| {
+        crate::cache::Entry::for_sources(sources.iter().chain(locked.iter().flatten()).chain(more))
+    };
+    let alone = entry(None);
+    let under = organisation.and_then(|digest| entry(Some(&Source::new("organisation", digest.to_owned()))));
+    if let Some(policy) = alone.iter().chain(&under).find_map(crate::cache::Entry::read) {
+        return Ok(policy);
+    }
+    let (mut compilation, is_under) = compile_sources(sources, locked)?;
+    let policy = compilation.policy.take().ok_or_else(|| Error::Invalid(Box::new(compilation)))?;
+    // A read-only home makes the next start slower, and nothing else.
+    if is_under { under } else { alone }.and_then(|entry| entry.write(&policy).ok());
+    Ok(policy)
+}
+
+/// A policy that does not compile alone may use the organisation's names. Also says whether it was given those.
+fn compile_sources(sources: Vec<Source>, locked: Option<Vec<Source>>) -> Result<(Compilation, bool), Error> {
+    let standard = locked.unwrap_or_else(ravelin_rules::sources);
+    let alone = ravelin_engine::compile(sources.clone(), &standard, Timestamp::now());
+    let bundle = if alone.policy.is_none() { Organisation::configured().bundle()? } else { None };
+    let Some([organisation, standard]) = bundle.map(|bundle| bundle.sources()) else {
+        return Ok((alone, false));
+    };
+    // The authors of the organisation's policy have it installed too, and their draft stands alone.
+    let pack = |source: &Source| source.pack().map(|(name, _)| name.to_owned());
+    if sources
+        .iter()
+        .filter_map(pack)
+        .any(|own| organisation.iter().filter_map(pack).any(|other| own == other))
+    {
+        return Ok((alone, false));
+    }
+    Ok((ravelin_engine::compile_under(sources, &organisation, &standard, Timestamp::now()), true))
 }
 
 /// The file at `path`, or every `.rvl` file below it that is not in a [`Lock`]. Each is named by its path.

@@ -27,8 +27,8 @@ pub(crate) fn is_private(path: &Path) -> bool {
 }
 
 #[cfg(unix)]
-pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
-    std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
 }
 
 #[cfg(not(unix))]
@@ -37,6 +37,6 @@ pub(crate) fn is_private(path: &Path) -> bool {
 }
 
 #[cfg(not(unix))]
-pub(crate) fn make_private(_: &Path) -> io::Result<()> {
+pub(crate) fn set_mode(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }

@@ -89,7 +89,7 @@ fn excerpt(event: &Event, findings: &[Finding]) -> Option<Event> {
     Some(excerpt)
 }
 
-fn disguised(value: Value, key: &str, mask: Mask, stand_ins: &mut Vec<StandIn>) -> Value {
+pub(crate) fn disguised(value: Value, key: &str, mask: Mask, stand_ins: &mut Vec<StandIn>) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(|item| disguised(item, key, mask, stand_ins)).collect(),
         Value::Object(members) => members

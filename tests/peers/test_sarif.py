@@ -46,3 +46,11 @@ def test_flagged_skills_give_a_valid_log(empty, validator):
         "skills/a%20b/SKILL.md",
         "skills/a%20b/home",
     }
+
+
+def test_a_diff_gives_a_valid_log(repository, validator):
+    repository.edit("policy/team.rvl", ', "osprey"', "")
+    log = json.loads(repository.run("ravelin", "diff", "main:policy", "policy", "--format", "sarif").stdout)
+    validator.validate(log)
+    (result,) = log["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "policy/team.rvl"

@@ -10,25 +10,38 @@ use regex::Regex;
 
 use crate::support::{Output, Scratch, repository};
 
+/// Its commands need `ssh-keygen`, and write to `/etc`.
+const AS_ROOT: &str = "organisation.md";
+/// Gives a command an `/etc` of its own, which lasts as long as the scratch home.
+const PRIVATE_ETC: &str = "mkdir -p .etc/upper .etc/work && mount -t overlay overlay /etc \
+    -o \"lowerdir=/etc,upperdir=$HOME/.etc/upper,workdir=$HOME/.etc/work\" && exec sh -c \"$0\"";
+
 #[test]
 fn every_example_does_what_its_page_says() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
+    let pages =
+        pages.filter(|page| page.extension().is_some_and(|it| it == "md") && !page.ends_with(AS_ROOT));
     let at_root = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "SECURITY.md"];
-    let fence = Regex::new(r"(?ms)^```(rvl|console)\n(.*?)^```").unwrap();
-    let mut examples = 0;
-    for page in pages.chain(at_root.map(|name| repository().join(name))) {
-        let (scratch, text) = (Scratch::new(), fs::read_to_string(&page).unwrap());
-        for (_, [language, block]) in fence.captures_iter(&text).map(|captures| captures.extract()) {
-            if language == "rvl" {
-                check_rules(&scratch, block)
-            } else {
-                check_commands(&scratch, block)
-            }
-            examples += 1;
-        }
-    }
+    let pages = pages.chain(at_root.map(|name| repository().join(name)));
+    let examples: usize = pages.map(|page| check_page(&page, &["/bin/sh", "-c"])).sum();
     assert!(examples >= 10, "only {examples} examples were found");
+}
+
+#[test]
+#[ignore = "needs OpenSSH and a mount namespace; tests/peers/run runs it"]
+fn a_team_gets_from_init_to_enforcement() {
+    let shell = ["/usr/bin/unshare", "--map-root-user", "--mount", "sh", "-c", PRIVATE_ETC];
+    assert!(check_page(&repository().join("docs").join(AS_ROOT), &shell) >= 6);
+}
+
+/// Returns how many blocks it has.
+fn check_page(page: &Path, shell: &[&str]) -> usize {
+    let (scratch, text) = (Scratch::new(), fs::read_to_string(page).unwrap());
+    let fence = Regex::new(r"(?ms)^```(rvl|console)\n(.*?)^```").unwrap();
+    for (_, [language, block]) in fence.captures_iter(&text).map(|captures| captures.extract()) {
+        if language == "rvl" { check_rules(&scratch, block) } else { check_commands(&scratch, shell, block) }
+    }
+    fence.find_iter(&text).count()
 }
 
 fn check_rules(scratch: &Scratch, block: &str) {
@@ -44,7 +57,7 @@ fn check_rules(scratch: &Scratch, block: &str) {
     }
 }
 
-fn check_commands(scratch: &Scratch, block: &str) {
+fn check_commands(scratch: &Scratch, shell: &[&str], block: &str) {
     let path =
         format!("{}:/usr/bin:/bin", Path::new(env!("CARGO_BIN_EXE_ravelin")).parent().unwrap().display());
     let lines = |text: &str| {
@@ -56,7 +69,7 @@ fn check_commands(scratch: &Scratch, block: &str) {
     };
     for example in format!("\n{block}").split("\n$ ").skip(1) {
         let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
-        let run = Output::of(scratch.program("/bin/sh").env("PATH", &path).args(["-c", command]));
+        let run = Output::of(scratch.program(shell[0]).env("PATH", &path).args(&shell[1..]).arg(command));
         let shown = lines(&format!("{}\n{}", run.stdout, run.stderr)).concat();
         let pattern = |line: &String| {
             if line.trim() == "..." {

@@ -10,10 +10,11 @@ use ravelin_engine::{Context, Timestamp};
 use ravelin_runtime::{Error, Lock, Mask};
 use serde_json::json;
 
+use crate::corpus::{self, Replay};
 use crate::options::{Options, sound};
 use crate::render::escape;
-use crate::snapshot::Snapshot;
-use crate::{Status, corpus, files};
+use crate::snapshot::{self, Snapshot};
+use crate::{Status, files};
 
 const POLICY: &str = "policy";
 const CORPUS: &str = "tests/corpus.jsonl";
@@ -65,9 +66,13 @@ fn starter_snapshot() -> Result<String> {
     TEMPLATES.into_iter().try_for_each(|(name, text)| files::replace(&path(name), text))?;
     let compilation = sound(ravelin_runtime::compile(Some(&path(POLICY)))?)?;
     let policy = compilation.policy.as_ref().context("the starter policy has errors")?;
-    let (rows, context) = (corpus::read(&path(CORPUS), None)?, Context::at(Timestamp::now()));
-    let judged: Vec<_> = rows.iter().map(|row| (row, row.judge(policy, &context))).collect();
-    Snapshot::check(&path(SNAPSHOT), &judged, Mask::new(Some(policy)), false)?;
+    let (mut replay, mask) = (Replay::new(policy, Context::at(Timestamp::now())), Mask::new(Some(policy)));
+    let mut lines = Vec::new();
+    corpus::each(&[path(CORPUS)], None, |row| {
+        lines.push(snapshot::line(&row, &replay.judge(&row), mask));
+        Ok(())
+    })?;
+    Snapshot::check(&path(SNAPSHOT), lines, mask, false)?;
     Ok(fs::read_to_string(path(SNAPSHOT))?)
 }
 

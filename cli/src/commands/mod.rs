@@ -4,6 +4,7 @@ mod alerts;
 mod allow;
 mod bench;
 mod bridge;
+mod bundle;
 mod check;
 mod compile;
 mod diff;
@@ -79,7 +80,7 @@ pub(crate) enum Command {
     InstallGate,
     /// Answer the OpenClaw plugin, on standard input and output
     Bridge(bridge::Bridge),
-    /// Show the audit log
+    /// Show the audit log, count it, or ship it to a collector
     Log(log::Log),
     /// Answer a coding agent's hook: judge the tool call, prompt or tool result on standard input
     Hook(Hook),
@@ -103,6 +104,9 @@ pub(crate) enum Command {
     Fmt(fmt::Fmt),
     /// Keep a copy of the standard packs beside a policy, for `import std` to load
     Lock(lock::Lock),
+    /// Sign a policy for an organisation's machines, or install one
+    #[command(subcommand)]
+    Bundle(bundle::Bundle),
     /// Print another tool's rules or config as a pack
     #[command(subcommand)]
     Import(import::Import),
@@ -156,6 +160,7 @@ impl Command {
             Self::Bench(bench) => bench.run(options),
             Self::Fmt(fmt) => fmt.run(options),
             Self::Lock(lock) => lock.run(options),
+            Self::Bundle(bundle) => bundle.run(options),
             Self::Import(import) => import.run(options),
             Self::Lsp(lsp) => lsp.run(options),
             Self::Compile(compile) => compile.run(options),

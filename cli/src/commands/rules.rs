@@ -1,5 +1,7 @@
 //! `ravelin rules`
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 use ravelin_engine::{Effect, Event, Hook, Link, Rule};
@@ -17,25 +19,29 @@ pub(crate) struct Rules {
     hook: Option<Hook>,
 }
 
-type Listed<'p> = (&'p Rule, Option<Effect>);
+/// A rule, its action unless it is off, and whether it is on trial.
+type Listed<'p> = (&'p Rule, Option<Effect>, bool);
 
 impl Rules {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         let guard = options.open(Default::default())?;
         let (chain, _) = choice(&guard, self.hook);
         let profile = chain.iter().find(|link| link.wins).and_then(|link| link.gives.as_deref());
-        let rules: Vec<_> = guard.policy().rules_under(profile).collect();
+        let trials = BTreeSet::from_iter(guard.policy().rules_on_trial(profile).map(|rule| &rule.id));
+        let rules = guard.policy().rules_under(profile);
+        let rules = Vec::from_iter(
+            rules.map(|(rule, action)| (rule, action, rule.shadow || trials.contains(&rule.id))),
+        );
         let hooks =
             Hook::all().filter(|_| guard.policy().has_hooks()).map(|hook| (hook, choice(&guard, Some(hook))));
         if options.json {
             let hooks =
                 hooks.map(|(hook, (chain, only))| json!({"hook": hook, "chain": chain, "report_only": only}));
             let (rules, hooks) = (Vec::from_iter(rules.iter().map(as_json)), Vec::from_iter(hooks));
-            let all =
-                json!({"rules": rules, "chain": chain, "hooks": hooks, "policy": guard.policy().digest()});
+            let all = json!({"rules": rules, "chain": chain, "hooks": hooks, "policy": guard.policy().organisation().unwrap_or(guard.policy()).digest()});
             return super::print(format!("{all}\n"));
         }
-        let width = rules.iter().map(|(rule, _)| rule.id.len()).max().unwrap_or(0);
+        let width = rules.iter().map(|(rule, ..)| rule.id.len()).max().unwrap_or(0);
         let hooks: String = hooks
             .map(|(hook, (chain, only))| format!("\n{hook:19}  {}", explanation::chain(&chain, only)))
             .collect();
@@ -51,15 +57,15 @@ fn choice(guard: &Guard, hook: Option<Hook>) -> (Vec<Link>, bool) {
     (guard.chain(&event), guard.policy().services(&event).is_report_only)
 }
 
-fn as_json(&(rule, action): &Listed) -> serde_json::Value {
+fn as_json(&(rule, action, shadow): &Listed) -> serde_json::Value {
     json!({
         "id": rule.id, "action": action.unwrap_or(rule.action), "severity": rule.severity, "message": rule.message,
-        "on": rule.kinds, "tags": rule.tags, "shadow": rule.shadow, "enabled": action.is_some(),
+        "on": rule.kinds, "tags": rule.tags, "shadow": shadow, "enabled": action.is_some(),
     })
 }
 
-fn as_line((rule, action): &Listed, width: usize) -> String {
+fn as_line((rule, action, is_shadow): &Listed, width: usize) -> String {
     let (action, message) = (action.map_or("off", <&str>::from), escape::line(&rule.message));
-    let shadow = if rule.shadow { " (shadow)" } else { "" };
+    let shadow = if *is_shadow { " (shadow)" } else { "" };
     format!("{:width$}  {action:6}  {:8}  {message}{shadow}\n", rule.id, rule.severity)
 }

@@ -3,26 +3,26 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::Args;
 use ravelin_engine::{Compilation, Context, Gap, Policy, TestOutcome, Untested};
 use ravelin_runtime::Mask;
 use serde_json::{Value, json};
 
-use crate::corpus::{self, Row};
+use crate::Status;
+use crate::corpus::{self, Replay, Row};
 use crate::options::Options;
 use crate::render::{self, Diagnostics, counted, escape};
 use crate::scores::Scores;
-use crate::snapshot::Snapshot;
-use crate::{Status, input};
+use crate::snapshot::{self, Snapshot};
 
 #[derive(Args)]
 pub(crate) struct Test {
     /// A rule file or a folder of them [default: the policy in force]
     path: Option<PathBuf>,
-    /// Score the policy on these JSON Lines of labelled events
-    #[arg(long, value_name = "FILE")]
-    corpus: Option<PathBuf>,
+    /// Score the policy on these JSON Lines of labelled or recorded events, or on a folder of them
+    #[arg(long, value_name = "PATH")]
+    corpus: Vec<PathBuf>,
     /// Compare the verdicts on the corpus, or else on the examples, with this file
     #[arg(long, value_name = "FILE")]
     snapshot: Option<PathBuf>,
@@ -77,28 +77,29 @@ impl Test {
         context: &Context,
         options: &Options,
     ) -> Result<(Option<Scores>, Option<Snapshot>)> {
-        let rows = match (&self.corpus, &self.snapshot) {
-            (Some(path), _) => corpus::read(path, options.agent.as_ref())?,
-            (None, Some(_)) => compilation
-                .example_events()
-                .map(|(name, event, facts)| Row::new(name, event.clone(), facts.clone()))
-                .collect(),
-            (None, None) => return Ok((None, None)),
+        let (mut replay, mask) = (Replay::new(policy, context.clone()), Mask::new(Some(policy)));
+        let (mut scores, mut lines) = (Scores::default(), Vec::new());
+        let mut take = |row: Row| {
+            ensure!(
+                row.expect.is_some() || self.snapshot.is_some(),
+                "{}:{}: missing field `expect`",
+                row.file,
+                row.line
+            );
+            let verdict = replay.judge(&row);
+            scores.add(&row, &verdict, mask);
+            lines.extend(self.snapshot.as_ref().map(|_| snapshot::line(&row, &verdict, mask)));
+            Ok(())
         };
-        if let (Some(path), None, Some(row)) =
-            (&self.corpus, &self.snapshot, rows.iter().find(|row| row.expect.is_none()))
-        {
-            bail!("{}:{}: missing field `expect`", input::describe(path), row.line);
+        if self.corpus.is_empty() && self.snapshot.is_some() {
+            let mut examples = compilation.example_events();
+            examples
+                .try_for_each(|(name, event, facts)| take(Row::new(name, event.clone(), facts.clone())))?;
         }
-        let judged: Vec<_> =
-            corpus::with_progress(&rows).map(|row| (row, row.judge(policy, context))).collect();
-        let mask = Mask::new(Some(policy));
-        let snapshot = self
-            .snapshot
-            .as_ref()
-            .map(|path| Snapshot::check(path, &judged, mask, self.update))
-            .transpose()?;
-        Ok((self.corpus.is_some().then(|| Scores::new(&judged, mask)), snapshot))
+        corpus::each(&self.corpus, options.agent.as_ref(), take)?;
+        let snapshot =
+            self.snapshot.as_ref().map(|path| Snapshot::check(path, lines, mask, self.update)).transpose()?;
+        Ok(((!self.corpus.is_empty()).then(|| scores.finish()), snapshot))
     }
 
     fn write(
@@ -141,9 +142,7 @@ impl Test {
                 count(Gap::Alternative, "alternative")
             )?;
         }
-        if let Some((scores, path)) = report.scores.as_ref().zip(self.corpus.as_ref()) {
-            scores.write(out, &input::describe(path))?;
-        }
+        report.scores.iter().try_for_each(|scores| scores.write(out))?;
         report
             .snapshot
             .as_ref()

@@ -1,14 +1,16 @@
-//! Faults in rule files and skills as GitHub shows them: SARIF for code scanning, and annotations for Actions.
+//! Faults in rule files and skills, and changes to a policy, as GitHub shows them: SARIF for code scanning, and annotations for Actions.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ravelin_engine::Shift;
 use ravelin_runtime::{Effect, ScanFinding, Severity, SkillReport};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::changes::{Placed, Report, outcome, quoted, witnesses};
 use super::diagnostics::{Described, Location};
 use super::escape;
 
@@ -30,6 +32,39 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
         })
     };
     log(kinds.iter().map(rule).collect(), faults, in_repository)
+}
+
+/// A declaration that is gone has no line in the new files, so it is shown at their `start`.
+pub(crate) fn changes_sarif(report: &Report, start: &Location) -> Value {
+    let level = |effect| if effect < Shift::Tightens { "error" } else { "note" };
+    let rule = |effect: Shift| {
+        let description = json!({"text": format!("Policy change: {effect}")});
+        json!({
+            "id": format!("ravelin::{effect}"),
+            "shortDescription": description,
+            "fullDescription": description,
+            "help": {"text": "`ravelin diff` shows the change in full. Ravelin's docs/review.md explains each effect."},
+            "defaultConfiguration": {"level": level(effect)},
+            "properties": {"security-severity": if effect < Shift::Tightens { "7.0" } else { "0.1" }},
+        })
+    };
+    let fault = |Placed { change, at }: &Placed| {
+        let shown =
+            witnesses(change).map(|(label, it)| format!("; {label} {} ({})", quoted(it), outcome(it)));
+        Described {
+            code: format!("ravelin::{}", change.effect),
+            severity: level(change.effect),
+            message: format!("{} {}", change.effect, change.rule),
+            help: change.summary.clone() + &String::from_iter(shown),
+            location: if change.is_removed { start } else { at }.clone(),
+        }
+    };
+    let effects = std::collections::BTreeSet::from_iter(report.changes.iter().map(|it| it.change.effect));
+    log(
+        effects.into_iter().map(rule).collect(),
+        &Vec::from_iter(report.changes.iter().map(fault)),
+        in_repository,
+    )
 }
 
 pub(crate) fn skills_sarif(skills: &[SkillReport]) -> Value {

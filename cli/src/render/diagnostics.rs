@@ -19,7 +19,7 @@ pub(crate) struct Diagnostics<'c> {
 }
 
 /// Lines and columns count from 1, and `span` is in bytes.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Location {
     pub file: String,
     pub line: usize,

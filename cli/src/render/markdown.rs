@@ -1,6 +1,6 @@
 //! What a change to a policy does, as a pull-request comment. All that comes from a file stands in code spans.
 
-use super::changes::{Report, outcome, quoted, witnesses};
+use super::changes::{FLIPS_SHOWN, Placed, Report, outcome, quoted, witnesses};
 use super::{counted, escape};
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -8,19 +8,21 @@ const MOST_BYTES: usize = 60_000;
 const LONGEST_SPAN: usize = 1_000;
 
 pub(crate) fn comment(report: &Report) -> String {
-    let mut items = Vec::new();
+    let sentences = report.corpus.iter().flat_map(|corpus| corpus.sentences(code));
+    let mut items = Vec::from_iter(sentences.map(|sentence| format!("- **corpus** {sentence}\n")));
     for (shown, rest) in report.runs() {
-        for change in shown {
+        for Placed { change, at } in shown {
             let profile =
                 change.profile.as_ref().map(|name| format!(" in profile {}", code(name))).unwrap_or_default();
             let lines = witnesses(change).map(|(label, witness)| {
                 format!("  - {label} {} ({})\n", code(&quoted(witness)), outcome(witness))
             });
             items.push(format!(
-                "- **{}** {}{profile}: {}\n{}",
+                "- **{}** {}{profile}: {} ({})\n{}",
                 change.effect,
                 code(&change.rule),
                 code(&change.summary),
+                code(&format!("{}:{}", at.file, at.line)),
                 String::from_iter(lines)
             ));
         }
@@ -29,7 +31,7 @@ pub(crate) fn comment(report: &Report) -> String {
                 .then(|| format!("- likewise {} more: {}\n", rest.len(), code(&rest.join(", ")))),
         );
     }
-    items.extend(report.diff.notes.iter().map(|note| format!("- **note** {}\n", code(note))));
+    items.extend(report.notes.iter().map(|note| format!("- **note** {}\n", code(note))));
     items.extend(
         (!report.flipped.is_empty()).then(|| {
             format!("\n#### {} in the corpus\n\n", counted(report.flipped.len(), "flipped verdict"))
@@ -39,9 +41,10 @@ pub(crate) fn comment(report: &Report) -> String {
         report
             .flipped
             .iter()
+            .take(FLIPS_SHOWN)
             .map(|flip| format!("- {}: {} → {}\n", code(&flip.name()), flip.before, flip.after)),
     );
-    let verdict = if report.diff.may_loosen() {
+    let verdict = if report.may_loosen {
         "This change loosens the policy, or may"
     } else {
         "This change does not loosen the policy"

@@ -7,6 +7,7 @@ mod excerpt;
 pub(crate) mod explanation;
 pub(crate) mod markdown;
 pub(crate) mod scans;
+pub(crate) mod traffic;
 pub(crate) mod verdict;
 
 pub(crate) use ravelin_hosts::escape;

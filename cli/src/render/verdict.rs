@@ -45,8 +45,13 @@ pub(crate) fn write_findings(
             _ => Severity::Advice,
         };
         let shadow = if finding.shadow { "would " } else { "" };
-        let message =
-            format!("{} ({shadow}{}, {})", escape::line(&finding.message), finding.action, finding.severity);
+        let layer = finding.layer.map(|layer| format!(", {layer} policy")).unwrap_or_default();
+        let message = format!(
+            "{} ({shadow}{}, {}{layer})",
+            escape::line(&finding.message),
+            finding.action,
+            finding.severity
+        );
         let mut report = MietteDiagnostic::new(message).with_code(&finding.rule).with_severity(severity);
         report.help = finding.fix.as_deref().map(escape::line);
         let is_in_input = matches!(finding.field.as_deref(), Some("text" | "args.command"));

@@ -23,8 +23,9 @@ pub(crate) struct Blueprint {
 /// Compiles the rules again, which numbers their patterns and lists as before.
 pub(crate) fn blueprint(compilation: &Compilation) -> Blueprint {
     let (own, standard) = compilation.sources.split_at(compilation.own_files);
+    let (organisation, standard) = standard.split_at(compilation.inherited_files);
     let (mut sources, mut report) = (own.to_vec(), Report::default());
-    let units = packs::load(&mut sources, standard, &mut report);
+    let units = packs::load(&mut sources, organisation, standard, &mut report);
     let mut compiler = Compiler::new(&units, report);
     compiler.rules(&sources);
     let is_own = |span: &Span| span.file < own.len();

@@ -10,9 +10,9 @@ use crate::diagnostic::suggest;
 use crate::evaluate::Probe;
 use crate::policy::field::EventField;
 use crate::policy::program::{Judging, Profile, RuleId};
-use crate::state::{Intent, Label, Ledger};
+use crate::state::{Label, Ledger};
 use crate::syntax::ast::{self, Item, Memory};
-use crate::{Action, Code, Context, Event, Facts, Kind, Need, Policy, Span, Verdict};
+use crate::{Action, Code, Context, Event, Facts, Kind, Policy, Span};
 
 #[derive(Debug)]
 pub(super) struct Trial {
@@ -139,7 +139,7 @@ impl Trial {
                 }
             }
             Expected::Verdict(expected) => {
-                let verdict = judge_and_count(policy, &self.event, &context, ledger);
+                let verdict = policy.replay(&self.event, &context, ledger);
                 let rules: Vec<_> = verdict.findings.iter().map(|finding| finding.rule.as_str()).collect();
                 let cause = if rules.is_empty() { "no rule fired".to_owned() } else { rules.join(", ") };
                 (verdict.action != expected)
@@ -147,21 +147,6 @@ impl Trial {
             }
         }
     }
-}
-
-fn judge_and_count(policy: &Policy, event: &Event, context: &Context, ledger: &mut Ledger) -> Verdict {
-    let now = context.now.as_millisecond();
-    let decision = policy.decide(event, context, |needs, facts| {
-        for need in needs {
-            if let Need::Labels(session) = need {
-                facts.labels.extend(ledger.labels(&session, now));
-                facts.labels.sort_by(|a, b| a.name.cmp(&b.name));
-            }
-        }
-        Ok(())
-    });
-    let readings = ledger.apply(&decision.transaction(Intent::Reserve), now);
-    decision.conclude(&readings.unwrap_or_default())
 }
 
 impl Compiler<'_> {

@@ -81,6 +81,8 @@ pub struct Compilation {
     trials: Vec<Trial>,
     /// How many of the sources were given.
     own_files: usize,
+    /// How many of those after them are an organisation's.
+    inherited_files: usize,
     /// Where each rule's name is.
     rule_names: Vec<Span>,
 }
@@ -98,10 +100,21 @@ impl Compilation {
 
 /// Compiles `sources`. `standard` holds the packs that `import std` can load, of which `bindings` and
 /// `model_prices` are always loaded. `now` decides which exceptions are reported as expired.
-pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
+pub fn compile(sources: Vec<Source>, standard: &[Source], now: Timestamp) -> Compilation {
+    compile_under(sources, &[], standard, now)
+}
+
+/// As [`compile`], for sources that use the names in an organisation's files. The organisation's rules are off here
+/// unless the sources turn them on, as [its own policy](Policy::under) enforces them.
+pub fn compile_under(
+    mut sources: Vec<Source>,
+    organisation: &[Source],
+    standard: &[Source],
+    now: Timestamp,
+) -> Compilation {
     let own_files = sources.len();
     let mut report = Report::default();
-    let units = packs::load(&mut sources, standard, &mut report);
+    let units = packs::load(&mut sources, organisation, standard, &mut report);
     let document = Document::new(&units, &sources);
     let mut compiler = Compiler::new(&units, report);
     let scanner_lists = compiler.scanner_lists(&units);
@@ -116,6 +129,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
     compiler.names.report_unused(&mut compiler.report);
 
     let rule_names = compiler.names.rules.iter().map(|declared| declared.rule.name.span).collect();
+    let has_standard_rules = compiler.names.rules.iter().any(|declared| declared.unit.standard);
     let Compiler { patterns, lists, reads, mut archive, report: Report(mut diagnostics), .. } = compiler;
     diagnostics.retain(|diagnostic| diagnostic.code.is_error() || diagnostic.span.file < own_files);
     diagnostics.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
@@ -145,6 +159,7 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
             lists: lists.into_iter().map(|list| Lazy::new(list, &mut archive)).collect(),
             aliases: Lazy::new(programs.aliases(), &mut archive),
             reads: reads.fields,
+            has_standard_rules,
             tools,
             programs,
             exceptions,
@@ -154,7 +169,16 @@ pub fn compile(mut sources: Vec<Source>, standard: &[Source], now: Timestamp) ->
         let tables = Tables::build(&patterns.finish(), demands::of(&program), &mut archive);
         Policy::new(program, tables, archive.finish())
     });
-    Compilation { sources, diagnostics, policy, document, trials, own_files, rule_names }
+    Compilation {
+        sources,
+        diagnostics,
+        policy,
+        document,
+        trials,
+        own_files,
+        inherited_files: organisation.len(),
+        rule_names,
+    }
 }
 
 /// The state that the passes share. A method that returns `None` has reported why.

@@ -14,11 +14,27 @@ const ALWAYS_LOADED: [&str; 2] = ["bindings", "model_prices"];
 /// A parsed file.
 pub(super) struct Unit {
     pub tree: File,
-    /// Loaded by `import std`.
+    /// It is not one of the user's files.
     pub standard: bool,
+    /// It is an organisation's, or only the organisation imports it. It lends its names, and decides nothing.
+    pub is_inherited: bool,
 }
 
 impl Unit {
+    /// Parses a file that is not the user's, and adds it to `sources`.
+    fn loaded(source: &Source, is_inherited: bool, sources: &mut Vec<Source>, report: &mut Report) -> Self {
+        let mut tree = syntax::parse(sources.len(), &source.text, &mut report.0);
+        tree.declarations.retain(|declaration| {
+            !is_inherited
+                || !matches!(
+                    declaration.item,
+                    Item::Profile(_) | Item::Hooks(_) | Item::Exception(_) | Item::Price(_)
+                )
+        });
+        sources.push(source.clone());
+        Self { tree, standard: true, is_inherited }
+    }
+
     /// Empty when the header did not parse.
     pub(super) fn pack(&self) -> &str {
         self.tree.header.as_ref().map_or("", |header| &header.pack.value)
@@ -33,11 +49,16 @@ pub(super) fn declarations(units: &[Unit]) -> impl Iterator<Item = (&Unit, &Decl
     units.iter().flat_map(|unit| unit.tree.declarations.iter().map(move |declaration| (unit, declaration)))
 }
 
-/// Parses the user's files and the standard ones that they import, which it adds to `sources`.
-pub(super) fn load(sources: &mut Vec<Source>, standard: &[Source], report: &mut Report) -> Vec<Unit> {
+/// Parses the user's files, the organisation's and the standard ones that either imports. It adds the others to `sources`.
+pub(super) fn load(
+    sources: &mut Vec<Source>,
+    organisation: &[Source],
+    standard: &[Source],
+    report: &mut Report,
+) -> Vec<Unit> {
     let own =
         sources.iter().enumerate().map(|(file, source)| syntax::parse(file, &source.text, &mut report.0));
-    let own: Vec<_> = own.map(|tree| Unit { tree, standard: false }).collect();
+    let own: Vec<_> = own.map(|tree| Unit { tree, standard: false, is_inherited: false }).collect();
     if let Some(header) = own.first().and_then(|unit| unit.tree.header.as_ref())
         && declarations(&own).next().is_none()
         && report.0.is_empty()
@@ -51,20 +72,23 @@ pub(super) fn load(sources: &mut Vec<Source>, standard: &[Source], report: &mut 
         .for_each(|(file, source)| super::characters::check(file, &source.text, report));
     let offered: Vec<_> =
         standard.iter().map(|source| (source.pack().unwrap_or_default().0, source)).collect();
-    let mut wanted = imported(&own, &offered.iter().map(|(pack, _)| *pack).collect(), report);
+    let packs = offered.iter().map(|(pack, _)| *pack).collect();
+    let inherited =
+        Vec::from_iter(organisation.iter().map(|source| Unit::loaded(source, true, sources, report)));
     let (mut units, mut loaded) = (Vec::new(), BTreeSet::new());
-    while let Some(pack) = wanted.pop() {
-        let is_new = loaded.insert(pack.clone());
-        for (_, source) in offered.iter().filter(|(name, _)| is_new && *name == pack) {
-            let unit =
-                Unit { tree: syntax::parse(sources.len(), &source.text, &mut report.0), standard: true };
-            sources.push((*source).clone());
-            wanted.extend(imports(std::slice::from_ref(&unit)).map(ToString::to_string));
-            units.push(unit);
+    for (importers, beside, is_inherited) in [(&own, &inherited, false), (&inherited, &own, true)] {
+        let mut wanted = imported(importers, beside, &packs, report);
+        while let Some(pack) = wanted.pop() {
+            let is_new = loaded.insert(pack.clone());
+            for (_, source) in offered.iter().filter(|(name, _)| is_new && *name == pack) {
+                let unit = Unit::loaded(source, is_inherited, sources, report);
+                wanted.extend(imports(std::slice::from_ref(&unit)).map(ToString::to_string));
+                units.push(unit);
+            }
         }
     }
-    // Standard files come first, so that a clash is reported in the user's.
-    units.extend(own);
+    // The user's files come last, so that a clash is reported in them.
+    units.extend(inherited.into_iter().chain(own));
     check_headers(&units, report);
     units
 }
@@ -76,8 +100,8 @@ fn imports(units: &[Unit]) -> impl Iterator<Item = &Name> {
 }
 
 /// The standard packs that the user's files ask for. An import without `std.` names a pack beside the importing one.
-fn imported(own: &[Unit], offered: &BTreeSet<&str>, report: &mut Report) -> Vec<String> {
-    let is_own = |pack: &str| own.iter().any(|unit| unit.pack() == pack);
+fn imported(own: &[Unit], beside: &[Unit], offered: &BTreeSet<&str>, report: &mut Report) -> Vec<String> {
+    let is_own = |pack: &str| own.iter().chain(beside).any(|unit| unit.pack() == pack);
     // The standard packs themselves can be given as a policy.
     let mut wanted = Vec::from_iter(ALWAYS_LOADED.into_iter().filter(|pack| !is_own(pack)));
     for import in imports(own) {
@@ -131,7 +155,14 @@ fn check_headers(units: &[Unit], report: &mut Report) {
             report.add(
                 Code::PackConflict,
                 pack.span,
-                format!("`{pack}` is the name of a standard pack"),
+                format!(
+                    "`{pack}` is the name of {}",
+                    if first_unit.is_inherited {
+                        "a pack in the organisation's policy"
+                    } else {
+                        "a standard pack"
+                    }
+                ),
                 help,
             );
         } else if first.version.value != version.value {

@@ -40,14 +40,19 @@ impl<'a> Compiler<'a> {
                 self.report.duplicate("a profile for this agent", agent.span, first);
             }
         }
-        declared.keys().map(|name| self.profile(name, &declared)).collect()
+        let mut profiles = Vec::from_iter(declared.keys().map(|name| self.profile(name, &declared)));
+        // With no profile, the inherited rules would be in force too.
+        if !declared.contains_key(DEFAULT_PROFILE) && units.iter().any(|unit| unit.is_inherited) {
+            profiles.push(self.bare_profile(vec![DEFAULT_PROFILE.to_owned()], true));
+        }
+        profiles
     }
 
     /// Every rule as written, and all on or all off.
     pub(super) fn bare_profile(&self, chain: Vec<String>, is_full: bool) -> Profile {
         Profile {
             chain,
-            enabled: vec![is_full; self.names.rules.len()],
+            enabled: self.names.rules.iter().map(|declared| is_full && !declared.unit.is_inherited).collect(),
             effects: self.names.rules.iter().map(|declared| declared.rule.effect).collect(),
             ..Profile::default()
         }
@@ -129,7 +134,11 @@ impl<'a> Compiler<'a> {
         profile: &mut Profile,
         additions: &mut Additions,
     ) {
-        let mut select = |selector| self.names.select(unit, selector, &mut self.report);
+        let is_inherited = |rule: usize| self.names.rules[rule].unit.is_inherited;
+        let mut select = |selector| {
+            let rules = self.names.select(unit, selector, &mut self.report).into_iter();
+            Vec::from_iter(rules.filter(|&rule| !unit.standard || !is_inherited(rule)))
+        };
         match statement {
             Statement::Use(selectors) | Statement::Off(selectors) => {
                 selectors
@@ -138,7 +147,15 @@ impl<'a> Compiler<'a> {
                     .for_each(|rule| profile.enabled[rule] = matches!(statement, Statement::Use(_)));
             }
             Statement::Set(selector, effect) => {
-                select(selector).into_iter().for_each(|rule| profile.effects[rule] = *effect)
+                for rule in select(selector) {
+                    if let Some(effect) = effect {
+                        profile.effects[rule] = *effect;
+                        profile.enabled[rule] |= is_inherited(rule);
+                        profile.trials.remove(&rule);
+                    } else {
+                        profile.trials.insert(rule);
+                    }
+                }
             }
             Statement::Inbound(mode, origins) => profile.modes.push((*mode, origins.clone())),
             Statement::Tokens(most) => profile.tokens = Some(*most),

@@ -47,7 +47,7 @@ words! {
 impl Symbols {
     /// Reads `sources`, and the packs of `standard` that they import.
     pub fn new(mut sources: Vec<Source>, standard: &[Source]) -> Self {
-        let units = packs::load(&mut sources, standard, &mut Report::default());
+        let units = packs::load(&mut sources, &[], standard, &mut Report::default());
         Self { sources, units }
     }
 

@@ -10,9 +10,9 @@ impl<'a> Evaluator<'a> {
     pub(super) fn is_always_blocked(&self) -> Result<bool, Refusal> {
         for id in self.open_rules() {
             let rule = self.rule(id);
-            let blocks = self.effect(id).map(|it| self.enforced(it)) == Some(Effect::Block);
+            let blocks = self.effect(id) == Some(Effect::Block) && !self.is_report_only;
             let (Trigger::When(when), true) =
-                (&rule.trigger, blocks && !rule.shadow && rule.memory.is_none())
+                (&rule.trigger, blocks && !self.is_on_trial(id) && rule.memory.is_none())
             else {
                 continue;
             };

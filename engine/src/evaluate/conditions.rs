@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
         let (targets, steps, cleaned, stats, flagged, suspect, trace) = Default::default();
         Ok(Self {
             mode: layer.source.map(mode),
-            is_report_only: policy.services(event).is_report_only,
+            is_report_only: policy.own_services(event).is_report_only,
             call: Resolved::new(&layer.call, policy, facts, &context.machine.guarded, &budget)?,
             searcher: Searcher::new(&policy.matcher, event.kind(), budget),
             text: Rc::new(Target::text_of(event)),

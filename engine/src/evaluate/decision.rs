@@ -1,7 +1,8 @@
 //! A verdict that waits for the readings of its limits.
 
+use crate::json::Edit;
 use crate::state::{Charge, Intent, Mark, Reading, Transaction, duration};
-use crate::{Action, Effect, Finding, Limit, Question, Rule, Verdict};
+use crate::{Action, Effect, Finding, Limit, PolicyLayer, Question, Rule, Verdict};
 
 /// What the rules make of an event, and what it would add to the state.
 #[derive(Debug)]
@@ -12,6 +13,8 @@ pub struct Decision<'p> {
     pub questions: Vec<Question>,
     pub(super) counted: Vec<Counted<'p>>,
     pub(super) marks: Vec<Mark>,
+    /// What was taken out of the event's text.
+    pub(super) cuts: Vec<Edit>,
 }
 
 /// A limit that applies to the event.
@@ -22,21 +25,38 @@ pub(super) struct Counted<'p> {
     /// What its highest threshold does under the profile.
     pub effect: Effect,
     pub charge: Charge,
+    pub shadow: bool,
+    pub is_report_only: bool,
+    pub layer: Option<PolicyLayer>,
 }
 
 impl From<Verdict> for Decision<'_> {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, questions: Vec::new(), counted: Vec::new(), marks: Vec::new() }
+        Self { verdict, questions: Vec::new(), counted: Vec::new(), marks: Vec::new(), cuts: Vec::new() }
     }
 }
 
 impl Decision<'_> {
-    /// The decision on a call and the one that it wraps, which a limit counts once.
+    pub(super) fn of_layer(mut self, layer: PolicyLayer) -> Self {
+        let findings = self.verdict.findings.iter_mut().chain(&mut self.verdict.excused);
+        findings.for_each(|finding| finding.layer = Some(layer));
+        self.counted.iter_mut().for_each(|counted| counted.layer = Some(layer));
+        self
+    }
+
+    /// Joins two decisions on one event, as on a call and the one that it wraps. A limit counts it once.
     pub(super) fn wrapping(mut self, mut inner: Self) -> Self {
-        inner
-            .counted
-            .retain(|new| self.counted.iter().all(|known| known.charge.counter != new.charge.counter));
-        self.counted.append(&mut inner.counted);
+        let firmness = |it: &Counted| (!it.shadow && !it.is_report_only, it.effect);
+        for new in inner.counted {
+            match self.counted.iter_mut().find(|known| known.charge.counter == new.charge.counter) {
+                Some(known) if known.limit == new.limit && firmness(&new) > firmness(known) => {
+                    *known = Counted { charge: Charge { amount: known.charge.amount, ..new.charge }, ..new }
+                }
+                Some(_) => {}
+                None => self.counted.push(new),
+            }
+        }
+        self.verdict.excused.append(&mut inner.verdict.excused);
         self.verdict.add(inner.verdict.findings);
         self.marks.append(&mut inner.marks);
         self
@@ -73,7 +93,7 @@ impl Counted<'_> {
         };
         let retry_after = retry_after.map(|wait| wait.div_ceil(1000));
         let outlook = match retry_after {
-            _ if action < Effect::Block => String::new(),
+            _ if action < Effect::Block || self.is_report_only => String::new(),
             Some(seconds) => format!("; retry in {}", duration(1000 * seconds)),
             None if self.charge.amount > threshold => {
                 "; retrying will not help, as this one alone is above it".to_owned()
@@ -87,12 +107,16 @@ impl Counted<'_> {
             limit.show(threshold)
         );
         let action = if action == Effect::Redact { Effect::Block } else { action };
-        Some(Finding {
-            severity: rule.severity,
-            fix: rule.fix.clone(),
-            shadow: rule.shadow,
-            retry_after,
-            ..Finding::new(&rule.id, action, message)
-        })
+        Some(
+            Finding {
+                severity: rule.severity,
+                fix: rule.fix.clone(),
+                shadow: self.shadow,
+                layer: self.layer,
+                retry_after,
+                ..Finding::new(&rule.id, action, message)
+            }
+            .reported_if(self.is_report_only),
+        )
     }
 }

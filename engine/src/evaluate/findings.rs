@@ -30,6 +30,14 @@ impl<'a> Evaluator<'a> {
         self.mode.filter(|_| rule.is_injection()).map_or(Some(effect), |mode| mode.adjust(effect))
     }
 
+    pub(super) fn is_on_trial(&self, id: RuleId) -> bool {
+        self.policy.is_on_trial(id, self.profile)
+    }
+
+    pub(super) fn is_tried_by_profile(&self, id: RuleId) -> bool {
+        self.profile.is_some_and(|profile| profile.trials.contains(&id))
+    }
+
     /// Each wanted rule in force that fires, with what it does and where; `None` stands for no particular place.
     pub(super) fn firings(
         &self,
@@ -79,13 +87,16 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn findings(&self) -> Result<Findings, Refusal> {
-        let mut remembered = Vec::new();
+        let (mut remembered, mut excused) = (Vec::new(), Vec::new());
         let (mut findings, mut cuts) = (Vec::new(), Vec::new());
         for (id, mut effect, place) in self.firings(|rule| rule.memory.is_none())? {
+            let (rule, shadow) = (self.rule(id), self.is_on_trial(id));
             if self.excuse(id, place.as_ref())?.is_some() {
+                excused.extend(
+                    (effect > Effect::Note).then(|| Finding { shadow, ..finding(rule, effect, place, "") }),
+                );
                 continue;
             }
-            let rule = self.rule(id);
             let in_text = self.event.text().and_then(|text| match &place {
                 Some(place) => place.is_in_text().then(|| place.span.clone()),
                 None => Some(0..text.len()),
@@ -93,7 +104,7 @@ impl<'a> Evaluator<'a> {
             match (effect, in_text) {
                 // A verdict can hand back only the content, so a match anywhere else has to stop the event.
                 (Effect::Redact, None) => effect = Effect::Block,
-                _ if rule.shadow => {}
+                _ if shadow => {}
                 // A stricter action must not hand on what redaction would have hidden.
                 (Effect::Redact | Effect::Ask | Effect::Block, Some(span))
                     if effect == Effect::Redact || rule.action == Effect::Redact =>
@@ -112,27 +123,32 @@ impl<'a> Evaluator<'a> {
             if command.is_some_and(|number| self.call.call.commands[number].is_settled.is_some()) {
                 remark.insert_str(0, ", in a script that it runs");
             }
-            match self.approval(rule, place.as_ref()).filter(|_| effect == Effect::Ask && !rule.shadow) {
+            match self.approval(rule, place.as_ref()).filter(|_| effect == Effect::Ask && !shadow) {
                 Some(approval) if self.label(&approval).is_some() => {
                     (effect, remark) = (Effect::Note, " (approved earlier in this session)".to_owned());
                 }
                 approval => remembered.extend(approval),
             }
-            findings.push(finding(rule, effect, place, &remark));
+            findings.push(Finding { shadow, ..finding(rule, effect, place, &remark) });
         }
         findings.extend(self.unclear_commands());
-        findings.iter_mut().for_each(|finding| finding.action = self.enforced(finding.action));
-        findings.extend(self.missing_judge());
+        let findings = findings.into_iter().map(|finding| finding.reported_if(self.is_report_only));
+        let findings = findings.chain(self.missing_judge()).collect();
         Ok(Findings {
-            verdict: Verdict::new(self.event.id.clone(), findings, self.policy.digest()),
+            verdict: Verdict {
+                excused,
+                ..Verdict::new(self.event.id.clone(), findings, self.policy.digest())
+            },
             cuts,
             remembered,
         })
     }
 
-    /// What is left of an effect at a hook that may be `report_only`.
-    pub(super) fn enforced(&self, effect: Effect) -> Effect {
-        if self.is_report_only && effect >= Effect::Ask { Effect::Warn } else { effect }
+    /// Whether the profile has rules on trial, and no other rule on calls in force.
+    fn is_only_trying_calls(&self) -> bool {
+        let mut in_force = (0..self.policy.rules().len()).filter(|&id| self.effect(id).is_some());
+        self.profile.is_some_and(|profile| !profile.trials.is_empty())
+            && in_force.all(|id| self.is_on_trial(id))
     }
 
     /// A policy that judges commands must not pass one that it could not read.
@@ -142,6 +158,7 @@ impl<'a> Evaluator<'a> {
             "The command cannot be parsed, is too large or too deep, or runs a program that cannot be known";
         self.policy.program.overlooks_unclear.then(|| Finding {
             action: Effect::Ask,
+            shadow: self.is_only_trying_calls(),
             field: Some(command.location.field.to_string()),
             ..Finding::stop("limit.unclear_command".to_owned(), message.to_owned())
         })
@@ -159,7 +176,9 @@ fn finding(rule: &Rule, action: Effect, place: Option<Place>, remark: &str) -> F
             .filter(|place| place.item.is_none() || !place.span.is_empty())
             .map(|place| [place.span.start, place.span.end]),
         fix: rule.fix.clone(),
-        shadow: rule.shadow,
+        shadow: false,
+        would: None,
+        layer: None,
         retry_after: None,
     }
 }

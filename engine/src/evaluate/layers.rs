@@ -103,7 +103,7 @@ impl Layer<'_> {
     /// Names each finding's field as the caller knows it: in the outermost call, or in the JSON of a result.
     pub(super) fn relocate(&self, verdict: &mut Verdict) {
         let result = self.event.result();
-        for Finding { field, span, .. } in &mut verdict.findings {
+        for Finding { field, span, .. } in verdict.findings.iter_mut().chain(&mut verdict.excused) {
             let Some(name) = field else { continue };
             match (&self.wrapped_in, result) {
                 (Some((outer, is_encoded)), _) if name.starts_with("args") => {

@@ -23,17 +23,19 @@ impl Evaluator<'_> {
         mut findings: Findings,
     ) -> Result<Decision<'p>, Refusal> {
         let questions = std::mem::take(&mut findings.remembered);
+        let cuts = findings.cuts.clone();
         let mut verdict = self.verdict(findings)?;
-        let in_text =
-            flagging(&verdict).filter(|finding| finding.field.as_deref().is_none_or(|it| it == "text"));
+        let is_trial = self.has_all_marks_on_trial();
+        let in_text = flagging(&verdict, is_trial)
+            .filter(|finding| finding.field.as_deref().is_none_or(|it| it == "text"));
         let is_injection =
             |finding: &&Finding| policy.rule_named(&finding.rule).is_some_and(Rule::is_injection);
         self.suspect.get_or_init(|| suspect(in_text.filter(is_injection).map(|finding| finding.span)));
         self.layer.relocate(&mut verdict);
-        let flagging = flagging(&verdict).filter_map(|finding| policy.rule_named(&finding.rule));
+        let flagging = flagging(&verdict, is_trial).filter_map(|finding| policy.rule_named(&finding.rule));
         let tags: BTreeSet<_> = flagging.flat_map(traits).collect();
         self.flagged.get_or_init(|| tags.into_iter().collect());
-        let mut decision = Decision::from(verdict);
+        let mut decision = Decision { cuts, ..verdict.into() };
         let remembers =
             |rule: &Rule| rule.memory.is_some() && (self.event.session.is_some() || rule.limit().is_some());
         let (mut labels, occasion) =
@@ -47,11 +49,20 @@ impl Evaluator<'_> {
             }
             match rule.memory.as_deref().filter(|_| !places.is_empty()) {
                 Some(Memory::Limit(limit)) => {
-                    let effect = if self.is_report_only { effect.min(Effect::Warn) } else { effect };
-                    let ceiling = (effect >= Effect::Redact && effect != Effect::Ask && !rule.shadow)
-                        .then(|| limit.highest());
+                    let (shadow, is_report_only) = (self.is_on_trial(id), self.is_report_only);
+                    let refuses =
+                        matches!(effect, Effect::Redact | Effect::Block) && !shadow && !is_report_only;
+                    let ceiling = refuses.then(|| limit.highest());
                     let charge = Charge { ceiling, ..self.charge(limit) };
-                    decision.counted.push(Counted { rule, limit, effect, charge });
+                    decision.counted.push(Counted {
+                        rule,
+                        limit,
+                        effect,
+                        charge,
+                        shadow,
+                        is_report_only,
+                        layer: None,
+                    });
                 }
                 Some(Memory::Mark { label, per, lifetime }) if !rule.shadow => {
                     for name in
@@ -73,6 +84,16 @@ impl Evaluator<'_> {
                 labels.into_iter().map(|label| Mark { session: session.clone(), label }).collect();
         }
         Ok(decision)
+    }
+
+    /// A mark that a profile puts on trial still labels, or the rules that read it would show nothing. When all are on
+    /// trial, they also heed the findings that are, as they would if everything were in force.
+    fn has_all_marks_on_trial(&self) -> bool {
+        let Some(profile) = self.profile.filter(|profile| !profile.trials.is_empty()) else { return false };
+        let is_mark = |id: usize| matches!(self.rule(id).memory.as_deref(), Some(Memory::Mark { .. }));
+        (0..self.policy.rules().len())
+            .filter(|&id| is_mark(id) && profile.effect(id).is_some())
+            .all(|id| self.is_on_trial(id))
     }
 
     fn charge(&self, limit: &Limit) -> Charge {
@@ -138,8 +159,11 @@ fn suspect(spans: impl Iterator<Item = Option<[usize; 2]>>) -> Vec<Range<usize>>
     spans
 }
 
-fn flagging(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
-    verdict.findings.iter().filter(|finding| finding.flags())
+fn flagging(verdict: &Verdict, is_trial: bool) -> impl Iterator<Item = &Finding> {
+    verdict
+        .findings
+        .iter()
+        .filter(move |finding| finding.action > Effect::Note && (is_trial || !finding.shadow))
 }
 
 /// Rounded up. What is there and is no amount is more than any limit allows, so that it is never free.

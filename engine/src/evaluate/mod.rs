@@ -21,6 +21,7 @@ mod layers;
 mod match_fields;
 mod membership;
 mod memory;
+mod organisation;
 mod outgoing;
 mod probe;
 mod questions;
@@ -49,8 +50,10 @@ use self::layers::Layer;
 pub(crate) use self::probe::{Probe, Trace};
 pub use self::redaction::redact;
 pub use self::stepwise::rule_by_rule;
+use crate::json::Edit;
 use crate::limits::{self, Refusal};
 use crate::policy::hooks::NO_RULES;
+use crate::state::{Intent, Ledger};
 use crate::{Action, Context, Event, Facts, Finding, Need, Policy, Question, Verdict};
 
 /// The outside world. It adds what it knows about the needs to the facts, and may leave any of them unanswered.
@@ -63,11 +66,43 @@ impl Policy {
         self.decide(event, context, |_, _| Ok(())).verdict
     }
 
+    /// Judges one event of a run, with the counts and labels in `ledger`, and adds to them.
+    pub fn replay(&self, event: &Event, context: &Context, ledger: &mut Ledger) -> Verdict {
+        let now = context.now.as_millisecond();
+        let decision = self.decide(event, context, |needs: Vec<Need>, facts: &mut Facts| {
+            for need in needs {
+                if let Need::Labels(session) = need {
+                    facts.labels.extend(ledger.labels(&session, now));
+                    facts.labels.sort_by(|a, b| a.name.cmp(&b.name));
+                }
+            }
+            Ok(())
+        });
+        let readings = ledger.apply(&decision.transaction(Intent::Reserve), now);
+        decision.conclude(&readings.unwrap_or_default())
+    }
+
     /// Judges one event, and says what it would add to the state. Whatever cannot be judged in full is blocked, with a
     /// finding that says why.
-    pub fn decide(&self, event: &Event, context: &Context, world: impl World) -> Decision<'_> {
-        let decided =
-            self.evaluate(event, context, world, |evaluator, findings| evaluator.decision(self, findings));
+    pub fn decide(&self, event: &Event, context: &Context, mut world: impl World) -> Decision<'_> {
+        match self.organisation() {
+            Some(organisation) => self.decide_under(organisation, event, context, &mut world),
+            None => self.decide_alone(event, context, &[], &mut world),
+        }
+    }
+
+    /// `cuts` are taken out of the text besides its own.
+    fn decide_alone(
+        &self,
+        event: &Event,
+        context: &Context,
+        cuts: &[Edit],
+        world: &mut dyn World,
+    ) -> Decision<'_> {
+        let decided = self.evaluate(event, context, world, |evaluator, mut findings| {
+            findings.cuts.extend_from_slice(cuts);
+            evaluator.decision(self, findings)
+        });
         let stopped =
             |stop: Option<Finding>| Verdict::new(event.id.clone(), Vec::from_iter(stop), self.digest());
         match decided {
@@ -75,7 +110,11 @@ impl Policy {
                 let joined = layers.into_iter().reduce(Decision::wrapping);
                 Decision { questions, ..joined.unwrap_or_else(|| stopped(None).into()) }
             }
-            Err(stop) => stopped(Some(*stop)).into(),
+            Err(stop) => {
+                let shadow =
+                    self.profile(event, context).is_ok_and(|it| it.is_some_and(|it| it.is_all_on_trial()));
+                stopped(Some(Finding { shadow, ..*stop })).into()
+            }
         }
     }
 
@@ -86,7 +125,20 @@ impl Policy {
         event: &Event,
         context: &Context,
         asked: &[String],
-        world: impl World,
+        mut world: impl World,
+    ) -> Explanation {
+        match self.organisation() {
+            Some(organisation) => self.explain_under(organisation, (event, context, asked), &mut world),
+            None => self.explain_alone(event, context, asked, &mut world),
+        }
+    }
+
+    fn explain_alone(
+        &self,
+        event: &Event,
+        context: &Context,
+        asked: &[String],
+        world: &mut dyn World,
     ) -> Explanation {
         let (layers, _) =
             self.evaluate(event, context, world, |layer, _| layer.explain(asked)).unwrap_or_default();
@@ -168,20 +220,29 @@ impl Policy {
 
     /// Whether every call of the event's tool is blocked, whatever its arguments and its session.
     pub fn always_blocks(&self, event: &Event, context: &Context) -> bool {
-        let layers =
-            self.evaluate(event, context, |_, _: &mut Facts| Ok(()), |layer, _| layer.is_always_blocked());
-        layers.is_ok_and(|(layers, _)| layers.contains(&true))
+        let blocks = |policy: &Self, context: &Context| {
+            let layers = policy.evaluate(
+                event,
+                context,
+                |_, _: &mut Facts| Ok(()),
+                |layer, _| layer.is_always_blocked(),
+            );
+            layers.is_ok_and(|(layers, _)| layers.contains(&true))
+        };
+        self.organisation().is_some_and(|organisation| blocks(organisation, &self.context_above(context)))
+            || self.has_local_layer(context) && blocks(self, context)
     }
 
     /// The verdict for an event that was past a limit before it could be read.
     pub fn refuse(&self, id: Option<Value>, refusal: Refusal) -> Verdict {
-        Verdict::new(id, vec![refusal.into()], self.digest())
+        Verdict::new(id, vec![refusal.into()], self.organisation().unwrap_or(self).digest())
     }
 
     /// The spans of `text` that rules tagged `secret` find, whatever the profile and exceptions say.
     pub fn secrets(&self, text: &str) -> Result<Vec<Range<usize>>, Refusal> {
         let (event, context) = (Event::outbound(text), Context::at(Timestamp::UNIX_EPOCH));
-        Probe { policy: self, event: &event, context: &context }.secrets()
+        let above = self.above().map_or(Ok(Vec::new()), |organisation| organisation.secrets(text))?;
+        Ok([Probe { policy: self, event: &event, context: &context }.secrets()?, above].concat())
     }
 
     /// The token limit that the profile in force for `event` sets, if it sets one.

@@ -72,13 +72,16 @@ impl Evaluator<'_> {
     fn clean_content(&self, content: &mut Content, is_as_given: bool) -> Result<(), Refusal> {
         // A result never changes without the model being told, so a cleaning rule that only notes leaves it alone.
         let is_result = self.event.is_result();
-        let steps =
-            self.steps.iter().filter(|&&(_, rule)| !is_result || self.effect(rule) > Some(Effect::Note));
+        let steps = self.steps.iter().filter(|&&(_, rule)| {
+            !self.is_on_trial(rule) && (!is_result || self.effect(rule) > Some(Effect::Note))
+        });
         let steps = Vec::from_iter(steps.copied());
         let mut edits = Vec::new();
         for part in if steps.is_empty() { Vec::new() } else { content.parts() } {
             let view = match &self.cleaned {
-                Some(cleaned) if is_as_given && !is_result => cleaned.view.clone(),
+                Some(cleaned) if is_as_given && steps.len() == self.steps.len() && !is_result => {
+                    cleaned.view.clone()
+                }
                 _ => self.clean(content.text()[part.clone()].into(), &steps)?.0.view,
             };
             edits.extend((!view.is_original()).then(|| (part, view.text.to_string())));
@@ -91,12 +94,14 @@ impl Evaluator<'_> {
         let (text, source) = (Some(stripped.text().to_owned()), self.layer.source);
         let tool = self.event.as_inbound()?.tool.clone();
         let rest = self.event.with_body(Body::Inbound(Inbound { text, source, tool, ..Inbound::default() }));
-        let verdict = self.policy.judge(&rest, &Context { mode: Some(Mode::Reject), ..self.context.clone() });
+        let context = Context { mode: Some(Mode::Reject), ..self.context.clone() };
+        let verdict =
+            self.policy.decide_alone(&rest, &context, &[], &mut |_, _: &mut crate::Facts| Ok(())).verdict;
         let left = verdict
             .findings
             .into_iter()
             .find(|finding| finding.action == Effect::Block && !finding.shadow)?;
-        Some(Finding { field: None, span: None, action: self.enforced(left.action), ..left })
+        Some(Finding { field: None, span: None, ..left }.reported_if(self.is_report_only))
     }
 
     fn truncate(&self, content: &mut Content, verdict: &mut Verdict) -> Result<(), Refusal> {

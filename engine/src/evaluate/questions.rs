@@ -27,7 +27,10 @@ pub(super) fn open(evaluators: &[Evaluator]) -> Result<Vec<Question>, Refusal> {
 impl<'a> Evaluator<'a> {
     /// A rule that cannot be run must not pass for one that did not fire.
     pub(super) fn missing_judge(&self) -> Option<Finding> {
-        let rules = self.judged_rules().map(|id| &self.policy.rules()[id]);
+        let rules = self
+            .judged_rules()
+            .filter(|&id| !self.is_tried_by_profile(id))
+            .map(|id| &self.policy.rules()[id]);
         let rule = rules.take_while(|_| !self.has_judge()).find(|rule| rule.is_judge_only())?;
         let message = format!("The rule {} needs a judge, and none is configured", rule.id);
         Some(Finding::stop("judge.missing".to_owned(), message))

@@ -105,8 +105,21 @@ impl Policy {
         self.offers(event, context).into_iter().flatten().map(link).collect()
     }
 
-    /// What the `hooks` block says for `event`.
+    /// What the `hooks` block says for `event`, or the organisation's where that is stricter.
     pub fn services(&self, event: &Event) -> Services {
+        let own = self.own_services(event);
+        let Some(above) = self.above().map(|organisation| organisation.own_services(event)) else {
+            return own;
+        };
+        let enforcing = [own, above].into_iter().filter(|layer| !layer.is_report_only);
+        Services {
+            on_error: enforcing.map(|layer| layer.on_error).max().unwrap_or_default(),
+            timeout: own.timeout.max(above.timeout),
+            is_report_only: own.is_report_only && above.is_report_only,
+        }
+    }
+
+    pub(crate) fn own_services(&self, event: &Event) -> Services {
         let (hooks, hook) = (self.program.hooks.as_ref(), event.hook);
         let timeout = hooks.and_then(|hooks| hooks.setting(hook, |stage| stage.timeout));
         let report_only = |hooks: &Hooks| hooks.setting(hook, |stage| stage.is_report_only.then_some(()));
@@ -124,6 +137,9 @@ impl Policy {
 
     /// A rule that only a judge can set off, and that is in force under `profile` or, without one, for some event.
     pub fn judge_only_rule(&self, profile: Option<&str>) -> Option<&Rule> {
+        if let Some(rule) = self.above().and_then(|above| above.judge_only_rule(self.profile_above())) {
+            return Some(rule);
+        }
         let mut rules = self.rules().iter().enumerate().filter(|(_, rule)| rule.is_judge_only()).peekable();
         rules.peek()?;
         let context = Context { profile: profile.map(String::from), ..Context::at(<_>::default()) };
@@ -132,7 +148,11 @@ impl Policy {
             self.program.profiles.iter().filter(|each| each.agent.is_some() && profile.is_none());
         let profiles: Vec<_> =
             events.flat_map(|event| self.profile(&event, &context)).chain(for_agents.map(Some)).collect();
-        let is_on = |id| profiles.iter().any(|profile| profile.is_none_or(|each| each.effect(id).is_some()));
+        let is_on = |id| {
+            profiles.iter().any(|profile| {
+                profile.is_none_or(|each| each.effect(id).is_some() && !each.trials.contains(&id))
+            })
+        };
         rules.find(|&(id, _)| is_on(id)).map(|(_, rule)| rule)
     }
 

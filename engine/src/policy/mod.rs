@@ -11,6 +11,9 @@ pub(crate) mod memory;
 pub(crate) mod prices;
 pub(crate) mod program;
 pub(crate) mod scanner_lists;
+mod standing;
+
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
@@ -35,11 +38,12 @@ pub struct Policy {
     pub(crate) program: Program,
     pub(crate) matcher: Matcher,
     pub(crate) archive: Archive,
+    standing: standing::Standing,
 }
 
 impl Policy {
     pub(crate) fn new(program: Program, tables: Tables, archive: Archive) -> Self {
-        Self { program, matcher: Matcher::new(tables, archive.clone()), archive }
+        Self { program, matcher: Matcher::new(tables, archive.clone()), archive, standing: <_>::default() }
     }
 
     /// `sha256:` and the hash of the policy's JSON form. File names, order, layout and plain comments do not affect it.
@@ -52,18 +56,49 @@ impl Policy {
         &self.program.rules
     }
 
-    /// The rule or limit of this id.
+    /// The rule or limit of this id, which may be the organisation's.
     pub fn rule_named(&self, id: &str) -> Option<&Rule> {
-        self.rules().binary_search_by(|rule| rule.id.as_str().cmp(id)).ok().map(|at| &self.rules()[at])
+        let own = || {
+            self.rules().binary_search_by(|rule| rule.id.as_str().cmp(id)).ok().map(|at| &self.rules()[at])
+        };
+        self.above().and_then(|organisation| organisation.rule_named(id)).or_else(own)
     }
 
-    /// Every rule with its action under the named profile, or else under `default`; `None` where it is off.
+    /// Whether it imports a standard pack that has rules.
+    pub fn has_standard_rules(&self) -> bool {
+        self.program.has_standard_rules
+    }
+
+    /// Every rule with its action under the named profile, or else under `default`; `None` where it is off. The
+    /// organisation's rules are among them.
     pub fn rules_under(&self, profile: Option<&str>) -> impl Iterator<Item = (&Rule, Option<Effect>)> {
-        let profile = self.profile_named(profile.unwrap_or(DEFAULT_PROFILE));
-        self.rules()
-            .iter()
-            .enumerate()
-            .map(move |(id, rule)| (rule, profile.map_or(Some(rule.action), |profile| profile.effect(id))))
+        self.stances(profile).into_values().map(|(rule, _, effect)| (rule, effect))
+    }
+
+    /// The rules among those that only report what they would have done.
+    pub fn rules_on_trial(&self, profile: Option<&str>) -> impl Iterator<Item = &Rule> {
+        let stances = self.stances(profile).into_values();
+        stances.filter(|&(_, acts, effect)| !acts && effect.is_some()).map(|(rule, ..)| rule)
+    }
+
+    /// Each rule by its id, whether it acts, and its action, in the layer where it is strictest.
+    fn stances(&self, profile: Option<&str>) -> BTreeMap<&str, (&Rule, bool, Option<Effect>)> {
+        let above = self.organisation().map(|organisation| (organisation, self.profile_above()));
+        let mut stances = BTreeMap::new();
+        for (policy, profile) in above.into_iter().chain([(self, profile)]) {
+            let profile = policy.profile_named(profile.unwrap_or(DEFAULT_PROFILE));
+            for (id, rule) in policy.rules().iter().enumerate() {
+                let effect = profile.map_or(Some(rule.action), |profile| profile.effect(id));
+                let acts = effect.is_some() && !policy.is_on_trial(id, profile);
+                let known = stances.entry(rule.id.as_str()).or_insert((rule, acts, effect));
+                (known.1, known.2) = (known.1, known.2).max((acts, effect));
+            }
+        }
+        stances
+    }
+
+    pub(crate) fn is_on_trial(&self, rule: program::RuleId, profile: Option<&Profile>) -> bool {
+        self.rules()[rule].shadow || profile.is_some_and(|profile| profile.trials.contains(&rule))
     }
 
     pub(crate) fn list(&self, list: ListId) -> Result<&List, Refusal> {

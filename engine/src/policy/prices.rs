@@ -61,11 +61,8 @@ impl Policy {
                 .sum::<u128>()
                 .div_ceil(1_000_000)
         };
-        Some(
-            self.price(model)
-                .and_then(|price| u64::try_from(cost(price)).ok())
-                .unwrap_or(u64::MAX)
-                .min(LARGEST_AMOUNT),
-        )
+        let own = self.price(model).and_then(|price| u64::try_from(cost(price)).ok()).unwrap_or(u64::MAX);
+        // A local price must not win back what the organisation's limits have counted.
+        Some(own.min(LARGEST_AMOUNT)).max(self.above().and_then(|organisation| organisation.cost(event)))
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct Program {
     pub digest: String,
     /// In order of id.
     pub rules: Vec<Rule>,
+    /// Whether any of them comes from an import.
+    pub has_standard_rules: bool,
     pub gates: Gates,
     pub lists: Vec<Lazy<List>>,
     /// The lists that paths are tested against, and those of them that stand after `under`.
@@ -278,6 +280,8 @@ pub(crate) struct Profile {
     pub enabled: Vec<bool>,
     /// For each rule.
     pub effects: Vec<Effect>,
+    /// The rules that it puts on trial.
+    pub trials: BTreeSet<RuleId>,
     /// The last entry that names a source, or that names none, decides for it.
     pub modes: Vec<(Mode, Vec<Origin>)>,
     pub tokens: Option<usize>,
@@ -290,6 +294,12 @@ impl Profile {
     /// What a rule does under this profile, or `None` if it is off.
     pub(crate) fn effect(&self, rule: RuleId) -> Option<Effect> {
         self.effects.get(rule).copied().filter(|_| self.enabled.get(rule) == Some(&true))
+    }
+
+    /// Whether it has rules on, and every one of them on trial.
+    pub(crate) fn is_all_on_trial(&self) -> bool {
+        let mut on = self.enabled.iter().enumerate().filter(|(_, is_on)| **is_on);
+        !self.trials.is_empty() && on.all(|(rule, _)| self.trials.contains(&rule))
     }
 
     pub(crate) fn mode(&self, source: Origin) -> Mode {

@@ -19,6 +19,9 @@ pub(crate) const NAMES: [&str; 11] = [
     "skills.script_interpreters",
 ];
 
+/// Those that only say where to look. An entry in another can have a script read as a document.
+const PLACES: [&str; 3] = ["files.watched", "files.workspaces", "skills.folders"];
+
 /// The entries of each list, under `None`, and what each profile adds, under its name.
 pub(crate) type ScannerLists = BTreeMap<(String, Option<String>), BTreeSet<String>>;
 
@@ -26,6 +29,20 @@ impl Policy {
     /// The entries of a list that the scanners read, such as `files.watched`, under the profile in force for `event`.
     /// `None` if the policy lacks it.
     pub fn scanner_list(
+        &self,
+        name: &str,
+        event: &Event,
+        context: &Context,
+    ) -> Result<Option<BTreeSet<String>>, Box<Finding>> {
+        let own = self.own_scanner_list(name, event, context)?;
+        let above =
+            self.organisation().map(|it| it.own_scanner_list(name, event, &self.context_above(context)));
+        let Some(mut above) = above.transpose()?.flatten() else { return Ok(own) };
+        above.extend(own.into_iter().flatten().filter(|_| PLACES.contains(&name)));
+        Ok(Some(above))
+    }
+
+    fn own_scanner_list(
         &self,
         name: &str,
         event: &Event,

@@ -26,7 +26,9 @@ impl Stance {
         modes: Option<&Profile>,
     ) -> Self {
         let rule = &policy.rules()[id];
-        let effect = profile.map_or(Some(rule.action), |profile| profile.effect(id)).filter(|_| !rule.shadow);
+        let effect = profile
+            .map_or(Some(rule.action), |profile| profile.effect(id))
+            .filter(|_| !policy.is_on_trial(id, profile));
         let of_kind = |kind: Kind| {
             origins().map(move |origin| {
                 let mode = modes.map(|profile| profile.mode(origin)).unwrap_or_default();

@@ -205,7 +205,8 @@ pub(crate) struct Profile {
 pub(crate) enum Statement {
     Use(Vec<Spanned<Selector>>),
     Off(Vec<Spanned<Selector>>),
-    Set(Spanned<Selector>, Effect),
+    /// With no effect, it puts the rules on trial.
+    Set(Spanned<Selector>, Option<Effect>),
     /// No origins means all of them.
     Inbound(Mode, Vec<Origin>),
     Tokens(usize),

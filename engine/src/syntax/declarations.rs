@@ -156,7 +156,8 @@ fn statement(node: &Node) -> Parsed<Statement> {
         Rule::enable => Statement::Use(selectors()?),
         Rule::disable => Statement::Off(selectors()?),
         Rule::set => {
-            Statement::Set(values::selector(&node.nth(1)?)?, values::word(&node.nth(2)?, "a rule's action")?)
+            let effect = node.find(Rule::word).map(|word| values::word(&word, "a rule's action"));
+            Statement::Set(values::selector(&node.nth(1)?)?, effect.transpose()?)
         }
         Rule::inbound => {
             let origins =

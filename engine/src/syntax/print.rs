@@ -136,7 +136,8 @@ impl Display for Statement {
         match self {
             Self::Use(selectors) => write!(f, "use {}", join(selectors, ", ")),
             Self::Off(selectors) => write!(f, "off {}", join(selectors, ", ")),
-            Self::Set(selector, effect) => write!(f, "set {selector} {effect}"),
+            Self::Set(selector, Some(effect)) => write!(f, "set {selector} {effect}"),
+            Self::Set(selector, None) => write!(f, "set {selector} shadow"),
             Self::Inbound(mode, origins) if origins.is_empty() => write!(f, "inbound {mode}"),
             Self::Inbound(mode, origins) => write!(f, "inbound {mode} for {}", join(origins, ", ")),
             Self::Tokens(most) => write!(f, "tokens {most}"),

@@ -60,6 +60,12 @@ pub struct Agent {
     pub user_file: &'static str,
     /// The same file, below a project.
     pub project_file: Option<&'static str>,
+    /// The administrator's file, which users cannot write, on Linux, macOS and Windows.
+    pub(crate) managed_files: Option<[&'static str; 3]>,
+    /// What that file needs besides the hooks, given the folder of their program.
+    pub managed_settings: fn(&Path) -> Value,
+    /// How a user can still turn those hooks off.
+    pub managed_gap: Option<&'static str>,
     /// The variables that move the user's file, strongest first, each with the file's path below its value.
     pub(crate) variables: &'static [(&'static str, &'static str)],
     /// The other files in its own folder that can switch the hooks off.
@@ -100,6 +106,9 @@ pub(super) const DEFAULT: Agent = Agent {
     attaches_files: false,
     user_file: "",
     project_file: None,
+    managed_files: None,
+    managed_settings: |_| json!({}),
+    managed_gap: None,
     variables: &[],
     switches: &[],
     project_switches: &[],

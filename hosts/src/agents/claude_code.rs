@@ -18,6 +18,13 @@ pub(super) const AGENT: Agent = Agent {
     attaches_files: true,
     user_file: ".claude/settings.json",
     project_file: Some(".claude/settings.json"),
+    managed_files: Some([
+        "/etc/claude-code/managed-settings.json",
+        "/Library/Application Support/ClaudeCode/managed-settings.json",
+        r"C:\Program Files\ClaudeCode\managed-settings.json",
+    ]),
+    // The first would put a program of the user's choice before each hook's command.
+    managed_settings: |_| json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": "", "CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0"}}),
     variables: &[("CLAUDE_CONFIG_DIR", "settings.json")],
     project_switches: &[".claude/settings.local.json"],
     system_switches: &[

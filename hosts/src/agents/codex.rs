@@ -10,6 +10,15 @@ pub(super) const AGENT: Agent = Agent {
     has_open_input: true,
     user_file: ".codex/hooks.json",
     project_file: Some(".codex/hooks.json"),
+    managed_files: Some([
+        "/etc/codex/requirements.toml",
+        "/etc/codex/requirements.toml",
+        r"C:\ProgramData\OpenAI\Codex\requirements.toml",
+    ]),
+    managed_settings: |folder| {
+        let key = if cfg!(windows) { "windows_managed_dir" } else { "managed_dir" };
+        json!({"features": {"hooks": true}, "hooks": {key: folder}})
+    },
     variables: &[("CODEX_HOME", "hooks.json")],
     switches: &["config.toml"],
     project_switches: &[".codex/config.toml"],

@@ -18,6 +18,11 @@ pub(super) const AGENT: Agent = Agent {
     asks_at: &["preToolUse"],
     user_file: ".copilot/hooks/ravelin.json",
     project_file: Some(".github/hooks/ravelin.json"),
+    managed_files: Some([
+        "/etc/github-copilot/policy.d/ravelin.json",
+        "/etc/github-copilot/policy.d/ravelin.json",
+        r"C:\ProgramData\GitHub\Copilot\policy.d\ravelin.json",
+    ]),
     variables: &[("COPILOT_HOME", "hooks/ravelin.json")],
     switches: &["config.json", "settings.json"],
     // It reads a project's settings for Claude Code as well.

@@ -21,6 +21,11 @@ pub(super) const AGENT: Agent = Agent {
     has_open_input: true,
     user_file: ".cursor/hooks.json",
     project_file: Some(".cursor/hooks.json"),
+    managed_files: Some([
+        "/etc/cursor/hooks.json",
+        "/Library/Application Support/Cursor/hooks.json",
+        r"C:\ProgramData\Cursor\hooks.json",
+    ]),
     has_groups: false,
     handler: |seconds| json!({"timeout": seconds, "failClosed": true}),
     shell_call: |session, cwd, command| {

@@ -13,6 +13,15 @@ pub(super) const AGENT: Agent = Agent {
     attaches_files: true,
     user_file: ".gemini/settings.json",
     project_file: Some(".gemini/settings.json"),
+    managed_files: Some([
+        "/etc/gemini-cli/settings.json",
+        "/Library/Application Support/GeminiCli/settings.json",
+        r"C:\ProgramData\gemini-cli\settings.json",
+    ]),
+    managed_settings: |_| json!({"hooksConfig": {"enabled": true}}),
+    managed_gap: Some(
+        "a user can still turn the hooks off, with GEMINI_CLI_SYSTEM_SETTINGS_PATH or `hooksConfig.disabled`",
+    ),
     variables: &[("GEMINI_CLI_HOME", ".gemini/settings.json")],
     system_switches: &[
         "/etc/gemini-cli/settings.json",

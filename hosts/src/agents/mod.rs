@@ -91,6 +91,12 @@ impl Host {
         Ok(path::absolute(moved.unwrap_or_else(|| home.join(user_file)))?)
     }
 
+    /// The administrator's file, if the agent has one.
+    pub fn managed_file(self) -> Option<PathBuf> {
+        let system = if cfg!(windows) { 2 } else { usize::from(cfg!(target_os = "macos")) };
+        self.agent().managed_files.map(|files| files[system].into())
+    }
+
     /// The user's other files that can switch the hooks off.
     pub fn switches(self) -> Result<Vec<PathBuf>> {
         let (file, Agent { user_file, switches, .. }) = (self.file(false)?, self.agent());

@@ -22,6 +22,8 @@ class Finding:
     fix: str | None = None
     shadow: bool = False
     retry_after: int | None = None
+    would: Literal["ask", "block"] | None = None
+    layer: Literal["organisation", "local"] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Verdict:
     id: Any = None
     result: Any = field(default=None, repr=False)
     source: str | None = None
+    excused: list[Finding] = field(default_factory=list)
+    local_policy: str | None = None
 
     @property
     def stopped(self) -> bool:
@@ -49,7 +53,10 @@ class Verdict:
 
 def parse(answer: str) -> Verdict:
     verdict = json.loads(answer)
-    for finding in verdict["findings"]:
-        if "span" in finding:
-            finding["span"] = tuple(finding["span"])
-    return Verdict(**{**verdict, "findings": [Finding(**finding) for finding in verdict["findings"]]})
+    return Verdict(**verdict | {key: [*map(_finding, verdict.get(key, []))] for key in ("findings", "excused")})
+
+
+def _finding(fields: dict[str, Any]) -> Finding:
+    if "span" in fields:
+        fields["span"] = tuple(fields["span"])
+    return Finding(**fields)

@@ -1,24 +1,41 @@
-//! What happens after a verdict other than allow: the log, the agent's own notes, an alert, and word to the owner.
+//! What happens after a verdict: the log, the agent's own notes, an alert, and word to the owner.
 
+mod asks;
+mod attributes;
+mod cursor;
 mod incidents;
+mod journal;
 mod log;
 mod notify;
+mod place;
 mod record;
+mod recording;
+mod shipping;
 
+use std::cell::LazyCell;
+use std::io;
 use std::path::PathBuf;
 
-use ravelin_engine::state::{Charge, Transaction};
+use ravelin_engine::state::{Charge, Intent, Transaction};
 use ravelin_engine::{Action, Effect, Event, Finding, Kind, Severity, Timestamp, Verdict};
 
 pub use self::log::AuditLog;
 use self::notify::Notifier;
-pub use self::record::Record;
+use self::place::Place;
+pub use self::record::{FindingStatus, Noted, Record};
+pub use self::recording::{Recorded, Recording};
+pub use self::shipping::Shipped;
 use crate::alerts::{Alert, AlertSource, enumerate};
 use crate::judging::STATE_UNAVAILABLE;
 use crate::{Guard, Settings};
 
 /// How long a repeat of an incident is kept quiet, unless the settings say otherwise.
 const QUIET_SECONDS: u32 = 600;
+/// The recordings share their size among this many files.
+const RECORDING_FILES: u8 = 10;
+
+/// The name of the note that a failure gives, its words, and how the step went.
+type Outcome = (&'static str, &'static str, io::Result<()>);
 
 #[derive(Debug)]
 pub(crate) struct Audit {
@@ -33,15 +50,44 @@ impl Audit {
     }
 
     /// What cannot be done becomes a note in the verdict, whose action stands.
-    pub(crate) fn report(&self, guard: &Guard, event: &Event, verdict: &mut Verdict) {
-        if verdict.action == Action::Allow {
-            return;
+    pub(crate) fn report(&self, guard: &Guard, event: &Event, verdict: &mut Verdict, intent: Intent) {
+        let (audit, log, place) =
+            (&self.settings.audit, AuditLog::new(&self.folder), LazyCell::new(|| Place::of(event)));
+        let mut outcomes = Vec::new();
+        if audit.enabled && audit.record && intent != Intent::Check {
+            let rotated =
+                log.recordings.rotate(audit.record_bytes / u64::from(RECORDING_FILES), RECORDING_FILES);
+            let recording = Recording::new(event, verdict, &place, guard.mask());
+            let recorded = recording.map_or(Ok(()), |recording| log.recordings.append(&recording));
+            outcomes.push(("record", "The event was not recorded", recorded.and(rotated)));
         }
-        let (Settings { audit, incidents, notify, .. }, record) =
-            (&self.settings, Record::new(event, verdict, guard.mask()));
-        let log = AuditLog::new(&self.folder);
-        let (rotated, logged) =
-            if audit.enabled { (log.rotate(audit), log.append(&record)) } else { (Ok(()), Ok(())) };
+        let has_store = audit.enabled && !is_store_down(verdict);
+        let approval = has_store.then(|| asks::approved_by(guard, event, verdict)).flatten();
+        // A call that comes again with its approval is no new question.
+        let is_repeat = approval.is_some() && event.kind() == Kind::ToolCall;
+        let is_notable = !is_repeat && !record::notable(verdict).is_empty();
+        let record = is_notable.then(|| Record::new(event, verdict, &place, guard.mask()));
+        for record in approval.iter().chain(&record).filter(|_| audit.enabled) {
+            let rotated = log.records.rotate(audit.max_bytes, audit.files);
+            outcomes.push(("log", "The audit log was not written", log.records.append(record)));
+            outcomes.push(("log", "The audit log was not rotated", rotated));
+        }
+        if let Some(mut record) = record.filter(|_| verdict.action > Action::Allow) {
+            if has_store && record.approved.is_some() {
+                asks::remember(guard, event, verdict, &record);
+            }
+            record.rules =
+                verdict.findings.iter().filter(|it| it.flags()).map(|it| it.rule.clone()).collect();
+            outcomes.extend(self.tell(guard, event, verdict, record));
+        }
+        verdict.add(outcomes.into_iter().filter_map(|(name, what, outcome)| {
+            Some(Finding::new(&format!("audit.{name}"), Effect::Note, format!("{what}: {}", outcome.err()?)))
+        }));
+    }
+
+    /// Tells the agent and its owner of a verdict other than allow.
+    fn tell(&self, guard: &Guard, event: &Event, verdict: &Verdict, record: Record) -> [Outcome; 4] {
+        let Settings { incidents, notify, .. } = &self.settings;
         let is_news = |channel, quiet| is_store_down(verdict) || is_news(guard, channel, &record, quiet);
         let (mut noted, mut sent) = (Ok(()), Ok(()));
         if let Some(incidents) = incidents.as_ref().filter(|_| record.severity >= Severity::High) {
@@ -57,22 +103,16 @@ impl Audit {
                 if is_news("notice", quiet) { self.notifier.run(&notify.command, &record) } else { Ok(()) };
         }
         let raised = if is_serious(guard, event, verdict) && !is_store_down(verdict) {
-            guard.state().alerts().queue(&self.alert(guard, &record)).map_err(std::io::Error::other)
+            guard.state().alerts().queue(&self.alert(guard, &record)).map_err(io::Error::other)
         } else {
             Ok(())
         };
-        let outcomes = [
+        [
             ("alert", "The alert was not raised", raised),
-            ("log", "The audit log was not written", logged),
-            ("log", "The audit log was not rotated", rotated),
             ("incidents", "The incident was not noted", noted),
             ("notify", "The notify command failed", sent),
             ("notify", "An earlier notify command failed", self.notifier.take_late_failure()),
-        ];
-        let failures = outcomes.into_iter().filter_map(|(name, what, outcome)| {
-            Some(Finding::new(&format!("audit.{name}"), Effect::Note, format!("{what}: {}", outcome.err()?)))
-        });
-        verdict.add(failures);
+        ]
     }
 
     /// A model reads the message, so it holds only the policy's words and none of the event's.
@@ -80,7 +120,7 @@ impl Audit {
         let rules = enumerate(rules.iter().cloned());
         let message =
             format!("Ravelin: {action} on {kind}, by {rules} ({severity}). `ravelin log` has the details.");
-        let log = AuditLog::new(&self.folder).path(0);
+        let log = AuditLog::new(&self.folder).records.path(0);
         Alert::new(AlertSource::Incident, &log, *severity, message, guard.mask())
     }
 }

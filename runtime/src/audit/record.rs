@@ -1,27 +1,37 @@
 //! One line of the audit log.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use ravelin_engine::{
-    Action, Body, Effect, Event, Finding, Hook, Kind, Origin, Severity, Timestamp, Verdict,
+    Action, Body, Effect, Event, Finding, Hook, Kind, Origin, PolicyLayer, Severity, Timestamp, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
+use super::journal::Entry;
+use super::place::Place;
 use crate::Mask;
 
 const FORMAT: u32 = 1;
 const EXCERPT_BYTES: usize = 240;
 const BYTES_BEFORE_FINDING: usize = 60;
 const LONGEST_NAME: usize = 128;
+const LONGEST_FOLDER: usize = 1024;
 
-/// A verdict other than allow, with its secrets masked.
+/// A verdict with a finding above a note, with its secrets masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "docs/audit.md describes each field")]
 pub struct Record {
     pub format: u32,
     pub time: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would: Option<Action>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved: Option<bool>,
     pub severity: Severity,
     pub reason: String,
     pub rules: BTreeSet<String>,
@@ -31,21 +41,93 @@ pub struct Record {
     pub agent: Option<String>,
     pub session: Option<String>,
     pub hook: Option<Hook>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     pub policy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_policy: Option<String>,
     pub excerpt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Noted>,
+}
+
+/// One rule's part in a verdict.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Noted {
+    /// Whether it acted.
+    pub status: FindingStatus,
+    /// What it did, or would have done.
+    pub action: Effect,
+    /// Its id.
+    pub rule: String,
+    /// Whose policy has it, if there is an organisation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layer: Option<PolicyLayer>,
+}
+
+/// Whether a finding acted, or why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[allow(missing_docs, reason = "each is the language's own word")]
+pub enum FindingStatus {
+    Enforced,
+    ReportOnly,
+    Shadow,
+    Excused,
+}
+
+/// The findings above a note, those that weigh most first.
+pub(super) fn notable(verdict: &Verdict) -> Vec<(Noted, &Finding)> {
+    let status = |finding: &Finding| match (finding.shadow, finding.would) {
+        (true, _) => FindingStatus::Shadow,
+        (_, Some(_)) => FindingStatus::ReportOnly,
+        _ => FindingStatus::Enforced,
+    };
+    let found = verdict.findings.iter().map(|finding| (status(finding), finding));
+    let all = found.chain(verdict.excused.iter().map(|finding| (FindingStatus::Excused, finding)));
+    let mut all = Vec::from_iter(all.filter(|(_, it)| it.action > Effect::Note).map(|(status, it)| {
+        (Noted { status, action: it.would.unwrap_or(it.action), rule: it.rule.clone(), layer: it.layer }, it)
+    }));
+    all.sort_by_cached_key(|(noted, it)| (noted.status, Reverse((noted.action, it.severity)), noted.clone()));
+    all.dedup_by(|(next, _), (kept, _)| next == kept);
+    all
 }
 
 impl Record {
-    pub(super) fn new(event: &Event, verdict: &Verdict, mask: Mask) -> Self {
+    pub(super) fn new(event: &Event, verdict: &Verdict, place: &Place, mask: Mask) -> Self {
         let name = |name: &String| mask.shortened(name, LONGEST_NAME);
         let flagging = verdict.findings.iter().filter(|finding| finding.flags());
+        let (findings, all): (Vec<_>, Vec<_>) = notable(verdict).into_iter().unzip();
+        let would = findings.iter().map(|noted| Action::from(noted.action)).max();
+        let severity = flagging.map(|finding| finding.severity).max().or(all.first().map(|it| it.severity));
+        let reason = verdict.reason.as_ref().or(all.first().map(|finding| &finding.message));
         Self {
+            id: Some(place.id.clone()),
+            would: would.filter(|&would| would > verdict.action),
+            approved: (verdict.action == Action::Ask && event.kind() == Kind::ToolCall).then_some(false),
+            call: event.call.as_ref().map(name),
+            user: place.user.clone(),
+            machine: place.machine.clone(),
+            folder: place.folder.as_ref().map(|folder| mask.shortened(folder, LONGEST_FOLDER)),
+            repository: place.repository().as_ref().map(name),
+            local_policy: verdict.local_policy.clone(),
             format: FORMAT,
             time: Timestamp::now(),
             action: verdict.action,
-            severity: flagging.clone().map(|finding| finding.severity).max().unwrap_or(Severity::Info),
-            reason: mask.apply(verdict.reason.as_deref().unwrap_or_default()),
-            rules: flagging.map(|finding| finding.rule.clone()).collect(),
+            severity: severity.unwrap_or(Severity::Info),
+            reason: mask.apply(reason.map_or("", String::as_str)),
+            rules: findings.iter().map(|noted| noted.rule.clone()).collect(),
+            findings,
             kind: event.kind(),
             source: verdict.source_of(event),
             tool: event.tool().map(|tool| mask.shortened(tool, LONGEST_NAME)),
@@ -56,8 +138,10 @@ impl Record {
             excerpt: excerpt(event, verdict, mask),
         }
     }
+}
 
-    pub(super) fn is_readable(&self) -> bool {
+impl Entry for Record {
+    fn is_of_this_format(&self) -> bool {
         self.format == FORMAT
     }
 }
@@ -81,6 +165,7 @@ fn excerpt(event: &Event, verdict: &Verdict, mask: Mask) -> String {
     let in_text = verdict
         .findings
         .iter()
+        .chain(&verdict.excused)
         .filter(|finding| finding.field.as_deref() == Some("text") && finding.action > Effect::Note);
     let in_result = |Finding { field, span, .. }: &Finding| {
         Some(verdict.result.as_ref().or(event.result())?.position(field.as_ref()?)? + (*span)?[0])

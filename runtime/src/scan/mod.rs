@@ -52,7 +52,7 @@ impl<'g> Scanner<'g> {
         self.guard.ask(&Event::outbound(""), |policy, event, context| {
             let parts = (
                 env!("CARGO_PKG_VERSION"),
-                policy.digest(),
+                (policy.digest(), policy.organisation().map(|organisation| organisation.digest())),
                 &context.profile,
                 &event.agent,
                 self.guard.has_judge(),

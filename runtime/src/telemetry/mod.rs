@@ -3,6 +3,7 @@
 mod measures;
 mod metrics;
 mod providers;
+mod sender;
 mod settings;
 mod span;
 mod transport;
@@ -18,6 +19,7 @@ use opentelemetry_sdk::trace::SdkTracer;
 
 use self::metrics::Metrics;
 use self::providers::Providers;
+pub(crate) use self::sender::{LogLine, LogSender};
 pub(crate) use self::settings::TelemetrySettings;
 use self::span::Parent;
 use crate::{Error, Settings, State};

@@ -91,7 +91,7 @@ fn aside<P: Clone + Send + 'static>(
 }
 
 /// The later overrides the earlier.
-fn resource() -> Resource {
+pub(super) fn resource() -> Resource {
     let named = Setting::from_env("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name.value));
     Resource::builder_empty()
         .with_service_name("ravelin")

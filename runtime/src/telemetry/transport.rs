@@ -51,6 +51,14 @@ impl Transport {
             .map_err(|_| "no exporter can be made; check the endpoint and the trusted certificates".into())
     }
 
+    /// Runs an export to its end on this thread.
+    pub(super) fn wait_for<T>(&self, export: impl Future<Output = T>) -> T {
+        match &self.runtime {
+            Some(runtime) => runtime.block_on(export),
+            None => futures_executor::block_on(export),
+        }
+    }
+
     fn runtime(&mut self) -> Result<&Runtime, String> {
         let start = || Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = self.runtime.take().map_or_else(start, Ok).map_err(|error| error.to_string())?;

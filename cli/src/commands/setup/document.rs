@@ -1,6 +1,7 @@
-//! Edits a JSON file, and keeps its comments, order and layout.
+//! Edits a JSON or TOML file, and keeps its comments, order and layout.
 
 use std::fmt;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jsonc_parser::ParseOptions;
@@ -8,7 +9,10 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectPr
 use ravelin_hosts::agents::{Host, Syntax};
 use serde_json::Value;
 
+use super::toml_form::TomlForm;
+
 pub(super) struct Document {
+    toml: Option<TomlForm>,
     mark: &'static str,
     tree: CstRootNode,
     pub root: CstObject,
@@ -16,7 +20,7 @@ pub(super) struct Document {
 
 impl Document {
     /// An empty text stands for `{}`. No error quotes the text, which may hold a secret.
-    pub(super) fn parse(text: &str, host: Host) -> Result<Self> {
+    pub(super) fn parse(file: &Path, text: &str, host: Host) -> Result<Self> {
         let is_json5 = host.agent().syntax == Syntax::Json5;
         let options = ParseOptions {
             allow_missing_commas: false,
@@ -25,9 +29,12 @@ impl Document {
             ..ParseOptions::default()
         };
         let (mark, text) = split_mark(text);
-        let tree = CstRootNode::parse(text, &options).context("it is not valid JSON")?;
+        let toml = is_toml(file).then(|| TomlForm::parse(text)).transpose()?;
+        let json = toml.as_ref().map(|toml| toml.json.to_string());
+        let tree =
+            CstRootNode::parse(json.as_deref().unwrap_or(text), &options).context("it is not valid JSON")?;
         let root = tree.object_value_or_create().context("it is not a JSON object")?;
-        Ok(Self { mark, tree, root })
+        Ok(Self { toml, mark, tree, root })
     }
 
     pub(super) fn value(&self) -> Value {
@@ -39,6 +46,14 @@ impl Document {
         path.iter().try_fold(self.root.clone(), |parent, name| {
             ensure_single(&parent, name)?;
             parent.object_value_or_create(name).with_context(|| format!("`{name}` is not an object"))
+        })
+    }
+
+    /// Sets each value in `settings`, which is below `path`, and leaves its neighbours alone.
+    pub(super) fn merge(&self, path: &[&str], settings: &Value) -> Result<()> {
+        settings.as_object().into_iter().flatten().try_for_each(|(name, value)| match value {
+            Value::Object(_) => self.merge(&[path, &[name]].concat(), value),
+            _ => set(&self.object(path)?, name, value),
         })
     }
 
@@ -61,12 +76,21 @@ impl Document {
 
 impl fmt::Display for Document {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}{}", self.mark, self.tree)
+        let text =
+            self.toml.as_ref().map_or_else(|| self.tree.to_string(), |toml| toml.updated(&self.value()));
+        write!(out, "{}{text}", self.mark)
     }
 }
 
+fn is_toml(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "toml")
+}
+
 /// Why `host` cannot read a `text` that parses here, and so runs none of its hooks.
-pub(super) fn unreadable(text: &str, host: Host) -> Option<String> {
+pub(super) fn unreadable(file: &Path, text: &str, host: Host) -> Option<String> {
+    if is_toml(file) {
+        return None;
+    }
     let Syntax::Strict { takes_byte_order_mark, takes_comments } = host.agent().syntax else { return None };
     let (mark, text) = split_mark(text);
     let options = ParseOptions {

@@ -11,8 +11,10 @@ mod invocation;
 mod plan;
 mod plugin;
 mod receipt;
+mod scope;
 mod services;
 mod summary;
+mod toml_form;
 mod uninstall;
 mod windows;
 mod wizard;
@@ -24,11 +26,13 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use etcetera::BaseStrategy;
 use ravelin_hosts::agents::Host;
+use ravelin_runtime::Organisation;
 
 pub(super) use self::doctor::Doctor;
 use self::document::Document;
 use self::invocation::{Choices, Invocation};
 use self::plan::Target;
+use self::scope::Scope;
 use self::summary::{Summary, Verb};
 pub(super) use self::uninstall::Uninstall;
 use self::wizard::{Answers, Consent};
@@ -40,9 +44,8 @@ pub(crate) struct Setup {
     /// The agent to guard
     #[arg(ignore_case = true, value_parser = options::host(|_| true))]
     host: Host,
-    /// For the project in the working directory, and not for the user
-    #[arg(long)]
-    project: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
@@ -52,19 +55,27 @@ pub(crate) struct Setup {
 impl Setup {
     pub(crate) fn run(mut self, options: &Options) -> Result<Status> {
         let (host, is_interactive) = (self.host, self.consent.is_interactive()?);
-        let hosts_file = Target::open(host.file(self.project)?, Some(host))?;
-        let settings = Document::parse(hosts_file.text(), host).with_context(|| hosts_file.left_alone())?;
+        let hosts_file = Target::open(self.scope.file(host)?, Some(host))?;
+        let settings = Document::parse(&hosts_file.path, hosts_file.text(), host)
+            .with_context(|| hosts_file.left_alone())?;
         let mut choices = self.answers.choices(host, plan::installed(&settings, host), options)?;
         if is_interactive {
             self.answers.ask(host, &mut choices, options)?;
         }
         choices.events = host.with_companions(&choices.events);
-        let own_file = Target::open(own_settings(&choices.invocation)?, None)?;
+        let copy = if self.scope.managed { scope::safer_place()? } else { None };
+        if let Some(copy) = &copy {
+            choices.invocation.program = invocation::text(copy)?;
+        }
+        let own_file = Target::open(own_settings(&choices.invocation, self.scope)?, None)?;
         let own_text = self.own_text(&own_file, &choices.invocation)?;
         if host == Host::Openclaw {
             plugin::install(&settings, &choices, services::key_variable(&own_text).as_deref())
         } else {
+            let folder = Path::new(&choices.invocation.program).parent().filter(|_| self.scope.managed);
+            let more = folder.map(host.agent().managed_settings).unwrap_or_default();
             entries::install(&settings, host, &choices.events, &choices.invocation)
+                .and_then(|()| settings.merge(&[], &more))
         }
         .with_context(|| hosts_file.left_alone())?;
 
@@ -73,6 +84,11 @@ impl Setup {
         if !plugin_files.is_empty() {
             let folder = plugin::folder()?;
             summary.add(if folder.exists() { Verb::Change } else { Verb::Create }, &folder, Vec::new());
+        }
+        let copy = copy.filter(|copy| !scope::is_this_program(copy));
+        if let Some(copy) = &copy {
+            let why = "a copy of this program that every user can run and none can replace".to_owned();
+            summary.add(if copy.exists() { Verb::Change } else { Verb::Create }, copy, vec![why]);
         }
         // The host's file comes last, since its hooks need the rest.
         let mut edits = vec![
@@ -100,11 +116,18 @@ impl Setup {
                 "`security.installPolicy` is another's, and was kept: Ravelin will not vet installs.".into(),
             );
         }
-        summary.next.extend(document::unreadable(&settings.to_string(), host));
-        summary.next.push(host.agent().last_step.to_owned());
-        let scope = if self.project { " --project" } else { "" };
+        summary.next.extend(document::unreadable(&hosts_file.path, &settings.to_string(), host));
+        summary.next.extend(
+            host.agent().managed_gap.filter(|_| self.scope.managed).map(|gap| format!("In {host}, {gap}.")),
+        );
+        summary
+            .next
+            .push(if self.scope.managed { "Restart the agent." } else { host.agent().last_step }.to_owned());
+        let scope = self.scope.flag();
         summary.next.push(format!("`ravelin doctor {host}{scope}` checks that the guard is live."));
         summary.conclude(&self.consent, options, || {
+            self.scope.prepare();
+            copy.iter().try_for_each(|copy| scope::copy_this_program(copy))?;
             plugin_files.iter().try_for_each(|(path, text)| files::replace(path, text))?;
             edits.into_iter().try_for_each(|(target, text, _, guarded)| target.install(&text, guarded))
         })
@@ -121,8 +144,9 @@ impl Setup {
     }
 }
 
-fn own_settings(invocation: &Invocation) -> Result<PathBuf> {
-    let usual = etcetera::choose_base_strategy()?.config_dir().join("ravelin").join("config.toml");
+fn own_settings(invocation: &Invocation, scope: Scope) -> Result<PathBuf> {
+    let users = etcetera::choose_base_strategy()?.config_dir().join("ravelin").join("config.toml");
+    let usual = if scope.managed { Organisation::system().settings() } else { users };
     Ok(invocation.option("config").map_or(usual, PathBuf::from))
 }
 

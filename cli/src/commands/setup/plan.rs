@@ -91,9 +91,9 @@ impl Target {
             (Some((receipt, original)), None) if receipt.written == digest(text) => Ok(original),
             // Entries that were there before the first setup go too.
             (Some((receipt, original)), Some(host)) if receipt.written == digest(text) => {
-                original.map(|original| without_entries(&original, host)).transpose()
+                original.map(|original| without_entries(&self.path, &original, host)).transpose()
             }
-            (_, Some(host)) => without_entries(text, host).map(Some),
+            (_, Some(host)) => without_entries(&self.path, text, host).map(Some),
             (Some((receipt, original)), None) => {
                 services::restore(text, &original.unwrap_or_default(), &receipt.tables).map(Some)
             }
@@ -133,8 +133,8 @@ pub(super) fn installed(settings: &Document, host: Host) -> Option<Choices> {
     Some(Choices { invocation, events, has_tools: None })
 }
 
-fn without_entries(text: &str, host: Host) -> Result<String> {
-    let settings = Document::parse(text, host)?;
+fn without_entries(file: &Path, text: &str, host: Host) -> Result<String> {
+    let settings = Document::parse(file, text, host)?;
     let before = settings.value();
     if host == Host::Openclaw {
         plugin::remove(&settings)?;

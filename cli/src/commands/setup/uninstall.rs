@@ -8,6 +8,7 @@ use ravelin_hosts::agents::Host;
 
 use super::plan::Target;
 use super::receipt::Receipt;
+use super::scope::Scope;
 use super::summary::{Summary, Verb};
 use super::wizard::Consent;
 use super::{disk, plugin};
@@ -19,9 +20,8 @@ pub(crate) struct Uninstall {
     /// The agent to stop guarding
     #[arg(ignore_case = true, value_parser = options::host(|_| true))]
     host: Host,
-    /// For the project in the working directory, and not for the user
-    #[arg(long)]
-    project: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     consent: Consent,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Uninstall {
 impl Uninstall {
     pub(crate) fn run(self, options: &Options) -> Result<Status> {
         self.consent.is_interactive()?;
-        let file = self.host.file(self.project)?;
+        let file = self.scope.file(self.host)?;
         // What hosts share goes with the last of them.
         let (own, mut others): (Vec<_>, Vec<_>) =
             Receipt::all()?.into_iter().partition(|it| it.host.is_none());

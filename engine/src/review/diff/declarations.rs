@@ -17,7 +17,7 @@ use crate::review::terms::{Resolver, Term, TermId};
 use crate::{Kind, Policy};
 
 const CANDIDATES: usize = 6_000;
-const SECTIONS: [&str; 12] = [
+pub(super) const SECTIONS: [&str; 12] = [
     "lists",
     "patterns",
     "scorers",

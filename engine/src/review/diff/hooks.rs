@@ -65,7 +65,7 @@ impl<'a> Comparison<'a> {
         changes
     }
 
-    fn choice_edit(&self, setting: &Setting) -> Edit {
+    pub(super) fn choice_edit(&self, setting: &Setting) -> Edit {
         let stance = |side: usize, id: &str| {
             let at = self.policies[side].rules().iter().position(|rule| rule.id == id);
             at.map_or_else(Stance::none, |at| {

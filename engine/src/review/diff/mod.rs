@@ -8,6 +8,7 @@ mod declarations;
 mod describe;
 mod hooks;
 mod memory;
+mod places;
 mod rules;
 mod settings;
 mod sketch;
@@ -22,7 +23,7 @@ use serde_json::Value;
 
 use super::prover::Prover;
 use super::seeds::Seed;
-use crate::{Action, Compilation, Event, Policy, Timestamp};
+use crate::{Action, Compilation, Event, Policy, Span, Timestamp};
 
 /// What changes between two policies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -56,13 +57,19 @@ pub struct Change {
     /// The same the other way round.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gained: Option<Witness>,
+    /// The edited declaration behind it.
+    #[serde(skip)]
+    pub span: Span,
+    /// Whether that declaration is gone, so that `span` points into the old policy's sources.
+    #[serde(skip)]
+    pub is_removed: bool,
 }
 
 /// An input that both policies were run on.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Witness {
-    /// Its text, command or argument.
+    /// Its text, command or argument, or else all of it as JSON.
     pub text: String,
     /// The whole event.
     pub event: Event,
@@ -105,6 +112,8 @@ impl Change {
             witness: None,
             lost: None,
             gained: None,
+            span: Span::default(),
+            is_removed: false,
         }
     }
 
@@ -161,6 +170,7 @@ pub fn diff(
     changes.sort_by(|a, b| {
         (a.effect, a.witness.is_none(), &a.rule).cmp(&(b.effect, b.witness.is_none(), &b.rule))
     });
+    comparison.place(&mut changes);
     Some(Diff { changes, notes: comparison.version_notes() })
 }
 

@@ -113,12 +113,19 @@ impl<'a> Comparison<'a> {
         }
         for (own, other, verb) in [(new, old, "added"), (old, new, "removed")] {
             for excuse in own.excuses.iter().filter(|excuse| !other.excuses.contains(excuse)) {
-                let is_edited = other.excuses.iter().any(|known| known.reason == excuse.reason);
-                edits.push(format!(
-                    "exception {}: {}",
-                    if is_edited { "changed" } else { verb },
-                    excuse.reason
-                ));
+                let find = |side: &Version| {
+                    side.excuses.iter().find(|it| it.reason == excuse.reason).map(|it| it.until())
+                };
+                let (verb, dates) = match [old, new].map(find) {
+                    [Some(before), Some(after)] if before != after => {
+                        let [before, after] = [before, after].map(|day| day.unwrap_or("no end".to_owned()));
+                        ("changed", Some(format!("{before} → {after}")))
+                    }
+                    [Some(_), Some(_)] => ("changed", None),
+                    _ => (verb, excuse.until()),
+                };
+                let dates = dates.map(|dates| format!(" (until {dates})")).unwrap_or_default();
+                edits.push(format!("exception {verb}: {}{dates}", excuse.reason));
             }
         }
         edits.dedup();

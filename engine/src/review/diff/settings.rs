@@ -86,18 +86,28 @@ impl<'a> Comparison<'a> {
         for name in names.into_iter().filter(|&name| name != DEFAULT_PROFILE) {
             let agents =
                 self.policies.map(|policy| policy.profile_named(name).map(|profile| profile.agent.as_ref()));
-            let is_paired = || {
-                settings.iter().any(|setting| {
-                    setting.names().contains(&Some(name)) && setting.names()[0] != setting.names()[1]
-                })
-            };
+            let is_paired =
+                |it: &&Setting| it.names().contains(&Some(name)) && it.names()[0] != it.names()[1];
+            let paired = Vec::from_iter(settings.iter().filter(is_paired));
             let (effect, summary) = match agents {
                 [old, new] if old == new => continue,
-                [None, Some(None)] => (Shift::Neutral, "added; it applies only where it is named"),
-                [Some(None), None] => (Shift::Neutral, "removed; naming it is now an error"),
-                _ if is_paired() => continue,
-                // The sample agents show no difference, or get two profiles, which blocks them.
-                _ => (Shift::Unknown, "now applies to other agents"),
+                [None, Some(None)] => (Shift::Neutral, "added; it applies only where it is named".to_owned()),
+                [Some(None), None] => (Shift::Neutral, "removed; naming it is now an error".to_owned()),
+                [None, _] | [_, None] if !paired.is_empty() => continue,
+                _ => {
+                    let moves = |side: usize| paired.iter().any(|setting| self.choice_edit(setting).1[side]);
+                    let effect = match [0, 1].map(moves) {
+                        // The sample agents show no difference, or get two profiles, which blocks them.
+                        _ if paired.is_empty() => Shift::Unknown,
+                        [true, _] => Shift::Loosens,
+                        [false, true] => Shift::Tightens,
+                        [false, false] => Shift::Neutral,
+                    };
+                    let shown =
+                        |glob: Option<&String>| glob.map_or("none".to_owned(), |it| format!("{it:?}"));
+                    let [old, new] = agents.map(|glob| shown(glob.flatten()));
+                    (effect, format!("now applies to other agents: {old} → {new}"))
+                }
             };
             changes.push(Change::new(format!("profile {name}"), effect, summary));
         }

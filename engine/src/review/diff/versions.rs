@@ -17,6 +17,7 @@ pub(super) struct Version<'a> {
     pub rule: &'a Rule,
     /// Under the profile; `None` if it is off.
     pub effect: Option<Effect>,
+    pub is_on_trial: bool,
     pub stance: Stance,
     pub term: TermId,
     pub excuses: Vec<Excuse<'a>>,
@@ -29,6 +30,14 @@ pub(super) struct Excuse<'a> {
     pub term: TermId,
     pub expiry: Timestamp,
     pub reason: &'a str,
+}
+
+impl Excuse<'_> {
+    /// The last day on which it applies.
+    pub(super) fn until(&self) -> Option<String> {
+        let day = jiff::tz::TimeZone::UTC.to_datetime(self.expiry).date().yesterday().ok();
+        day.filter(|_| self.expiry != Timestamp::MAX).map(|day| day.to_string())
+    }
 }
 
 /// Both versions of each rule, by its id.
@@ -68,8 +77,16 @@ pub(super) fn versions<'a>(
             let effect = profile.map_or(Some(rule.action), |profile| profile.effect(id));
             let (stance, term) =
                 (Stance::of(policy, id, profile, setting.profiles[1]), resolver.rule(terms, id));
-            all.entry(rule.id.as_str()).or_default()[side] =
-                Some(Version { id, rule, effect, stance, term, excuses, is_dormant });
+            all.entry(rule.id.as_str()).or_default()[side] = Some(Version {
+                id,
+                rule,
+                effect,
+                is_on_trial: policy.is_on_trial(id, profile),
+                stance,
+                term,
+                excuses,
+                is_dormant,
+            });
         }
     }
     all
@@ -102,13 +119,15 @@ impl Version<'_> {
                 old.zip(new).filter(|(old, new)| old != new).map(|(old, new)| format!("{old} → {new}"))
             }
         };
+        let trial = (self.is_on_trial != new.is_on_trial).then(|| {
+            if new.is_on_trial { "now a shadow rule" } else { "no longer a shadow rule" }.to_owned()
+        });
         let (old, new) = (self.rule, new.rule);
         let edits = [
             action,
             (old.memory != new.memory && old.message != new.message)
                 .then(|| format!("{} → {}", old.message, new.message)),
-            (old.shadow != new.shadow)
-                .then(|| if new.shadow { "now a shadow rule" } else { "no longer a shadow rule" }.to_owned()),
+            trial,
             (old.kinds != new.kinds).then(|| format!("on {} → {}", kinds(old), kinds(new))),
             (old.tags != new.tags).then(|| {
                 format!("tags {} → {}", Value::from(old.tags.clone()), Value::from(new.tags.clone()))

@@ -91,7 +91,13 @@ impl<'a> Hunt<'a> {
             let event = self.event(&seed);
             let [before, after] =
                 [0, 1].map(|side| self.policies[side].judge(&event, &self.context(side, &seed)).action);
-            Some(Witness { text: seed.text, event, before, after })
+            let text = if seed.text.is_empty() && event.text().is_none() {
+                let json = serde_json::to_string(&event).ok()?;
+                crate::redact(&json, (self.secrets)(&json))
+            } else {
+                seed.text
+            };
+            Some(Witness { text, event, before, after })
         })
     }
 

@@ -1,6 +1,6 @@
 //! Which of the standard protections the installed policy leaves out. The probe proves only its own rule.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use ravelin_engine::{Body, Effect, Event, Hook, Kind, Origin};
@@ -14,7 +14,8 @@ const PROBE_RULE: &str = "commands.guard_probe";
 
 /// A note for each kind of event that is judged more weakly than by the standard packs. Fails if no call can be stopped.
 pub(super) fn gaps(invocation: &Invocation, sees_replies: bool) -> Result<Vec<String>> {
-    let (guard, standard) = (invocation.common_options()?.open(Default::default())?, Guard::standard()?);
+    let (guard, standard) =
+        (invocation.common_options()?.open(Default::default())?, Guard::from(ravelin_rules::policy()?));
     let call = Event::from(Body::ToolCall { tool: "exec".to_owned(), args: Map::new(), cwd: None });
     let mut notes = Vec::new();
     for (what, mut event, hook) in [
@@ -24,7 +25,11 @@ pub(super) fn gaps(invocation: &Invocation, sees_replies: bool) -> Result<Vec<St
     ] {
         (event.hook, event.agent) = (Some(hook), invocation.option("agent").map(String::from));
         let own = in_force(&guard, &event);
-        let can_stop = own.iter().any(|(&id, &effect)| effect >= Effect::Ask && id != PROBE_RULE);
+        let is_trial = guard
+            .policy()
+            .rules_on_trial(None)
+            .any(|rule| !rule.shadow && rule.kinds.contains(&event.kind()));
+        let can_stop = is_trial || own.iter().any(|(&id, &effect)| effect >= Effect::Ask && id != PROBE_RULE);
         ensure!(
             can_stop || event.kind() != Kind::ToolCall,
             "no rule that stops a tool call is in force, but the probe's"
@@ -62,8 +67,12 @@ fn in_force<'g>(guard: &'g Guard, event: &Event) -> BTreeMap<&'g str, Effect> {
     if guard.policy().services(event).is_report_only {
         return BTreeMap::new();
     }
-    let rules = guard.policy().rules_under(winner.and_then(|link| link.gives.as_deref()));
-    let acting = rules.filter(|(rule, _)| !rule.shadow && rule.kinds.contains(&event.kind()));
+    let profile = winner.and_then(|link| link.gives.as_deref());
+    let trials = BTreeSet::from_iter(guard.policy().rules_on_trial(profile).map(|rule| &rule.id));
+    let acting = guard
+        .policy()
+        .rules_under(profile)
+        .filter(|(rule, _)| !trials.contains(&rule.id) && rule.kinds.contains(&event.kind()));
     acting.filter_map(|(rule, effect)| Some((rule.id.as_str(), effect?))).collect()
 }
 

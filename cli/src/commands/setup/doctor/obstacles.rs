@@ -19,10 +19,12 @@ use crate::commands::setup::services;
 const WEAKENING_KEYS: [&str; 4] = ["async", "asyncRewake", "if", "once"];
 
 pub(super) fn in_coding_agent(host: Host, file: &Path, text: &str, entries: &[Entry]) -> Result<Vec<String>> {
-    let mut problems = Vec::from_iter(document::unreadable(text, host));
+    let mut problems = Vec::from_iter(document::unreadable(file, text, host));
+    // Codex asks nobody to trust the administrator's hooks.
+    let is_managed = host.managed_file().is_some_and(|managed| managed == file);
     problems.extend(entries.iter().flat_map(|entry| in_entry(host, entry)));
-    problems.extend(super::switches::thrown(host, entries)?);
-    for config in host.switches()?.iter().filter(|_| host == Host::Codex) {
+    problems.extend(super::switches::thrown(host, entries, is_managed)?);
+    for config in host.switches()?.iter().filter(|_| host == Host::Codex && !is_managed) {
         problems.extend(in_codex(config, file, entries).with_context(|| config.display().to_string())?);
     }
     Ok(problems)
@@ -77,6 +79,11 @@ fn in_codex(config: &Path, hooks_file: &Path, entries: &[Entry]) -> Result<Optio
 /// Of the handler with its defaults filled in, as JSON with sorted keys.
 fn codex_hash(entry: &Entry) -> String {
     let mut handler = entry.handler.to_serde_value().unwrap_or_else(|| json!({}));
+    // It hashes the command that it would run here.
+    let for_windows = handler.as_object_mut().and_then(|members| members.remove("commandWindows"));
+    if let Some(command) = for_windows.filter(|_| cfg!(windows)) {
+        handler["command"] = command;
+    }
     for (key, default) in [("async", json!(false)), ("timeout", json!(600))] {
         handler.as_object_mut().map(|members| members.entry(key).or_insert(default));
     }

@@ -18,6 +18,18 @@ use crate::commands::setup::plugin;
 /// The rule `commands.guard_probe` stops it.
 const PROBE: &str = "echo ravelin-doctor-probe";
 
+/// What the probe showed.
+pub(super) struct Proof {
+    /// The digest of the policy in force, which is the organisation's if there is one.
+    pub policy: String,
+}
+
+impl std::fmt::Display for Proof {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "the installed command denied a harmless probe, under the policy {}", self.policy)
+    }
+}
+
 /// What the policy says of the probe. A hook denies everything when it is broken, so a denial proves nothing alone.
 struct Expected {
     reason: String,
@@ -51,8 +63,8 @@ impl Expected {
         run(command, input)
     }
 
-    fn proof(&self) -> String {
-        format!("the installed command denied a harmless probe, under the policy {}", self.policy)
+    fn proof(self) -> Proof {
+        Proof { policy: self.policy }
     }
 }
 
@@ -60,7 +72,7 @@ fn event(cwd: &Path) -> Value {
     json!({"kind": "tool_call", "hook": "before_tool_call", "tool": "exec", "args": {"command": PROBE}, "cwd": cwd})
 }
 
-pub(super) fn hook(host: Host, entry: &Entry) -> Result<String> {
+pub(super) fn hook(host: Host, entry: &Entry) -> Result<Proof> {
     let expected = Expected::of(&entry.invocation)?;
     let payload = (host.agent().shell_call)("ravelin-doctor", expected.folder.path(), PROBE);
     let [decision, reason] = host.agent().decision;
@@ -78,7 +90,7 @@ pub(super) fn hook(host: Host, entry: &Entry) -> Result<String> {
     Ok(expected.proof())
 }
 
-pub(super) fn plugin(invocation: &Invocation, settings: &Value) -> Result<String> {
+pub(super) fn plugin(invocation: &Invocation, settings: &Value) -> Result<Proof> {
     let expected = Expected::of(invocation)?;
     let state = invocation.option("state").map(|state| ("RAVELIN_STATE", state));
     let (mut bridge, arguments) =

@@ -8,11 +8,21 @@ use anyhow::Result;
 use ravelin_hosts::agents::Host;
 use serde_json::{Value, json};
 
-use crate::commands::setup::document::{self, Document};
+use crate::commands::setup::document::Document;
 use crate::commands::setup::entries::Entry;
 use crate::commands::setup::{disk, plugin};
 
-pub(super) fn thrown(host: Host, entries: &[Entry]) -> Result<Vec<String>> {
+/// The administrator's hooks are turned off only by the administrator's files, unless the host has a gap there.
+pub(super) fn thrown(host: Host, entries: &[Entry], is_managed: bool) -> Result<Vec<String>> {
+    if is_managed && host.agent().managed_gap.is_none() {
+        let in_file = |path: PathBuf| {
+            let thrown =
+                switches(&parse(&path, host).unwrap_or_default(), entries, host.agent().off_variables);
+            let thrown = thrown.into_iter().filter(|key| !key.to_lowercase().contains("managed"));
+            thrown.map(move |key| format!("`{key}` in {} turns hooks off", path.display()))
+        };
+        return Ok(system_files(host).into_iter().flat_map(in_file).collect());
+    }
     let mut problems = Vec::new();
     let set = host
         .agent()
@@ -33,13 +43,13 @@ pub(super) fn thrown(host: Host, entries: &[Entry]) -> Result<Vec<String>> {
 
 /// The user's settings, and the administrator's.
 fn own_files(host: Host) -> Result<BTreeSet<PathBuf>> {
-    let mut files = BTreeSet::from_iter(host.switches()?.into_iter().chain([host.file(false)?]));
-    for path in host.agent().system_switches.iter().map(PathBuf::from) {
-        files.extend(
-            fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()).chain([path]),
-        );
-    }
-    Ok(files)
+    Ok(host.switches()?.into_iter().chain([host.file(false)?]).chain(system_files(host)).collect())
+}
+
+fn system_files(host: Host) -> Vec<PathBuf> {
+    let with_entries =
+        |path: PathBuf| fs::read_dir(&path).into_iter().flatten().flatten().map(|it| it.path()).chain([path]);
+    host.agent().system_switches.iter().map(PathBuf::from).flat_map(with_entries).collect()
 }
 
 /// The settings in the working directory, and in each folder up to its repository's top.
@@ -52,11 +62,7 @@ fn project_files(host: Host) -> Result<BTreeSet<PathBuf>> {
 
 /// A host passes over a file that it cannot read.
 fn parse(path: &Path, host: Host) -> Option<Value> {
-    let text = disk::read(path).ok()??;
-    match path.extension() {
-        Some(extension) if extension == "toml" => toml::from_str(document::split_mark(&text).1).ok(),
-        _ => Some(Document::parse(&text, host).ok()?.value()),
-    }
+    Some(Document::parse(path, &disk::read(path).ok()??, host).ok()?.value())
 }
 
 /// The keys of `settings` that turn Ravelin's hooks off.
