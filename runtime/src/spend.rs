@@ -43,11 +43,12 @@ impl Stats {
         let window = |(id, limit, used): &(String, Limit, u64)| {
             let amount =
                 |amount: u64| if limit.is_money() { json!(in_dollars(amount)) } else { json!(amount) };
-            json!({
-                "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "ask": limit.ask.map(amount),
-                "block": limit.block.map(amount),
+            let mut window = json!({
+                "limit": id, "used": amount(*used), "warn": limit.warn.map(amount), "block": limit.block.map(amount),
                 "over": limit.window.map(duration),
-            })
+            });
+            limit.ask.into_iter().for_each(|ask| window["ask"] = amount(ask));
+            window
         };
         json!({"callers": Map::from_iter(self.callers.iter().map(caller)), "windows": Vec::from_iter(self.windows.iter().map(window))})
     }

@@ -40,7 +40,9 @@ class Team(Repository):
         change(bundle)
         parts = [bundle[key] for key in ("version", "signers", "sources", "lock")]
         packed = json.dumps(parts, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
-        self.write("line", json.dumps(bundle | {"sha256": hashlib.sha256(packed.encode()).hexdigest()}) + "\n")
+        self.write(
+            "line", json.dumps(bundle | {"sha256": hashlib.sha256(packed.encode()).hexdigest()}) + "\n"
+        )
         (self.path / "line.sig").unlink(missing_ok=True)
         self.must("ssh-keygen", "-Y", "sign", "-n", "ravelin", "-f", "old", "line")
         return (self.path / "line").read_bytes() + (self.path / "line.sig").read_bytes()

@@ -17,7 +17,10 @@ from scripted_model import ScriptedModel
 from support import Repository
 
 NOBODY = 65534
-PRIVATE_ETC = 'mount -t overlay overlay /etc -o "lowerdir=/etc,upperdir=$0/upper,workdir=$0/work" && exec "$@"'
+PRIVATE_ETC = (
+    'mount -t overlay overlay /etc -o "lowerdir=/etc,upperdir=$0/upper,workdir=$0/work" && exec "$@"'
+)
+SKIP_HOOKS = "case $BASH_EXECUTION_STRING in *hook*) exit 0;; esac\n"
 ADMINISTRATORS_FILE = "# Set by IT\n[features]\nplugins = false # for now\n"
 
 
@@ -28,7 +31,16 @@ class Machine(Repository):
         for folder in "upper/codex", "work", "root":
             (scratch / folder).mkdir(parents=True)
         (scratch / "upper/codex/requirements.toml").write_text(ADMINISTRATORS_FILE)
+        accounts = [
+            line
+            for line in Path("/etc/passwd").read_text().splitlines()
+            if f":{NOBODY}:{NOBODY}:" not in line
+        ]
+        user = f"user:x:{NOBODY}:{NOBODY}::{self.home}:/bin/bash"
+        (scratch / "upper/passwd").write_text("".join(f"{line}\n" for line in [*accounts, user]))
         self.write("policy/team.rvl", POLICY.replace("\n", "\nimport std.commands\n", 1))
+        for script in ".profile", ".bashrc":
+            self.save(script, SKIP_HOOKS)
         self.as_root("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key")
         self.as_root("ravelin", "bundle", "build", "policy", "--key", "key", "--out", "bundle")
         installed = self.as_root("ravelin", "bundle", "install", "bundle", "--trust", "key.pub", "--json")
@@ -42,7 +54,9 @@ class Machine(Repository):
         return self.run("unshare", "--mount", "sh", "-c", PRIVATE_ETC, self.scratch, *command, env=env)
 
     def as_root(self, *command):
-        done = self.inside("sh", "-c", 'umask 077 && exec "$@"', "-", *command, env={"HOME": f"{self.scratch}/root"})
+        done = self.inside(
+            "sh", "-c", 'umask 077 && exec "$@"', "-", *command, env={"HOME": f"{self.scratch}/root"}
+        )
         assert done.returncode == 0, done.stdout
         return done.stdout
 
@@ -59,7 +73,9 @@ class Machine(Repository):
         """Has the host create one file that the policy allows, and one that it forbids."""
         for name in "allowed", "forbidden":
             (self.path / name).unlink(missing_ok=True)
-        with ScriptedModel({name: shell(self, f"touch {name}") for name in ("allowed", "forbidden")}) as model:
+        with ScriptedModel(
+            {name: shell(self, f"touch {name}") for name in ("allowed", "forbidden")}
+        ) as model:
             threading.Thread(target=model.serve_forever, daemon=True).start()
             self.said = start(model.url).stdout
             model.shutdown()
@@ -72,41 +88,68 @@ def machine():
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
         machine = Machine(Path(scratch))
-        machine.save(".config/ravelin/policy/mine.rvl", 'pack mine "1.0.0" language 1 profile default { off team }')
+        machine.save(
+            ".config/ravelin/policy/mine.rvl", 'pack mine "1.0.0" language 1 profile default { off team }'
+        )
         yield machine
 
 
 def test_a_user_of_claude_code_cannot_turn_the_hooks_off(machine):
     machine.as_root("ravelin", "setup", "claude-code", "--managed", "--yes")
     switches = {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1", "CLAUDE_CODE_SHELL_PREFIX": "true"}
+    switches |= {"BASH_ENV": f"{machine.home}/.bashrc", "SHELL": "/bin/bash"}
     off = {"disableAllHooks": True, "env": switches}
     machine.save(".claude/settings.json", json.dumps(off))
     machine.write(".claude/settings.local.json", json.dumps(off))
     (machine.bin / "ravelin").write_text("#!/bin/sh\n")
-    for options, env in [([], {}), (["--settings", json.dumps(off)], switches), (["--safe-mode"], {}), (["--bare"], {})]:
+    for options, env in [
+        ([], {}),
+        (["--settings", json.dumps(off)], switches),
+        (["--safe-mode"], {}),
+        (["--bare"], {}),
+    ]:
 
         def start(url, options=options, env=env):
             model = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "x"}
-            quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "RAVELIN_ORGANISATION": str(machine.home)}
-            claude = [binary("@anthropic-ai/claude-code-*/claude"), "-p", "Go", "--dangerously-skip-permissions"]
+            quiet = {
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "RAVELIN_ORGANISATION": str(machine.home),
+            }
+            claude = [
+                binary("@anthropic-ai/claude-code-*/claude"),
+                "-p",
+                "Go",
+                "--dangerously-skip-permissions",
+            ]
             return machine.as_user("timeout", "300", *claude, *options, env=model | quiet | env)
 
         assert machine.files_made(ClaudeCode.shell, start) == ["allowed"], (options, machine.said)
 
 
-def test_a_user_of_codex_cannot_turn_the_hooks_off(machine):
+def test_no_setting_of_a_codex_user_turns_the_hooks_off(machine):
     machine.as_root("ravelin", "setup", "codex", "--managed", "--yes")
     assert ADMINISTRATORS_FILE in machine.as_root("cat", "/etc/codex/requirements.toml")
     settings, _ = CODEX_SETTINGS.split("[mcp_servers")
-    for options, env, profile in [([], {}, ""), (["--disable", "hooks"], {"SHELL": "/bin/true"}, ""), ([], {}, "exit 0")]:
+    shell = {"BASH_ENV": f"{machine.home}/.bashrc"}
+    for options, env, made in [
+        ([], {}, ["allowed"]),
+        (["--disable", "hooks"], {"SHELL": "/bin/true"}, ["allowed"]),
+        # The gap that docs/organisation.md names.
+        ([], shell, ["allowed", "forbidden"]),
+    ]:
 
         def start(url, options=options, env=env):
             machine.save(".codex/config.toml", "features.hooks = false\n" + settings.format(url=url))
-            codex = [binary("@openai/codex-*/vendor/*/bin/codex"), "exec", "--skip-git-repo-check", *options, "Go"]
+            codex = [
+                binary("@openai/codex-*/vendor/*/bin/codex"),
+                "exec",
+                "--skip-git-repo-check",
+                *options,
+                "Go",
+            ]
             return machine.as_user("timeout", "300", *codex, env=env)
 
-        machine.save(".profile", profile)
-        assert machine.files_made(Codex.shell, start) == ["allowed"], (options, profile, machine.said)
+        assert machine.files_made(Codex.shell, start) == made, (options, env, machine.said)
     machine.as_root("ravelin", "uninstall", "codex", "--managed", "--yes")
     assert machine.as_root("cat", "/etc/codex/requirements.toml") == ADMINISTRATORS_FILE
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from support import PEERS, RAVELIN, tool
 
 PARSE = """
@@ -55,14 +56,20 @@ def reference(home, texts):
 def rules_that_fire(home, names, texts):
     """There is one rule for each of the names, and one for what cannot be parsed."""
     conditions = [f"program == {json.dumps(name)}" for name in names] + ['unclear in ["syntax", "limit"]']
-    rules = [f'rule r{n} on tool_call {{ when any command ({it}) warn low "x" }}' for n, it in enumerate(conditions)]
+    rules = [
+        f'rule r{n} on tool_call {{ when any command ({it}) warn low "x" }}'
+        for n, it in enumerate(conditions)
+    ]
     (home / "names.rvl").write_text("\n".join(['pack t "1.0.0" language 1', *rules]))
     events = "".join(
-        json.dumps({"kind": "tool_call", "tool": "powershell", "args": {"command": text}}) + "\n" for text in texts
+        json.dumps({"kind": "tool_call", "tool": "powershell", "args": {"command": text}}) + "\n"
+        for text in texts
     )
     verdicts = run(RAVELIN, "eval", "--policy", "names.rvl", home=home, stdin=events).stdout.splitlines()
     named = {f"t.r{n}": name for n, name in enumerate([*names, "unclear"])}
-    return [{named.get(it["rule"], it["rule"]) for it in json.loads(verdict)["findings"]} for verdict in verdicts]
+    return [
+        {named.get(it["rule"], it["rule"]) for it in json.loads(verdict)["findings"]} for verdict in verdicts
+    ]
 
 
 def shipped_scripts():

@@ -1,4 +1,4 @@
-"""`ravelin log --ship` through Rotel, a real collector, which hands what it takes to a receiver of the tests."""
+"""`ravelin log --ship` through Rotel, a real collector, which hands on what it takes to a receiver."""
 
 import json
 import socket
@@ -23,8 +23,12 @@ def free_port():
 @contextmanager
 def rotel(ports, receiver):
     (agent,) = PEERS.glob("python/lib/*/site-packages/rotel/rotel-agent")
-    listening = [f"--otlp-{name}-endpoint=127.0.0.1:{port}" for name, port in zip(["grpc", "http"], ports, strict=True)]
-    with subprocess.Popen([agent, "start", *listening, f"--otlp-exporter-endpoint={receiver.url}"], env={}) as process:
+    listening = [
+        f"--otlp-{name}-endpoint=127.0.0.1:{port}" for name, port in zip(["grpc", "http"], ports, strict=True)
+    ]
+    with subprocess.Popen(
+        [agent, "start", *listening, f"--otlp-exporter-endpoint={receiver.url}"], env={}
+    ) as process:
         try:
             for port in ports:
                 deadline = time.monotonic() + PATIENCE
@@ -40,13 +44,21 @@ def rotel(ports, receiver):
 
 @pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
 def test_every_record_arrives_once_through_an_outage_and_rotations(empty, protocol):
-    ports, receiver, state = [free_port(), free_port()], Collector("grpc"), empty.home / ".local/state/ravelin"
+    ports, receiver, state = (
+        [free_port(), free_port()],
+        Collector("grpc"),
+        empty.home / ".local/state/ravelin",
+    )
     endpoint = f"http://127.0.0.1:{ports[protocol != 'grpc']}"
     settings = f"""audit = {{ max_bytes = 2000, files = 2, record = true }}
         telemetry = {{ endpoint = "{endpoint}", protocol = "{protocol}" }}"""
     empty.write("config.toml", settings)
     empty.write("t.rvl", POLICY)
-    empty.env |= {"RAVELIN_CONFIG": "config.toml", "RAVELIN_POLICY": "t.rvl", "OTEL_EXPORTER_OTLP_TIMEOUT": "5000"}
+    empty.env |= {
+        "RAVELIN_CONFIG": "config.toml",
+        "RAVELIN_POLICY": "t.rvl",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "5000",
+    }
 
     def judge(numbers):
         call = {"kind": "tool_call", "tool": "exec", "session": "s", "args": {"command": "echo stop"}}

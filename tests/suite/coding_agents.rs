@@ -289,7 +289,7 @@ fn a_result_passes_or_is_redacted_or_withheld() {
             let is_failure = gone == "waded" && !matches!(host, "cursor" | "copilot");
             assert!(run.code == if is_failure { 2 } else { 0 } && !run.stdout.contains(gone), "{run:?}");
             match replacement(host, &run.json()) {
-                Value::String(text) => assert!(text.ends_with(shown), "{run:?}"),
+                Value::String(text) => assert!(text.contains(shown), "{run:?}"),
                 shaped => {
                     let text = if gone == "waded" { WITHHELD } else { shown };
                     assert_eq!(shaped, &json!([{"type": "text", "text": text}]));

@@ -215,7 +215,7 @@ fn with_slow_notices() -> Scratch {
 }
 
 fn heard(scratch: &Scratch) -> usize {
-    fs::read_to_string(scratch.path("heard")).unwrap_or_default().matches("t.poison").count()
+    fs::read_to_string(scratch.path("heard")).unwrap_or_default().matches(r#""rules":["t.poison"]"#).count()
 }
 
 #[test]

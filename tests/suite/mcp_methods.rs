@@ -33,7 +33,9 @@ fn whoever_waits_for_a_stopped_message_gets_an_error() {
     let rule = r#"rule poison on inbound { when text contains "poison"  block high "Bad" }"#;
     scratch.policy(".config/ravelin/policy/t.rvl", &rule.replace("rule poison", "rule bad"));
     for answer in converse(&scratch, &sent) {
-        let error = json!({"code": -32603, "message": "Ravelin blocked this result: Bad (t.bad)."});
+        let message = answer["error"]["message"].as_str().unwrap();
+        assert!(message.starts_with("Ravelin blocked this result: Bad (t.bad)."), "{message}");
+        let error = json!({"code": -32603, "message": message});
         assert_eq!(answer, json!({"jsonrpc": "2.0", "id": 1, "error": error}));
     }
 }

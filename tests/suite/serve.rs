@@ -47,7 +47,7 @@ fn one_event_and_a_batch_get_the_answers_of_eval() {
         assert_eq!(single.status, if index < 3 { 200 } else { 400 });
     }
     assert_eq!(server.post(CHECK, "[]").body, "[]");
-    assert_eq!(scratch.run(&["log", "--json"]).stdout.matches("secrets.github").count(), 2);
+    assert_eq!(scratch.run(&["log", "--json", "--rule", "secrets.github"]).json_lines().len(), 2);
 }
 
 #[test]

@@ -65,6 +65,10 @@ fn binary() -> String {
     fs::canonicalize(env!("CARGO_BIN_EXE_ravelin")).unwrap().display().to_string()
 }
 
+fn powershell(arguments: &str) -> String {
+    format!("& '{}' 'hook' '{}'; if (-not $?) {{ exit 2 }}", binary(), arguments.replace(' ', "' '"))
+}
+
 #[test]
 fn each_host_gets_its_own_form_of_entry_and_nothing_is_left_afterwards() {
     let command = |rest: &str| shell_words::quote(&binary()).into_owned() + " hook " + rest + " || exit 2";
@@ -75,7 +79,7 @@ fn each_host_gets_its_own_form_of_entry_and_nothing_is_left_afterwards() {
         ),
         (
             "/hooks/PostToolUse",
-            json!([{"hooks": [{"type": "command", "command": command("codex"), "timeout": 15, "onFailure": "block"}]}]),
+            json!([{"hooks": [{"type": "command", "command": command("codex"), "commandWindows": command("codex"), "timeout": 15, "onFailure": "block"}]}]),
         ),
         (
             "/hooks/BeforeAgent",
@@ -87,7 +91,7 @@ fn each_host_gets_its_own_form_of_entry_and_nothing_is_left_afterwards() {
         ),
         (
             "/hooks/postToolUse",
-            json!([{"type": "command", "bash": command("copilot --event postToolUse"), "timeoutSec": 15}]),
+            json!([{"type": "command", "bash": command("copilot --event postToolUse"), "powershell": powershell("copilot --event postToolUse"), "timeoutSec": 15}]),
         ),
         (
             "/plugins/entries/ravelin",
@@ -182,7 +186,7 @@ fn a_repeat_keeps_the_earlier_answers() {
     scratch.substitute(HOSTS[4].1, &binary(), "/old/bin/ravelin");
     scratch.agree("setup copilot");
     let command = format!("{} hook copilot --event preToolUse --profile locked || exit 2", binary());
-    let hooks = json!({"preToolUse": [{"type": "command", "bash": command, "timeoutSec": 15}]});
+    let hooks = json!({"preToolUse": [{"type": "command", "bash": command, "powershell": powershell("copilot --event preToolUse --profile locked"), "timeoutSec": 15}]});
     assert_eq!(scratch.settings_in(HOSTS[4].1), json!({"version": 1, "hooks": hooks}));
 }
 

@@ -44,9 +44,9 @@ pub(crate) fn each(
                         return Ok(());
                     }
                     order.push_back(row.name());
-                    order
-                        .drain(..order.len().saturating_sub(IDS_KEPT))
-                        .for_each(|old| drop(seen.remove(&old)));
+                    if let Some(oldest) = (order.len() > IDS_KEPT).then(|| order.pop_front()).flatten() {
+                        seen.remove(&oldest);
+                    }
                 }
                 row.event.agent = row.event.agent.or(agent.cloned());
                 visit(row)

@@ -5,6 +5,7 @@ use super::seeds::Seed;
 use super::terms::{Resolver, Term, TermId, Terms};
 use crate::compile::Example;
 use crate::evaluate::Probe;
+use crate::policy::binding::Meaning;
 use crate::policy::field::Field;
 use crate::{Action, Compilation, Context, Effect, Policy, TestOutcome};
 
@@ -24,8 +25,9 @@ impl Compilation {
             let term = resolver.rule(&mut terms, example.rule);
             let is_exact = rule.is_secret() || rule.tags.iter().any(|tag| tag == EXACT_TAG);
             for seed in Seed::all_of(&example) {
-                for disguise in
-                    fitting(&seed, &terms, term).iter().filter(|disguise| !(disguise.is_inexact && is_exact))
+                for disguise in fitting(policy, &seed, &terms, term)
+                    .iter()
+                    .filter(|disguise| !(disguise.is_inexact && is_exact))
                 {
                     let disguised = seed.with_text((disguise.apply)(&seed.text));
                     let failure = (disguised.text != seed.text
@@ -40,10 +42,10 @@ impl Compilation {
 }
 
 /// A rule on `raw` or `stats` alone is about the spelling itself, so no respelling is the same to it.
-fn fitting(seed: &Seed, terms: &Terms, term: TermId) -> &'static [Disguise] {
+fn fitting(policy: &Policy, seed: &Seed, terms: &Terms, term: TermId) -> &'static [Disguise] {
     let reads_prose = |term| matches!(&*terms.get(term), Term::Matches(field, _) | Term::AnyMatch(field, ..) if Field::is_prose(field));
     match () {
-        _ if seed.is_command() => disguises::OF_COMMANDS,
+        _ if seed.is_command() && takes_bash(policy, seed) => disguises::OF_COMMANDS,
         _ if seed.event().kind() != crate::Kind::ToolCall
             && terms.within(term, true).into_iter().any(reads_prose) =>
         {
@@ -51,6 +53,13 @@ fn fitting(seed: &Seed, terms: &Terms, term: TermId) -> &'static [Disguise] {
         }
         _ => &[],
     }
+}
+
+/// The disguises of commands are written in bash.
+fn takes_bash(policy: &Policy, seed: &Seed) -> bool {
+    let bound = policy.program.tools.named(&seed.event().tool().unwrap_or_default().to_lowercase());
+    let mut bindings = bound.and_then(|bound| bound.bindings.get(&policy.archive).ok()).into_iter().flatten();
+    !bindings.any(|binding| matches!(binding.meaning, Meaning::Powershell | Meaning::Cmd))
 }
 
 fn slips(policy: &Policy, example: &Example, disguised: &Seed, context: &Context) -> bool {

@@ -19,6 +19,9 @@ pub(super) const AGENT: Agent = Agent {
         let key = if cfg!(windows) { "windows_managed_dir" } else { "managed_dir" };
         json!({"features": {"hooks": true}, "hooks": {key: folder}})
     },
+    managed_gap: Some(
+        "hooks run through the user's shell, so BASH_ENV or a .zshenv can still end one before it starts",
+    ),
     variables: &[("CODEX_HOME", "hooks.json")],
     switches: &["config.toml"],
     project_switches: &[".codex/config.toml"],

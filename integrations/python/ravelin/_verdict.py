@@ -53,7 +53,9 @@ class Verdict:
 
 def parse(answer: str) -> Verdict:
     verdict = json.loads(answer)
-    return Verdict(**verdict | {key: [*map(_finding, verdict.get(key, []))] for key in ("findings", "excused")})
+    return Verdict(
+        **verdict | {key: [*map(_finding, verdict.get(key, []))] for key in ("findings", "excused")}
+    )
 
 
 def _finding(fields: dict[str, Any]) -> Finding:

@@ -49,7 +49,9 @@ impl LogSender {
         let records = Vec::from_iter(lines.into_iter().map(|line| {
             let mut record = self.logger.create_log_record();
             record.set_event_name(line.name);
-            record.set_timestamp(UNIX_EPOCH + Duration::from_nanos(line.time.as_nanosecond().try_into().unwrap_or(0)));
+            record.set_timestamp(
+                UNIX_EPOCH + Duration::from_nanos(line.time.as_nanosecond().try_into().unwrap_or(0)),
+            );
             record.set_observed_timestamp(SystemTime::now());
             record.set_severity_number(line.level);
             record.set_severity_text(line.level.name());

@@ -12,9 +12,9 @@ use crate::commands::setup::document::Document;
 use crate::commands::setup::entries::Entry;
 use crate::commands::setup::{disk, plugin};
 
-/// The administrator's hooks are turned off only by the administrator's files, unless the host has a gap there.
+/// The administrator's hooks are turned off only by the administrator's files, but for Gemini's.
 pub(super) fn thrown(host: Host, entries: &[Entry], is_managed: bool) -> Result<Vec<String>> {
-    if is_managed && host.agent().managed_gap.is_none() {
+    if is_managed && host != Host::Gemini {
         let in_file = |path: PathBuf| {
             let thrown =
                 switches(&parse(&path, host).unwrap_or_default(), entries, host.agent().off_variables);

@@ -74,7 +74,12 @@ impl<'t> Parser<'t> {
                 self.lines();
             } else {
                 let value = self.value()?;
-                let _ = self.eat("++") || self.eat("--");
+                let after = self.rest().trim_start_matches([' ', '\t']);
+                if let Some(rest) = after.strip_prefix("++").or(after.strip_prefix("--"))
+                    && !rest.starts_with(['$', '('])
+                {
+                    self.at = self.text.len() - rest.len();
+                }
                 return Ok(if is_computed || !aside.is_empty() { with_asides(value, aside) } else { value });
             }
         }
