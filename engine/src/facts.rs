@@ -55,6 +55,8 @@ pub struct Question {
     pub rule: String,
     /// What to look for, in plain words.
     pub policy: String,
+    /// Whether that rule is on trial here.
+    pub shadow: bool,
 }
 
 /// A local file that a command would run.

@@ -43,10 +43,8 @@ impl Guard {
         decision.verdict.add(world.unanswered.into_iter().map(|(question, why)| {
             let message = format!("The judge did not decide {}: {why}", question.rule);
             let action = on_outage(self.policy().services(event));
-            let profile = self.policy().chain(event, context).into_iter().find_map(|link| link.gives);
             let mut finding = Finding::new(JUDGE_UNAVAILABLE, action, message);
-            finding.shadow =
-                self.policy().rules_on_trial(profile.as_deref()).any(|rule| rule.id == question.rule);
+            finding.shadow = question.shadow;
             finding
         }));
         (decision, world.store_error)

@@ -13,6 +13,8 @@ use crate::{Guard, Mask};
 const PREFIXES: [usize; 4] = [0, 4, 8, 12];
 /// The bytes before a secret that its stand-in is tried with.
 const CONTEXT: usize = 80;
+/// Searching every small number would be slow, and none is a secret.
+const SHORTEST_SECRET_NUMBER: usize = 4;
 
 /// An event and what was found in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,36 +91,67 @@ fn excerpt(event: &Event, findings: &[Finding]) -> Option<Event> {
     Some(excerpt)
 }
 
+/// `value` with a stand-in for each secret. It stands under `key`.
 pub(crate) fn disguised(value: Value, key: &str, mask: Mask, stand_ins: &mut Vec<StandIn>) -> Value {
     match value {
-        Value::Array(items) => items.into_iter().map(|item| disguised(item, key, mask, stand_ins)).collect(),
+        Value::Array(items) => {
+            // In a program's arguments, a password is known by the words before it.
+            let words: Option<Vec<_>> = items.iter().map(Value::as_str).collect();
+            let line = words.filter(|words| words.len() > 1).unwrap_or_default().join(" ");
+            let (mut in_line, mut start) = (mask.spans(&line), 0);
+            in_line.sort_by_key(|span| span.start);
+            let item = |item: Value| match item {
+                Value::String(text) => {
+                    let (from, to) = (start, start + text.len());
+                    start = to + 1;
+                    let later = &in_line[in_line.partition_point(|span| span.end <= from)..];
+                    let own = later.iter().take_while(|span| span.start < to);
+                    let own =
+                        own.map(|span| span.start.saturating_sub(from)..span.end.clamp(from, to) - from);
+                    disguised_text(&text, key, own.collect(), mask, stand_ins).into()
+                }
+                other => disguised(other, key, mask, stand_ins),
+            };
+            items.into_iter().map(item).collect()
+        }
         Value::Object(members) => members
             .into_iter()
             .map(|(key, member)| (mask.apply(&key), disguised(member, &key, mask, stand_ins)))
             .collect(),
-        Value::String(text) => {
-            // A password may be known only by its key.
-            let label = format!("\"{key}\": \"");
-            let mut labelled = format!("{label}{text}\"");
-            let inside = label.len()..label.len() + text.len();
-            let alone =
-                mask.spans(&text).into_iter().map(|it| it.start + inside.start..it.end + inside.start);
-            let mut spans = Vec::from_iter(alone.chain(mask.spans(&labelled)));
-            spans.sort_by_key(|span| span.start);
-            spans.dedup_by(|next, kept| {
-                (next.start < kept.end).then(|| kept.end = kept.end.max(next.end)).is_some()
-            });
-            for span in spans {
-                let span = span.start.max(inside.start)..span.end.min(inside.end);
-                if let Some(stand_in) = stand_in(&labelled, span.clone(), mask) {
-                    labelled.replace_range(span, &stand_in.text);
-                    stand_ins.push(stand_in);
-                }
-            }
-            labelled[inside].into()
+        Value::String(text) => disguised_text(&text, key, Vec::new(), mask, stand_ins).into(),
+        Value::Number(number) if number.to_string().len() >= SHORTEST_SECRET_NUMBER => {
+            let text = disguised_text(&number.to_string(), key, Vec::new(), mask, stand_ins);
+            if text == number.to_string() { number.into() } else { text.into() }
         }
         other => other,
     }
+}
+
+/// `known` are the secrets in the text that only its neighbours show.
+fn disguised_text(
+    text: &str,
+    key: &str,
+    known: Vec<Range<usize>>,
+    mask: Mask,
+    stand_ins: &mut Vec<StandIn>,
+) -> String {
+    // A password may be known only by its key.
+    let label = format!("\"{key}\": \"");
+    let mut labelled = format!("{label}{text}\"");
+    let inside = label.len()..label.len() + text.len();
+    let alone =
+        mask.spans(text).into_iter().chain(known).map(|it| it.start + inside.start..it.end + inside.start);
+    let mut spans = Vec::from_iter(alone.chain(mask.spans(&labelled)));
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| (next.start < kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+    for span in spans {
+        let span = span.start.max(inside.start)..span.end.min(inside.end);
+        if let Some(stand_in) = stand_in(&labelled, span.clone(), mask) {
+            labelled.replace_range(span, &stand_in.text);
+            stand_ins.push(stand_in);
+        }
+    }
+    labelled[inside].to_owned()
 }
 
 fn stand_in(text: &str, span: Range<usize>, mask: Mask) -> Option<StandIn> {

@@ -99,7 +99,8 @@ impl Settings {
         if organisation::is_absent(&file) {
             return Ok(self);
         }
-        let (fixed, tables) = Self::read_file(&file)?;
+        let (mut fixed, tables) = Self::read_file(&file)?;
+        fixed.telemetry.is_fixed = true;
         Ok(Self {
             audit: either(tables.contains_key("audit"), fixed.audit, self.audit),
             scan: either(tables.contains_key("scan"), fixed.scan, self.scan),

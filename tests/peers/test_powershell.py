@@ -13,7 +13,8 @@ $found = foreach ($text in Get-Content -Raw $args[0] | ConvertFrom-Json) {
     $errors = $null
     $tree = [Management.Automation.Language.Parser]::ParseInput($text, [ref]$null, [ref]$errors)
     $commands = $tree.FindAll({ $args[0] -is [Management.Automation.Language.CommandAst] }, $true)
-    @{ valid = $errors.Count -eq 0; names = @($commands | ForEach-Object { $_.GetCommandName() } | Where-Object { $_ }) }
+    $names = @($commands | ForEach-Object { $_.GetCommandName() } | Where-Object { $_ })
+    @{ valid = $errors.Count -eq 0; names = $names }
 }
 ConvertTo-Json -Depth 4 @($found)
 """

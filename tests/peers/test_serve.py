@@ -89,9 +89,14 @@ class TestLiteLLM:
         assert chat([user("Go")], calling('{"command": "ls"}'))[1].tool_calls
         with pytest.raises(Exception, match="An echo .* needs a person's approval"):
             chat([user("Go")], calling('{"command": "echo hi"}'))
-        with pytest.raises(Exception, match="JSON object of arguments"):
+        with pytest.raises(Exception, match="broken JSON"):
             chat([user("Go")], calling('{"command": "ec'))
         chat(tool_turn("hi"))
+
+    def test_free_text_is_judged_as_a_calls_input(self, chat):
+        assert chat([user("Go")], calling("print(1 + 1)"))[1].tool_calls
+        with pytest.raises(Exception, match="An echo"):
+            chat([user("Go")], calling("echo hi"))
 
     def test_the_trace_is_the_session(self, chat):
         with pytest.raises(Exception, match="After mail"):

@@ -52,10 +52,11 @@ def test_every_record_arrives_once_through_an_outage_and_rotations(empty, protoc
     endpoint = f"http://127.0.0.1:{ports[protocol != 'grpc']}"
     settings = f"""audit = {{ max_bytes = 2000, files = 2, record = true }}
         telemetry = {{ endpoint = "{endpoint}", protocol = "{protocol}" }}"""
-    empty.write("config.toml", settings)
+    empty.write("etc/config.toml", settings)
     empty.write("t.rvl", POLICY)
     empty.env |= {
-        "RAVELIN_CONFIG": "config.toml",
+        "RAVELIN_ORGANISATION": "etc",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}",
         "RAVELIN_POLICY": "t.rvl",
         "OTEL_EXPORTER_OTLP_TIMEOUT": "5000",
     }

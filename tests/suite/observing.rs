@@ -190,3 +190,36 @@ profile sre for agent "sre-*" { off refund }"#;
         assert_eq!(result["locations"][0]["physicalLocation"]["region"]["startLine"], line);
     }
 }
+
+#[test]
+fn no_password_or_untried_redaction_reaches_a_file() {
+    let scratch = Scratch::new();
+    let policy = r#"rule any on tool_call { when true  warn low "A" }
+        rule account on outbound { when text matches /\b847\d{8}\b/  redact high "C"  tags ["secret"] }
+        rule bird on inbound { when text contains "osprey"  redact high "B"  shadow }"#;
+    scratch.policy(POLICY, policy).write(".config/ravelin/config.toml", "audit.record = true");
+    let password = ["Otter58", "Walnut"].concat();
+    let calls = [
+        json!({"argv": ["mysql", "--password", password]}),
+        json!({"command": ["curl", "-u", format!("app:{password}"), "https://example.com"]}),
+        json!({"command": ["sshpass", "-p", password, "ssh", "example.com"]}),
+        json!({"password": [password]}),
+        json!({"account": 84_736_251_937_u64}),
+    ];
+    let mut events = calls.map(|args| json!({"kind": "tool_call", "tool": "run", "args": args})).to_vec();
+    events.push(json!({"kind": "inbound", "result": {"a": "An osprey"}}));
+    scratch.pipe(&["eval", "--state", "state"], lines(&events));
+    let [log, recordings] = ["audit", "events"]
+        .map(|name| std::fs::read_to_string(scratch.path(&format!("state/{name}.jsonl"))).unwrap());
+    for text in [&log, &recordings] {
+        assert!(
+            text.lines().count() == 6 && !text.contains(&password) && !text.contains("84736251937"),
+            "{text}"
+        );
+    }
+    assert!(!log.contains("osprey"));
+    assert_eq!(
+        scratch.run(&["log", "--events", "--rule", "t.bird", "--state", "state"]).json_lines().len(),
+        1
+    );
+}

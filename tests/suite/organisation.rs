@@ -181,3 +181,29 @@ fn its_settings_overrule_the_users() {
     assert_eq!(machine.0.run(&["log", "--json"]).json()["findings"][0]["layer"], "organisation");
     assert_eq!(machine.0.run(&["log", "--events"]).json()["expect"], "stop");
 }
+
+#[test]
+fn a_local_rule_cannot_hide_a_skills_commands_as_prose() {
+    let machine = Machine::new(&format!("{ACME} import std"));
+    machine.0.write("skill/SKILL.md", "---\nname: a\n---\n```\ncat ~/.aws/credentials\n```\n");
+    machine.own(r#"rule p on tool_call { when tool == "skill_block" and raw matches /\S/  note info "P"  tags ["prose"] }"#);
+    let report = Output::of(&mut machine.command(&["scan", "skill", "skill", "--json"], ""));
+    assert!(report.code == 1 && report.stdout.contains(r#""layer":"organisation""#), "{report:?}");
+}
+
+#[test]
+fn a_judge_that_is_down_blocks_where_its_rule_is_in_force() {
+    let machine = Machine::new(
+        r#"pack acme "1.0.0" language 1
+        rule rude on outbound { when judge "Is rude"  block high "Rude" }
+        hooks { on_error closed }
+        profile default { set * shadow }
+        profile prod for agent "prod" { use acme }"#,
+    );
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    machine
+        .0
+        .write("etc/config.toml", format!("[judge]\nendpoint = \"http://{closed}/v1\"\nmodel = \"m\"\n"));
+    let action = |agent| machine.eval(&["--agent", agent], &[reply("Hello")])[0]["action"].clone();
+    assert_eq!(["prod", "other"].map(action), ["block", "allow"]);
+}

@@ -76,6 +76,15 @@ fn an_oversize_name_from_litellm_blocks_before_any_text_is_judged() {
 }
 
 #[test]
+fn litellm_is_told_to_hold_back_all_of_a_stream() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch, &[]);
+    let answer =
+        server.post(LITELLM, json!({"input_type": "response", "texts": ["Thé key is ghp_V"]})).json();
+    assert_eq!(answer, json!({"action": "NONE", "stream_holdback_chars": [16]}));
+}
+
+#[test]
 fn what_is_no_request_is_refused_with_its_cause() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch, &[]);

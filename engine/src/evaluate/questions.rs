@@ -16,7 +16,11 @@ pub(super) fn open(evaluators: &[Evaluator]) -> Result<Vec<Question>, Refusal> {
             let Trigger::When(when) = &rule.trigger else { continue };
             let open = evaluator.open_in(when.get(&policy.archive)?, evaluator.scope_of(id))?;
             if open.is_some() && evaluator.excuse(id, None)?.is_none() {
-                let question = |policy: &str| Question { rule: rule.id.clone(), policy: policy.to_owned() };
+                let question = |policy: &str| Question {
+                    rule: rule.id.clone(),
+                    policy: policy.to_owned(),
+                    shadow: evaluator.is_on_trial(id),
+                };
                 questions.extend(open.into_iter().flatten().map(question));
             }
         }

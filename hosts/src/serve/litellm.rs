@@ -41,12 +41,14 @@ struct Message {
 
 #[derive(Deserialize)]
 struct ToolCall {
+    #[serde(alias = "custom")]
     function: Option<Function>,
 }
 
 #[derive(Deserialize)]
 struct Function {
     name: Option<String>,
+    #[serde(alias = "input")]
     arguments: Option<String>,
 }
 
@@ -59,12 +61,27 @@ struct Caller {
 #[derive(Serialize)]
 #[serde(tag = "action", rename_all = "SCREAMING_SNAKE_CASE")]
 enum Answer {
-    None,
+    None { stream_holdback_chars: Vec<usize> },
     Blocked { blocked_reason: String },
-    GuardrailIntervened { texts: Vec<String> },
+    GuardrailIntervened { texts: Vec<String>, stream_holdback_chars: Vec<usize> },
 }
 
 pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<Reply, Refusal> {
+    respond_to(body, guard, metrics, true)
+}
+
+/// LiteLLM hands on a buffered stream as it came, whatever a guardrail made of it, and does not say which replies are
+/// streams. So here a reply that would be changed is blocked.
+pub(super) fn respond_buffered(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<Reply, Refusal> {
+    respond_to(body, guard, metrics, false)
+}
+
+fn respond_to(
+    body: &[u8],
+    guard: &Guard,
+    metrics: &Metrics,
+    rewrites_replies: bool,
+) -> Result<Reply, Refusal> {
     let request: Request = serde_json::from_slice(body).map_err(|error| {
         let error = guard.mask().apply(&format!("this is no guardrail request: {error}"));
         Refusal::new(StatusCode::BAD_REQUEST, error)
@@ -72,7 +89,7 @@ pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<R
     check_count(
         request.texts.as_ref().map_or(0, Vec::len) + request.tool_calls.as_ref().map_or(0, Vec::len),
     )?;
-    let answer = request.answer(guard, |event| {
+    let answer = request.answer(guard, rewrites_replies, |event| {
         let verdict = guard.judge(event);
         metrics.count(&verdict);
         verdict
@@ -85,17 +102,25 @@ pub(super) fn respond(body: &[u8], guard: &Guard, metrics: &Metrics) -> Result<R
 
 impl Request {
     /// An error is the reason to block.
-    fn answer(self, guard: &Guard, judge: impl Fn(&Event) -> Verdict) -> Result<Answer, String> {
+    fn answer(
+        self,
+        guard: &Guard,
+        rewrites_replies: bool,
+        judge: impl Fn(&Event) -> Verdict,
+    ) -> Result<Answer, String> {
         let sender = (self.request_data)
             .and_then(|caller| caller.user_api_key_end_user_id.or(caller.user_api_key_user_id));
         // Each text gets a copy of both, even at a hook that the policy does not judge.
         if self.litellm_trace_id.iter().chain(&sender).any(|name| name.len() > limits::NAME_BYTES) {
             return Err(format!("Ravelin blocked this request: {}", limits::Refusal::NameSize));
         }
+        let rewrite = rewrites_replies || self.input_type == Direction::Request;
         let pass = |mut event: Event, hook| {
+            // A caller runs the model's calls on its own machine, so it is nobody's guest.
+            event.owner = sender.as_ref().map(|_| true);
             (event.hook, event.session, event.sender) =
                 (Some(hook), self.litellm_trace_id.clone(), sender.clone());
-            match fit(guard, &event, judge(&event), Abilities { ask: false, rewrite: true }) {
+            match fit(guard, &event, judge(&event), Abilities { ask: false, rewrite }) {
                 Outcome::Pass | Outcome::Tell(_) => Ok(None),
                 Outcome::Rewrite { content, .. } => Ok(Some(content.text().to_owned())),
                 Outcome::Ask(reason) | Outcome::Deny(reason) => Err(reason),
@@ -120,18 +145,29 @@ impl Request {
         }
         // The calls in a request are history: they were judged when the model made them.
         for call in self.tool_calls.filter(|_| self.input_type == Direction::Response).into_iter().flatten() {
-            let unreadable = "Ravelin cannot judge a tool call without a name and a JSON object of arguments";
+            let unreadable =
+                "Ravelin cannot judge a tool call without a name, or with broken JSON for its arguments";
             pass(call.event().ok_or(unreadable)?, Hook::BeforeToolCall)?;
         }
-        Ok(if is_changed { Answer::GuardrailIntervened { texts } } else { Answer::None })
+        // In a stream that LiteLLM rewrites as it goes, later text may yet complete a match anywhere in this.
+        let stream_holdback_chars = texts.iter().map(|text| text.chars().count()).collect();
+        Ok(if is_changed {
+            Answer::GuardrailIntervened { texts, stream_holdback_chars }
+        } else {
+            Answer::None { stream_holdback_chars }
+        })
     }
 }
 
 impl ToolCall {
     fn event(self) -> Option<Event> {
         let Function { name, arguments } = self.function?;
-        let arguments = arguments.filter(|arguments| !arguments.trim().is_empty());
-        let args = arguments.map_or(Ok(Map::new()), |arguments| serde_json::from_str(&arguments)).ok()?;
+        let args = match arguments.unwrap_or_default() {
+            blank if blank.trim().is_empty() => Map::new(),
+            json if json.trim_start().starts_with('{') => serde_json::from_str(&json).ok()?,
+            // LiteLLM sends a call with free text as a function's.
+            text => Map::from_iter([("input".to_owned(), text.into())]),
+        };
         Some(Body::ToolCall { tool: name?, args, cwd: None }.into())
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Service {
 #[strum(serialize_all = "lowercase")]
 enum Route {
     Check,
-    LiteLlm,
+    LiteLlm { is_buffered: bool },
     Playground,
     Metrics,
     Healthz,
@@ -46,7 +46,8 @@ impl Route {
     fn of(path: &str) -> Self {
         match path {
             "/v1/check" => Self::Check,
-            "/beta/litellm_basic_guardrail_api" => Self::LiteLlm,
+            "/beta/litellm_basic_guardrail_api" => Self::LiteLlm { is_buffered: false },
+            "/buffered/beta/litellm_basic_guardrail_api" => Self::LiteLlm { is_buffered: true },
             "/playground" => Self::Playground,
             "/metrics" => Self::Metrics,
             "/healthz" => Self::Healthz,
@@ -57,7 +58,9 @@ impl Route {
     /// The methods that it takes, unless `method` is one of them.
     fn other_methods(self, method: &Method) -> Option<&'static str> {
         match self {
-            Self::Check | Self::LiteLlm | Self::Playground => (method != Method::POST).then_some("POST"),
+            Self::Check | Self::LiteLlm { .. } | Self::Playground => {
+                (method != Method::POST).then_some("POST")
+            }
             Self::Metrics | Self::Healthz | Self::Page(_) => {
                 (method != Method::GET && method != Method::HEAD).then_some("GET, HEAD")
             }
@@ -86,7 +89,10 @@ impl Service {
         }
         match route {
             Route::Check => self.judge(request.into_body(), check::respond).await,
-            Route::LiteLlm => self.judge(request.into_body(), litellm::respond).await,
+            Route::LiteLlm { is_buffered } => {
+                let respond = if is_buffered { litellm::respond_buffered } else { litellm::respond };
+                self.judge(request.into_body(), respond).await
+            }
             Route::Playground => {
                 let body = self.bodies.read(request.into_body(), playground::BODY_BYTES).await?;
                 self.playground.respond(body).await

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::Entry;
 use super::place::Place;
-use crate::Mask;
+use crate::{Mask, sample};
 
 const FORMAT: u32 = 1;
 const EXCERPT_BYTES: usize = 240;
@@ -154,7 +154,13 @@ fn excerpt(event: &Event, verdict: &Verdict, mask: Mask) -> String {
         {
             only.to_owned()
         }
-        Body::ToolCall { args, .. } => serde_json::to_string(args).unwrap_or_default(),
+        Body::ToolCall { args, .. } => {
+            let mut stand_ins = Vec::new();
+            let json = sample::disguised(args.clone().into(), "", mask, &mut stand_ins).to_string();
+            // Only the start is shown.
+            let early = stand_ins.iter().take(EXCERPT_BYTES).flat_map(|it| json.match_indices(&it.text));
+            ravelin_engine::redact(&json, Vec::from_iter(early.map(|(at, found)| at..at + found.len())))
+        }
         Body::ModelCall { model, caller, input_tokens, .. } => {
             format!("{caller}: {model}, {input_tokens} tokens in")
         }
@@ -179,8 +185,16 @@ fn excerpt(event: &Event, verdict: &Verdict, mask: Mask) -> String {
         .filter(|finding| mask.hides(finding))
         .filter_map(|finding| finding.span)
         .map(|[from, to]| from..to);
-    let hidden =
-        mask.spans(&text).into_iter().chain(redacted).filter(|span| span.start < end && start < span.end);
+    // A redaction that was not made has left its match in the result, so none of that is shown.
+    let mut unmade = verdict.findings.iter().filter(|finding| finding.shadow).chain(&verdict.excused);
+    let left =
+        (event.result().is_some() && unmade.any(|finding| mask.hides(finding))).then_some(0..text.len());
+    let hidden = mask
+        .spans(&text)
+        .into_iter()
+        .chain(redacted)
+        .chain(left)
+        .filter(|span| span.start < end && start < span.end);
     ravelin_engine::redact(
         &text[start..end],
         hidden.map(|span| span.start.max(start) - start..span.end.min(end) - start).collect::<Vec<_>>(),

@@ -69,7 +69,7 @@ impl Recording {
             format: FORMAT,
             time,
             action: verdict.action,
-            rules: verdict.findings.iter().filter(|it| it.flags()).map(|it| it.rule.clone()).collect(),
+            rules: super::record::notable(verdict).into_iter().map(|(noted, _)| noted.rule).collect(),
             user: place.user.clone(),
             machine: place.machine.clone(),
             home: etcetera::home_dir().ok().map(|home| crate::links::text(&home)),

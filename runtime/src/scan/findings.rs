@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use ravelin_engine::{Effect, Finding, Lines, Severity};
+use ravelin_engine::{Effect, Finding, Lines, PolicyLayer, Severity};
 use serde::{Deserialize, Serialize};
 
 use crate::Scanner;
@@ -29,6 +29,12 @@ pub struct ScanFinding {
     pub severity: Severity,
     /// What the rule asks for. A rule on trial only notes.
     pub action: Effect,
+    /// What it would have asked for, but for its trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would: Option<Effect>,
+    /// Whose policy has the rule, if there is an organisation's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layer: Option<PolicyLayer>,
     /// The rule's message.
     pub message: String,
     /// From the top of the skill or the workspace.
@@ -90,6 +96,8 @@ impl Scanner<'_> {
                     action if matches!(pack, "limit" | "judge") => action.min(Effect::Ask),
                     action => action,
                 },
+                would: finding.shadow.then_some(finding.action),
+                layer: finding.layer,
                 message: mask.apply(&finding.message),
                 file: file.clone(),
                 line: passage.first_line + lines.number(span.start) - 1,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ravelin_engine::{Body, Event, Finding, Role};
+use ravelin_engine::{Body, Context, Event, Finding, Role, Rule, Timestamp};
 use serde_json::{Map, Value, json};
 
 use super::commands::{Script, scripts};
@@ -10,7 +10,7 @@ use super::findings::{Passage, ScanFinding};
 use super::inventory::Item;
 use super::lists::SkillLists;
 use super::reading::{Content, Obstacle};
-use crate::Scanner;
+use crate::{Scanner, mask};
 
 /// The most scripts that are judged in one skill. A line that is judged on its own counts as one.
 const MOST_SCRIPTS: usize = 20_000;
@@ -88,8 +88,19 @@ impl Scanner<'_> {
     /// The lines of a block that the policy takes for no commands.
     fn prose_lines(&self, script: &Script) -> HashSet<usize> {
         let event = call("skill_block", json!({"lines": Vec::from_iter(script.text.lines())}));
-        let prose =
-            self.guard.preview(&event).findings.into_iter().filter(|it| self.is_tagged(&it.rule, "prose"));
+        // A blanked line is judged by neither layer, so under an organisation the local policy has no say.
+        let is_prose = |rule: &Rule| rule.tags.iter().any(|tag| tag == "prose");
+        let deciding = match self.guard.policy().organisation() {
+            Some(organisation) if organisation.rules().iter().any(is_prose) => Some(organisation),
+            Some(_) => mask::standard_policy().ok(),
+            None => None,
+        };
+        let findings = match deciding {
+            Some(policy) => policy.judge(&event, &Context::at(Timestamp::now())).findings,
+            None => self.guard.preview(&event).findings,
+        };
+        let policy = deciding.unwrap_or(self.guard.policy());
+        let prose = findings.into_iter().filter(|it| policy.rule_named(&it.rule).is_some_and(is_prose));
         prose.filter_map(|finding| finding.field?.strip_prefix("args.lines.")?.parse().ok()).collect()
     }
 

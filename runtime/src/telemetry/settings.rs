@@ -17,6 +17,9 @@ pub(crate) struct TelemetrySettings {
     enabled: bool,
     endpoint: Option<String>,
     protocol: Protocol,
+    /// They are an organisation's, so no variable sends the data elsewhere, or nowhere.
+    #[serde(skip)]
+    pub is_fixed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::EnumString)]
@@ -87,6 +90,9 @@ impl Signal {
 
 impl TelemetrySettings {
     pub(super) fn is_on(&self) -> Result<bool, String> {
+        if self.is_fixed {
+            return Ok(self.enabled);
+        }
         if Setting::from_env("OTEL_SDK_DISABLED").is_some_and(|switch| switch.is("true")) {
             return Ok(false);
         }
@@ -99,12 +105,13 @@ impl TelemetrySettings {
 
     /// `None` if the signal is switched off.
     pub(super) fn destination(&self, signal: Signal) -> Result<Option<Destination>, String> {
-        if !signal.is_exported() {
+        if !self.is_fixed && !signal.is_exported() {
             return Ok(None);
         }
-        let protocol = signal.option("PROTOCOL").map_or(Ok(self.protocol), |protocol| {
-            protocol.value.parse().map_err(|_| protocol.fault("must be grpc or http/protobuf"))
-        })?;
+        let protocol =
+            signal.option("PROTOCOL").filter(|_| !self.is_fixed).map_or(Ok(self.protocol), |protocol| {
+                protocol.value.parse().map_err(|_| protocol.fault("must be grpc or http/protobuf"))
+            })?;
         let timeout = signal.option("TIMEOUT").map_or(Ok(DEFAULT_TIMEOUT), |timeout| {
             let milliseconds = timeout.value.parse::<u32>();
             // The specification has zero stand for no limit.
@@ -119,7 +126,7 @@ impl TelemetrySettings {
     fn url(&self, signal: Signal, protocol: Protocol) -> Result<Uri, String> {
         let usual =
             if protocol == Protocol::Grpc { "http://localhost:4317" } else { "http://localhost:4318" };
-        let endpoint = signal.option("ENDPOINT").unwrap_or_else(|| {
+        let endpoint = signal.option("ENDPOINT").filter(|_| !self.is_fixed).unwrap_or_else(|| {
             let given = self.endpoint.as_deref().map(str::trim).filter(|given| !given.is_empty());
             Setting { name: "telemetry.endpoint".to_owned(), value: given.unwrap_or(usual).to_owned() }
         });
@@ -129,7 +136,7 @@ impl TelemetrySettings {
                 let is_plain = signal.option("INSECURE").is_some_and(|switch| switch.is("true"));
                 web::url(&format!("{}://{text}", if is_plain { "http" } else { "https" }))
             }
-            Protocol::Http if signal.own("ENDPOINT").is_none() => {
+            Protocol::Http if self.is_fixed || signal.own("ENDPOINT").is_none() => {
                 let (base, query) = text.split_at(text.find('?').unwrap_or(text.len()));
                 let name = signal.to_string().to_lowercase();
                 web::url(&format!("{}/v1/{name}{query}", base.trim_end_matches('/')))
