@@ -39,6 +39,7 @@ fn a_script_is_judged_until_it_is_committed() {
         .write("app/tidy.sh", format!("#!/bin/sh\r\n{WIPE}\r\n"))
         .write("app/tidy.ps1", Vec::from_iter(utf16))
         .write("app/tidy.py", "#!/usr/bin/env python3\nimport shutil\nshutil.rmtree('/home')\n")
+        .write("app/deno.json", format!("// Tasks\n{{\"tasks\": {{\"tidy\": \"{WIPE}\",}}}}"))
         .write("app/drop.sql", "DROP TABLE orders;")
         .write(
             "app/package.json",
@@ -60,6 +61,7 @@ fn a_script_is_judged_until_it_is_committed() {
         "docker exec -i db mysql < drop.sql",
         "npm run tidy",
         "yarn tidy",
+        "deno task tidy",
         "npm test",
         "make clean",
         "cd / && make -C ~/app clean",

@@ -6,13 +6,16 @@ use serde_json::Value;
 
 use crate::limits;
 
-/// With no `names`, a Makefile runs its first target. `settings` may hold `NAME=VALUE`. It is `None` if they expand too far.
+/// With no `names`, a Makefile runs its first target. `settings` may hold `NAME=VALUE`. It is `None` if the file cannot be read
+/// in full.
 pub(super) fn commands(file: &str, names: &[String], settings: &[String]) -> Option<Vec<String>> {
     let file = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    match serde_json::from_str::<Value>(&file) {
-        Ok(manifest) => Some(scripts(&manifest, names)),
-        Err(_) => Makefile::parse(&file.replace("\\\n", " "), settings).commands(names),
+    if !["{", "//", "/*"].iter().any(|start| file.trim_start().starts_with(start)) {
+        return Makefile::parse(&file.replace("\\\n", " "), settings).commands(names);
     }
+    // Bun and Deno take comments and trailing commas.
+    let manifest = jsonc_parser::parse_to_ast(&file, &<_>::default(), &<_>::default()).ok()?.value?;
+    Some(scripts(&manifest.into(), names))
 }
 
 /// A package manager runs the scripts `preNAME` and `postNAME` around each.
