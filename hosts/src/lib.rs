@@ -10,6 +10,7 @@ mod client;
 pub mod escape;
 mod fit;
 pub mod hook;
+mod http;
 pub mod install_gate;
 pub mod live;
 pub mod mcp;
@@ -18,3 +19,5 @@ pub mod rejection;
 pub mod render;
 pub mod serve;
 pub mod telemetry;
+
+pub use self::http::upstream::UpstreamUrl;

@@ -73,4 +73,6 @@ pub use self::settings::{ScanSettings, Settings};
 pub use self::spend::{Spend, Stats, Usage, in_dollars};
 pub use self::state::{Edit, State, StateError, Store};
 pub use self::telemetry::Telemetry;
+#[doc(hidden)]
+pub use self::tls::client as tls_client;
 pub use self::workers::STACK_BYTES;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::metrics::Metrics;
-use super::reply::{self, Refusal, Reply};
+use crate::http::reply::{self, Refusal, Reply};
 use crate::rejection::{self, Rejection};
 
 const MOST_EVENTS: usize = 10_000;

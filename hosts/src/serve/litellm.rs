@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use super::check::check_count;
 use super::metrics::Metrics;
-use super::reply::{self, Refusal, Reply};
 use crate::fit::{Abilities, Outcome, fit};
+use crate::http::reply::{self, Refusal, Reply};
 
 /// `additional_provider_specific_params` is left unread, because LiteLLM's own callers can set it.
 #[derive(Deserialize)]

@@ -6,13 +6,14 @@ use hyper::StatusCode;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use ravelin_engine::Verdict;
 
-use super::reply::{self, Refusal, Reply};
+use crate::http::connections::Counts;
+use crate::http::reply::{self, Refusal, Reply};
 use crate::live::Live;
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -22,8 +23,7 @@ pub(super) struct Metrics {
     verdicts: Family<[(&'static str, &'static str); 1], Counter>,
     rules: Family<[(&'static str, String); 1], Counter>,
     pub duration: Histogram,
-    pub connections: Gauge,
-    pub turned_away: Counter,
+    pub connections: Counts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
@@ -39,8 +39,7 @@ impl Metrics {
             verdicts: Family::default(),
             rules: Family::default(),
             duration: Histogram::new(exponential_buckets(0.0001, 4.0, 10)),
-            connections: Gauge::default(),
-            turned_away: Counter::default(),
+            connections: Counts::default(),
         }
     }
 
@@ -61,8 +60,12 @@ impl Metrics {
         all.register("verdicts", "Events judged", self.verdicts.clone());
         all.register("rule_hits", "Events in which a rule fired", self.rules.clone());
         all.register("check_duration_seconds", "From a whole body to its answer", self.duration.clone());
-        all.register("connections", "Open connections", self.connections.clone());
-        all.register("refused_connections", "Connections past the limit", self.turned_away.clone());
+        all.register("connections", "Open connections", self.connections.open.clone());
+        all.register(
+            "refused_connections",
+            "Connections past the limit",
+            self.connections.turned_away.clone(),
+        );
         let digest = live.guard().policy().digest().to_owned();
         all.register("policy", "The policy in force", Info::new([("digest", digest)]));
         let is_stale = ConstGauge::new(i64::from(live.is_stale()));

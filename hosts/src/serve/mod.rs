@@ -1,16 +1,10 @@
 //! The HTTP server: `/v1/check`, LiteLLM's guardrail API, metrics and the playground.
 
-mod access;
-mod bodies;
 mod check;
-mod connections;
 mod litellm;
 mod metrics;
 pub mod playground;
-mod reply;
 mod routes;
-mod signals;
-mod socket;
 mod threads;
 
 use std::net::SocketAddr;
@@ -18,19 +12,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ravelin_runtime::Guard;
-use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-use self::access::Access;
-pub use self::access::host_name;
-use self::bodies::Bodies;
 use self::metrics::Metrics;
 use self::playground::Playground;
 use self::routes::Service;
-use self::signals::Signals;
 use self::threads::Threads;
+use crate::http::access::Access;
+pub use crate::http::access::host_name;
+use crate::http::bodies::Bodies;
+use crate::http::connections::Listener;
 use crate::live::{Live, Loader};
 
 /// Where the server listens, and whom it serves.
@@ -60,14 +53,14 @@ impl Server {
             playground: Playground::new(timeout),
             threads,
         });
-        let served = runtime.block_on(async {
-            // Whoever reads the address may send a signal at once.
-            let signals = Signals::new()?;
-            let listener = TcpListener::bind(self.listen).await;
-            let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
-            announce(&format!("http://{}", listener.local_addr()?))?;
-            connections::serve(listener, &service, self.max_connections.into(), timeout, signals).await
-        });
+        let listener = Listener {
+            address: self.listen,
+            most_connections: self.max_connections,
+            timeout,
+            cancels: false,
+            counts: service.metrics.connections.clone(),
+        };
+        let served = runtime.block_on(listener.serve(routes::router(&service), announce));
         [runtime, quick].into_iter().for_each(Runtime::shutdown_background);
         service.live.finish();
         served

@@ -3,23 +3,27 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use hyper::body::Incoming;
-use hyper::header::ALLOW;
-use hyper::{Method, Request, StatusCode};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{self, MethodRouter};
+use hyper::StatusCode;
 use ravelin_engine::limits;
 use ravelin_runtime::Guard;
 
-use super::access::Access;
-use super::bodies::{Bodies, without_padding};
 use super::metrics::Metrics;
 use super::playground::{self, Playground};
-use super::reply::{self, Refusal, Reply};
 use super::threads::Threads;
 use super::{check, litellm};
+use crate::http::access::Access;
+use crate::http::bodies::{Bodies, without_padding};
+use crate::http::reply::{self, Refusal, Reply};
 use crate::live::Live;
 
 /// LiteLLM sends each text twice, and an event just past its own limit should get that verdict.
-const BODY_BYTES: usize = 2 * limits::EVENT_BYTES;
+pub(super) const BODY_BYTES: usize = 2 * limits::EVENT_BYTES;
 
 pub(super) struct Service {
     pub access: Access,
@@ -30,95 +34,89 @@ pub(super) struct Service {
     pub threads: Threads,
 }
 
-#[derive(Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-enum Route {
-    Check,
-    LiteLlm { is_buffered: bool },
-    Playground,
-    Metrics,
-    Healthz,
-    Page(&'static playground::File),
-    Unknown,
+type Shared = State<Arc<Service>>;
+type Respond = fn(&[u8], &Guard, &Metrics) -> Result<Reply, Refusal>;
+
+/// How a route is counted, and who may use it.
+#[derive(Clone)]
+struct Entrance {
+    service: Arc<Service>,
+    name: &'static str,
+    needs_token: bool,
 }
 
-impl Route {
-    fn of(path: &str) -> Self {
-        match path {
-            "/v1/check" => Self::Check,
-            "/beta/litellm_basic_guardrail_api" => Self::LiteLlm { is_buffered: false },
-            "/buffered/beta/litellm_basic_guardrail_api" => Self::LiteLlm { is_buffered: true },
-            "/playground" => Self::Playground,
-            "/metrics" => Self::Metrics,
-            "/healthz" => Self::Healthz,
-            _ => playground::file(path).map_or(Self::Unknown, Self::Page),
-        }
-    }
-
-    /// The methods that it takes, unless `method` is one of them.
-    fn other_methods(self, method: &Method) -> Option<&'static str> {
-        match self {
-            Self::Check | Self::LiteLlm { .. } | Self::Playground => {
-                (method != Method::POST).then_some("POST")
-            }
-            Self::Metrics | Self::Healthz | Self::Page(_) => {
-                (method != Method::GET && method != Method::HEAD).then_some("GET, HEAD")
-            }
-            Self::Unknown => None,
-        }
-    }
+pub(super) fn router(service: &Arc<Service>) -> Router {
+    let enter = |name, needs_token, route: MethodRouter<Arc<Service>>| -> MethodRouter<Arc<Service>> {
+        route.layer(middleware::from_fn_with_state(
+            Entrance { service: service.clone(), name, needs_token },
+            admit,
+        ))
+    };
+    let guarded = |name, route| enter(name, true, route);
+    // A probe or a browser's address bar can send no token, and these routes tell nothing.
+    let open = |name, route| enter(name, false, route);
+    let not_post = async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes POST");
+    let not_get = async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes GET, HEAD");
+    let judging = |respond: Respond| {
+        routing::post(move |State(service): Shared, body: Body| judge(service, body, respond))
+            .fallback(not_post)
+    };
+    let pages = playground::FILES.iter().fold(Router::new(), |router, file| {
+        let page = routing::get(move || async move { file.respond().map(Body::from) });
+        router.route(file.path, open("page", page.fallback(not_get)))
+    });
+    pages
+        .route("/v1/check", guarded("check", judging(check::respond)))
+        .route("/beta/litellm_basic_guardrail_api", guarded("litellm", judging(litellm::respond)))
+        .route(
+            "/buffered/beta/litellm_basic_guardrail_api",
+            guarded("litellm", judging(litellm::respond_buffered)),
+        )
+        .route("/playground", guarded("playground", routing::post(try_rules).fallback(not_post)))
+        .route("/metrics", guarded("metrics", routing::get(metrics).fallback(not_get)))
+        .route("/healthz", open("healthz", routing::get(health).fallback(not_get)))
+        .route("/{*path}", guarded("unknown", routing::any(unknown)))
+        .with_state(service.clone())
 }
 
-impl Service {
-    pub(super) async fn respond(self: &Arc<Self>, request: Request<Incoming>) -> Reply {
-        let route = Route::of(request.uri().path());
-        let reply = self.follow(route, request).await.unwrap_or_else(Reply::from);
-        self.metrics.count_request(route.into(), reply.status());
-        reply
-    }
+async fn admit(State(entrance): State<Entrance>, mut request: Request, next: Next) -> Response {
+    let (Entrance { service, name, needs_token }, headers) = (entrance, request.headers_mut());
+    let admitted = (service.access.check_site(headers))
+        .and_then(|()| if needs_token { service.access.take_token(headers) } else { Ok(()) });
+    let response = match admitted {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    service.metrics.count_request(name, response.status());
+    response
+}
 
-    async fn follow(self: &Arc<Self>, route: Route, request: Request<Incoming>) -> Result<Reply, Refusal> {
-        self.access.check_site(request.headers())?;
-        // A probe or a browser's address bar can send no token, and these tell nothing.
-        if !matches!(route, Route::Healthz | Route::Page(_)) {
-            self.access.check_token(request.headers())?;
-        }
-        if let Some(methods) = route.other_methods(request.method()) {
-            let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path takes {methods}"));
-            return Ok(reply::with(refusal.into(), ALLOW, methods));
-        }
-        match route {
-            Route::Check => self.judge(request.into_body(), check::respond).await,
-            Route::LiteLlm { is_buffered } => {
-                let respond = if is_buffered { litellm::respond_buffered } else { litellm::respond };
-                self.judge(request.into_body(), respond).await
-            }
-            Route::Playground => {
-                let body = self.bodies.read(request.into_body(), playground::BODY_BYTES).await?;
-                self.playground.respond(body).await
-            }
-            Route::Metrics => self.metrics.respond(&self.live),
-            Route::Healthz => Ok(reply::new(StatusCode::OK, reply::JSON, r#"{"status":"ok"}"#)),
-            Route::Page(file) => Ok(file.respond()),
-            Route::Unknown => {
-                Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such path; events go to POST /v1/check"))
-            }
-        }
-    }
+/// Everything that grows with the body happens off the threads that serve connections.
+async fn judge(service: Arc<Service>, body: Body, respond: Respond) -> Result<Response, Refusal> {
+    let body = service.bodies.read(body, BODY_BYTES).await?;
+    let (shared, guard, start) = (service.clone(), service.live.guard(), Instant::now());
+    let (size, judge) = (body.bytes.len(), guard.clone());
+    let judged = service.threads.run(&guard, size, move || {
+        let reply = respond(without_padding(&body.bytes), &judge, &shared.metrics)?;
+        shared.metrics.duration.observe(start.elapsed().as_secs_f64());
+        Ok(body.answer(reply).map(Body::from))
+    });
+    judged.await?
+}
 
-    /// Everything that grows with the body happens off the threads that serve connections.
-    async fn judge(
-        self: &Arc<Self>,
-        body: Incoming,
-        respond: fn(&[u8], &Guard, &Metrics) -> Result<Reply, Refusal>,
-    ) -> Result<Reply, Refusal> {
-        let body = self.bodies.read(body, BODY_BYTES).await?;
-        let (service, guard, start) = (self.clone(), self.live.guard(), Instant::now());
-        let judged = self.threads.choose(&guard, &body.bytes).spawn_blocking(move || {
-            let reply = respond(without_padding(&body.bytes), &guard, &service.metrics)?;
-            service.metrics.duration.observe(start.elapsed().as_secs_f64());
-            Ok(body.answer(reply))
-        });
-        judged.await.map_err(|_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "judging failed"))?
-    }
+async fn try_rules(State(service): Shared, body: Body) -> Result<Response, Refusal> {
+    let body = service.bodies.read(body, playground::BODY_BYTES).await?;
+    Ok(service.playground.respond(body).await?.map(Body::from))
+}
+
+async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
+    Ok(service.metrics.respond(&service.live)?.map(Body::from))
+}
+
+async fn health() -> Response {
+    reply::new(StatusCode::OK, reply::JSON, r#"{"status":"ok"}"#).map(Body::from)
+}
+
+async fn unknown() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, "there is no such path; events go to POST /v1/check")
 }

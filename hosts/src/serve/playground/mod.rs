@@ -14,8 +14,8 @@ use ravelin_engine::Event;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use super::bodies::{Held, without_padding};
-use super::reply::{self, Refusal, Reply};
+use crate::http::bodies::{Held, without_padding};
+use crate::http::reply::{self, Refusal, Reply};
 
 /// The memory that the child may use.
 pub const MEMORY_BYTES: u64 = 1 << 30;
@@ -35,20 +35,16 @@ pub struct Trial {
 }
 
 pub(super) struct File {
+    pub path: &'static str,
     media_type: &'static str,
     text: &'static str,
 }
 
-pub(super) fn file(path: &str) -> Option<&'static File> {
-    match path {
-        "/" => Some(&File { media_type: "text/html; charset=utf-8", text: include_str!("page.html") }),
-        "/page.css" => Some(&File { media_type: "text/css; charset=utf-8", text: include_str!("page.css") }),
-        "/page.js" => {
-            Some(&File { media_type: "text/javascript; charset=utf-8", text: include_str!("page.js") })
-        }
-        _ => None,
-    }
-}
+pub(super) static FILES: [File; 3] = [
+    File { path: "/", media_type: "text/html; charset=utf-8", text: include_str!("page.html") },
+    File { path: "/page.css", media_type: "text/css; charset=utf-8", text: include_str!("page.css") },
+    File { path: "/page.js", media_type: "text/javascript; charset=utf-8", text: include_str!("page.js") },
+];
 
 impl File {
     pub(super) fn respond(&self) -> Reply {

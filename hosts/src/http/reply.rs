@@ -1,5 +1,7 @@
 //! What the server answers with.
 
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -7,33 +9,33 @@ use serde::Serialize;
 
 use crate::rejection::Rejection;
 
-pub(super) const JSON: &str = "application/json";
+pub(crate) const JSON: &str = "application/json";
 
-pub(super) type Reply = hyper::Response<Bytes>;
+pub(crate) type Reply = hyper::Response<Bytes>;
 
-pub(super) fn new(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Reply {
+pub(crate) fn new(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Reply::new(body.into());
     *reply.status_mut() = status;
     with(reply, header::CONTENT_TYPE, media_type)
 }
 
-pub(super) fn json(status: StatusCode, value: &impl Serialize) -> Reply {
+pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Reply {
     match serde_json::to_vec(value) {
         Ok(json) => new(status, JSON, json),
         Err(_) => new(StatusCode::INTERNAL_SERVER_ERROR, JSON, Bytes::new()),
     }
 }
 
-pub(super) fn with(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
+pub(crate) fn with(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
     reply.headers_mut().insert(name, HeaderValue::from_static(value));
     reply
 }
 
 /// Why a request was not served. Its body says `block`, for clients that overlook the status.
-pub(super) struct Refusal(StatusCode, String);
+pub(crate) struct Refusal(pub StatusCode, pub String);
 
 impl Refusal {
-    pub(super) fn new(status: StatusCode, error: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, error: impl Into<String>) -> Self {
         Self(status, error.into())
     }
 }
@@ -46,5 +48,11 @@ impl From<Refusal> for Reply {
             StatusCode::SERVICE_UNAVAILABLE => with(reply, header::RETRY_AFTER, "1"),
             _ => reply,
         }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        Reply::from(self).map(Body::from)
     }
 }

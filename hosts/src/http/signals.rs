@@ -8,22 +8,22 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
 
 #[cfg(unix)]
-pub(super) struct Signals(Signal, Signal);
+pub(crate) struct Signals(Signal, Signal);
 #[cfg(windows)]
-pub(super) struct Signals(CtrlC, CtrlBreak);
+pub(crate) struct Signals(CtrlC, CtrlBreak);
 
 impl Signals {
     #[cfg(unix)]
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
     }
 
     #[cfg(windows)]
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         Ok(Self(ctrl_c()?, ctrl_break()?))
     }
 
-    pub(super) async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         tokio::select! {
             _ = self.0.recv() => {}
             _ = self.1.recv() => {}

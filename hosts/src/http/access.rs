@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
+use hyper::header::{HOST, HeaderValue, ORIGIN};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
@@ -14,8 +14,10 @@ use subtle::ConstantTimeEq;
 use super::reply::Refusal;
 
 const TOKEN_VARIABLE: &str = "RAVELIN_TOKEN";
+/// A proxy's clients need the first two for the server behind it.
+const TOKEN_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-ravelin-token"];
 
-pub(super) struct Access {
+pub(crate) struct Access {
     /// Hashed, so that comparing takes the same time whatever its length.
     token: Option<[u8; 32]>,
     is_loopback: bool,
@@ -23,7 +25,7 @@ pub(super) struct Access {
 }
 
 impl Access {
-    pub(super) fn new(address: IpAddr, token_file: Option<&Path>, mut names: Vec<String>) -> Result<Self> {
+    pub(crate) fn new(address: IpAddr, token_file: Option<&Path>, mut names: Vec<String>) -> Result<Self> {
         let (token, is_loopback) = (read_token(token_file)?, address.to_canonical().is_loopback());
         ensure!(
             is_loopback || token.is_some(),
@@ -34,7 +36,7 @@ impl Access {
     }
 
     /// A page on another site names itself in `Origin` or, once its name points here, in `Host`.
-    pub(super) fn check_site(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    pub(crate) fn check_site(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let refuse = |error| Err(Refusal::new(StatusCode::FORBIDDEN, error));
         let mut hosts = headers.get_all(HOST).iter();
         let Some(host) = hosts.next().filter(|host| hosts.next().is_none() && self.is_own(host)) else {
@@ -61,17 +63,25 @@ impl Access {
                 .is_ok_and(|address| !self.is_loopback || address.to_canonical().is_loopback())
     }
 
-    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let Some(token) = &self.token else { return Ok(()) };
-        let bearer = headers.get(AUTHORIZATION).and_then(|value| {
-            let (scheme, token) = value.as_bytes().split_at_checked("Bearer ".len())?;
-            scheme.eq_ignore_ascii_case(b"Bearer ").then_some(token.trim_ascii())
-        });
-        let mut offered = bearer.into_iter().chain(headers.get("x-api-key").map(HeaderValue::as_bytes));
-        if offered.any(|offered| Sha256::digest(offered)[..].ct_eq(token).into()) {
+    /// Takes the token out of the headers, so that a proxy cannot hand it on.
+    pub(crate) fn take_token(&self, headers: &mut HeaderMap) -> Result<(), Refusal> {
+        let holds_token = |name: &&str| {
+            let offered = headers.get(*name).map(HeaderValue::as_bytes).unwrap_or_default();
+            let offered = match offered.split_at_checked("Bearer ".len()) {
+                Some((scheme, token)) if scheme.eq_ignore_ascii_case(b"Bearer ") => token.trim_ascii(),
+                _ if *name == TOKEN_HEADERS[0] => return false,
+                _ => offered,
+            };
+            self.token.is_some_and(|token| Sha256::digest(offered)[..].ct_eq(&token).into())
+        };
+        let holders = Vec::from_iter(TOKEN_HEADERS.into_iter().filter(holds_token));
+        for name in holders.iter().chain(TOKEN_HEADERS.last()) {
+            headers.remove(*name);
+        }
+        if self.token.is_none() || !holders.is_empty() {
             return Ok(());
         }
-        let error = "the token is missing or wrong; send it as `Authorization: Bearer` or as `x-api-key`";
+        let error = "the token is missing or wrong; send it as `Authorization: Bearer`, `x-api-key` or `x-ravelin-token`";
         Err(Refusal::new(StatusCode::UNAUTHORIZED, error))
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use http_body_util::BodyExt;
 use hyper::StatusCode;
-use hyper::body::{Body as _, Bytes, Incoming};
+use hyper::body::{Body as _, Bytes};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::reply::{Refusal, Reply};
@@ -15,23 +16,23 @@ const SHARED_BYTES: usize = 64 << 20;
 /// Each connection's allowance, so that large requests cannot shut out small ones.
 const OWN_BYTES: usize = 64 << 10;
 
-pub(super) struct Bodies {
+pub(crate) struct Bodies {
     budget: Arc<Semaphore>,
     timeout: Duration,
 }
 
 /// Bytes, with the share of the budget that they hold until they are dropped.
-pub(super) struct Held<T> {
+pub(crate) struct Held<T> {
     pub bytes: T,
     share: Option<OwnedSemaphorePermit>,
 }
 
 impl Bodies {
-    pub(super) fn new(timeout: Duration) -> Self {
+    pub(crate) fn new(timeout: Duration) -> Self {
         Self { budget: Arc::new(Semaphore::new(SHARED_BYTES)), timeout }
     }
 
-    pub(super) async fn read(&self, body: Incoming, limit: usize) -> Result<Held<Vec<u8>>, Refusal> {
+    pub(crate) async fn read(&self, body: Body, limit: usize) -> Result<Held<Vec<u8>>, Refusal> {
         tokio::time::timeout(self.timeout, self.collect(body, limit)).await.unwrap_or_else(|_| {
             let error = format!("the body did not arrive within {} s", self.timeout.as_secs());
             Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, error))
@@ -39,7 +40,7 @@ impl Bodies {
     }
 
     /// The budget pays for what has arrived, since a length costs a client nothing to claim.
-    async fn collect(&self, mut body: Incoming, limit: usize) -> Result<Held<Vec<u8>>, Refusal> {
+    async fn collect(&self, mut body: Body, limit: usize) -> Result<Held<Vec<u8>>, Refusal> {
         let mut held = Held { bytes: Vec::new(), share: None };
         loop {
             if body.size_hint().lower().saturating_add(held.bytes.len() as u64) > limit as u64 {
@@ -80,7 +81,7 @@ impl Bodies {
 
 impl Held<Vec<u8>> {
     /// Hands the share on to the answer, which a slow client keeps in memory.
-    pub(super) fn answer(self, reply: Reply) -> Reply {
+    pub(crate) fn answer(self, reply: Reply) -> Reply {
         match self.share {
             None => reply,
             share => reply.map(|bytes| Bytes::from_owner(Held { bytes, share })),
@@ -95,6 +96,6 @@ impl AsRef<[u8]> for Held<Bytes> {
 }
 
 /// JSON as an editor may have saved it.
-pub(super) fn without_padding(body: &[u8]) -> &[u8] {
+pub(crate) fn without_padding(body: &[u8]) -> &[u8] {
     body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start()
 }

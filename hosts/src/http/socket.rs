@@ -11,7 +11,7 @@ use tokio::time::{Sleep, sleep, timeout};
 
 const LINGER: Duration = Duration::from_secs(2);
 
-pub(super) struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
     timeout: Duration,
     /// Runs from the first write that has to wait until the answer is flushed.
@@ -19,13 +19,13 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, timeout: Duration) -> Self {
+    pub(crate) fn new(stream: TcpStream, timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
         Self { stream, timeout, deadline: None }
     }
 
     /// Discards what the client is still sending. To close on it would lose the refusal that it has yet to read.
-    pub(super) async fn linger(self) {
+    pub(crate) async fn linger(self) {
         let discard = async {
             let mut scrap = vec![0; 64 << 10];
             while self.stream.readable().await.is_ok() {
