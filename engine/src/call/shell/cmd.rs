@@ -30,7 +30,7 @@ impl Shell<'_, '_> {
         for stages in commands.split_inclusive(|command| !command.is_piped) {
             self.pipeline(stages, &frame, |shell, simple, frame| {
                 let launch = Launch::new(anchor.part(simple.span.clone()), &text[simple.span.clone()]);
-                shell.each_choice(|shell| shell.cmd_simple(simple, launch.clone(), frame))
+                shell.each_choice(frame, |shell| shell.cmd_simple(simple, launch.clone(), frame))
             })?;
         }
         Ok(None)

@@ -33,14 +33,22 @@ impl Launch {
 
 impl Shell<'_, '_> {
     pub(super) fn simple(&mut self, script: &Script, tokens: &[Token], frame: &Frame) -> Output {
-        self.each_choice(|shell| shell.simple_once(script, tokens, frame))
+        self.each_choice(frame, |shell| shell.simple_once(script, tokens, frame))
     }
 
     /// Does `read` once for each combination of values of the variables that it looks at.
-    pub(super) fn each_choice(&mut self, mut read: impl FnMut(&mut Self) -> Output) -> Output {
+    pub(super) fn each_choice(&mut self, frame: &Frame, read: impl FnMut(&mut Self) -> Output) -> Output {
+        let is_inside = std::mem::replace(&mut self.variables.is_choosing, true);
+        let output = self.repeat(is_inside && frame.is_captured, read);
+        self.variables.is_choosing = is_inside;
+        output
+    }
+
+    /// A substitution has one value at a time. So where the output `is_substituted`, the command around it is what repeats.
+    fn repeat(&mut self, is_substituted: bool, mut read: impl FnMut(&mut Self) -> Output) -> Output {
         let (kept, mark) = (self.variables.choices_made(), self.variables.mark());
         let mut output = read(self)?;
-        if self.variables.choices_made() == kept {
+        if self.variables.choices_made() == kept || is_substituted && output.is_some() {
             return Ok(output);
         }
         let mut changes = Changes::new();

@@ -18,6 +18,8 @@ pub(super) struct Variables {
     journal: Vec<(String, Vec<Value>)>,
     /// The value being tried for each variable that has several.
     choices: Vec<Choice>,
+    /// Whether some command is being read once for each of those values.
+    pub is_choosing: bool,
     /// Roughly the bytes read or assigned since [`Self::take_work`].
     work: usize,
 }

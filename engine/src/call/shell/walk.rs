@@ -60,7 +60,7 @@ impl Shell<'_, '_> {
                 let is_endless = frame.is_endless || is_endless(keyword, script, &head);
                 let frame = Frame { is_looped: true, is_endless, ..frame.clone() };
                 if let ("for", [name, items @ ..]) = (*keyword, head.as_slice()) {
-                    self.each_choice(|shell| shell.set_loop_variable(script, name, items, &frame))?;
+                    self.each_choice(&frame, |shell| shell.set_loop_variable(script, name, items, &frame))?;
                 }
                 self.statement(script, body, &frame)
             }
