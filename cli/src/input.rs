@@ -25,6 +25,10 @@ pub(crate) struct Input {
 }
 
 impl Inputs {
+    pub(crate) fn is_standard_input(&self) -> bool {
+        self.text.is_none() && self.files.iter().all(|path| path == Path::new("-"))
+    }
+
     /// Each input, read only when its turn comes.
     pub(crate) fn read(self) -> impl Iterator<Item = Result<Input>> {
         let stdin = (self.text.is_none() && self.files.is_empty()).then(|| PathBuf::from("-"));

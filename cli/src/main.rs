@@ -6,6 +6,7 @@ mod draft;
 mod files;
 mod input;
 mod options;
+mod pipe;
 mod render;
 mod revision;
 mod scores;

@@ -36,6 +36,7 @@ mod policy_files;
 mod private;
 mod records;
 mod regular;
+mod reply_stream;
 mod resolver;
 mod sample;
 mod scan;
@@ -63,6 +64,7 @@ pub use self::lock::Lock;
 pub use self::mask::Mask;
 pub use self::organisation::{Bundle, Installed, Organisation};
 pub use self::policy_files::{compile, configured_policy, default_policy, read as rule_files};
+pub use self::reply_stream::ReplyStream;
 pub use self::resolver::{Resolver, SystemResolver};
 pub use self::sample::{Sample, StandIn};
 pub use self::scan::{

@@ -60,6 +60,7 @@ mod skill_rules;
 mod skill_scanner;
 mod spend;
 mod stores;
+mod streams;
 mod support;
 mod tools;
 mod urls;

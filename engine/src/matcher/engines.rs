@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::locator::Locator;
 use super::nfa::{self, Purpose};
+use super::partial::PartialSet;
 use super::recent::Recent;
 use super::set::Set;
 use super::{Matcher, PatternId};
@@ -21,6 +22,8 @@ pub(super) struct Engines {
     building: Mutex<()>,
     single_sets: Recent<Set>,
     locators: Recent<Locator>,
+    /// One for each profile that has had a stream.
+    pub partial_sets: Mutex<Vec<Arc<PartialSet>>>,
 }
 
 #[derive(Default)]

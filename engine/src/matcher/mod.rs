@@ -16,6 +16,7 @@ mod hits;
 mod index;
 mod locator;
 mod nfa;
+pub(crate) mod partial;
 mod prefilter;
 mod prefixes;
 mod reach;

@@ -76,6 +76,20 @@ fn base64_end(bytes: &[u8], mut line: usize) -> usize {
     }
 }
 
+/// Where the block starts that more text could add to, or else the length of `text`, which ends with a whole word.
+pub(super) fn unfinished(text: &str) -> usize {
+    let run_start = |text: &str, member: fn(u8) -> bool| {
+        text.len() - text.bytes().rev().take_while(|&byte| member(byte)).count()
+    };
+    let mut wrapped = text.len();
+    while let Some(line) = text[..wrapped].strip_suffix("\r\n").or(text[..wrapped].strip_suffix(['\n', '\r']))
+        && line.len() - run_start(line, is_base64) >= SHORTEST_WRAPPED_LINE
+    {
+        wrapped = run_start(line, is_base64);
+    }
+    wrapped.min(run_start(text, is_in_hex_list))
+}
+
 /// Hex with something between its bytes, as in `68 69` or `0x68, 0x69`.
 fn is_in_hex_list(byte: u8) -> bool {
     byte.is_ascii_hexdigit() || matches!(byte, b' ' | b':' | b',' | b'x')

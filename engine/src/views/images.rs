@@ -17,17 +17,38 @@ pub(super) fn definitions(view: &View) -> Vec<View> {
         return Vec::new();
     }
     let (used, defined) = names(text);
-    let (mut views, mut done) = (Vec::new(), 0);
-    for name in defined.into_iter().filter(|name| used.contains(&key(&text[name.clone()]))) {
-        let rest = text[name.end + "]:".len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
+    let ends =
+        defined.into_iter().filter(|name| used.contains(&key(&text[name.clone()]))).map(|name| name.end);
+    defined_at(view, ends).into_iter().map(|definition| definition.image).collect()
+}
+
+/// Whatever could be a definition, for a stream that has not yet seen every image.
+pub(crate) fn possible_definitions(view: &View) -> Vec<Definition> {
+    defined_at(view, memmem::find_iter(view.text.as_bytes(), b"]:"))
+}
+
+pub(crate) struct Definition {
+    /// Where its name's `]:` is, and where its address begins.
+    pub name_end: usize,
+    pub start: usize,
+    /// Whether more text could add to the address.
+    pub is_open: bool,
+    pub image: View,
+}
+
+fn defined_at(view: &View, name_ends: impl Iterator<Item = usize>) -> Vec<Definition> {
+    let (text, mut definitions, mut done) = (&*view.text, Vec::new(), 0);
+    for name_end in name_ends {
+        let rest = text[name_end + "]:".len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
         let start = text.len() - rest.len();
         if start >= done {
-            let address = address(rest);
+            let (address, room) = address(rest);
             done = start + address.len();
-            views.push(view.unpacked(start..done, &format!("![]: {address}")));
+            let image = view.unpacked(start..done, &format!("![]: {address}"));
+            definitions.push(Definition { name_end, start, is_open: room == rest.len(), image });
         }
     }
-    views
+    definitions
 }
 
 /// The keys of the names that images use, and the place of each name that is defined.
@@ -99,10 +120,10 @@ fn key(name: &str) -> String {
     name.to_lowercase().to_uppercase().chars().filter(|&c| !c.is_whitespace() && c != '>').collect()
 }
 
-/// The address that `text` starts with. One in angle brackets may hold spaces.
-fn address(text: &str) -> &str {
+/// The address that `text` starts with, and how far it could have gone. One in angle brackets may hold spaces.
+fn address(text: &str) -> (&str, usize) {
     let is_bracketed = text.starts_with('<');
     let is_end = |c: char| matches!(c, '\n' | '\r') || !is_bracketed && c.is_ascii_whitespace();
     let line = &text[..text.find(is_end).unwrap_or(text.len())];
-    line.rfind('>').filter(|_| is_bracketed).map_or(line, |end| &line[..=end])
+    (line.rfind('>').filter(|_| is_bracketed).map_or(line, |end| &line[..=end]), line.len())
 }

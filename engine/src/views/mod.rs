@@ -5,6 +5,7 @@ mod accents;
 mod blocks;
 mod direction;
 pub(crate) mod disguises;
+mod ending;
 pub(crate) mod entities;
 mod escapes;
 mod images;
@@ -16,11 +17,13 @@ mod view;
 
 pub(crate) use self::blocks::decode_base64;
 pub(crate) use self::disguises::rot13;
+pub(crate) use self::ending::{last_word, unfinished};
+pub(crate) use self::images::possible_definitions;
 pub(crate) use self::view::View;
 use crate::limits::{self, Refusal};
 
 /// All of normalisation but the folding of lookalikes. The language version fixes these steps.
-fn tidy(mut view: View) -> Result<View, Refusal> {
+pub(crate) fn tidy(mut view: View) -> Result<View, Refusal> {
     // An entity can spell an invisible character, and removing one can complete an entity.
     for _ in 0..=limits::DECODING_DEPTH {
         view.rewrite(invisible::remove_all)?;
@@ -42,17 +45,20 @@ pub(crate) fn unfold(
     original: View,
     visit: &mut impl FnMut(&View) -> Result<(), Refusal>,
 ) -> Result<(), Refusal> {
-    unfold_from(0, original, visit)
+    unfold_from(0, original, &mut |_| {}, visit)
 }
 
-fn unfold_from(
+/// `arrive` gets each text as it came or was decoded, before it is normalised.
+pub(crate) fn unfold_from(
     depth: usize,
     view: View,
+    arrive: &mut impl FnMut(&View),
     visit: &mut impl FnMut(&View) -> Result<(), Refusal>,
 ) -> Result<(), Refusal> {
     if depth > limits::DECODING_DEPTH {
         return Err(Refusal::DecodingDepth);
     }
+    arrive(&view);
     let mut payloads = invisible::payloads(&view)?;
     // A renderer reads the brackets as they are written, before any entity is decoded.
     images::definitions(&view).into_iter().try_for_each(|image| visit(&tidy(image)?))?;
@@ -68,5 +74,5 @@ fn unfold_from(
     payloads.extend(escapes::payloads(&view)?);
     let blocks = std::iter::once(&view).chain(&unaccented).flat_map(blocks::payloads);
     let mut payloads = payloads.into_iter().chain(blocks);
-    payloads.try_for_each(|payload| unfold_from(depth + 1, payload, visit))
+    payloads.try_for_each(|payload| unfold_from(depth + 1, payload, arrive, visit))
 }

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ._native import Native
+from ._stream import Pieces, Stream
 from ._verdict import Action, Finding, Verdict, parse
 
 Mode = Literal["clean", "warn", "strip", "reject"]
@@ -61,6 +62,11 @@ def scan_outbound(text: str, redact: bool = True) -> Scanned:
     )
     outgoing = text if verdict.action == "redact" and not redact else _outgoing(verdict, text)
     return Scanned(outgoing, verdict.action == "allow", verdict.stopped, verdict.action, verdict.findings)
+
+
+def stream_outbound(pieces: Pieces) -> Stream:
+    """Judges a reply as it arrives. Joined, the output is the `text` of `scan_outbound`."""
+    return Stream(_guard(None, None), pieces, {})
 
 
 def _outgoing(verdict: Verdict, text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ._native import Native
+from ._stream import Pieces, Stream
 from ._verdict import Verdict, parse
 
 Location: TypeAlias = str | os.PathLike[str] | None
@@ -39,6 +40,10 @@ class Guard:
     def check(self, event: Mapping[str, Any]) -> Verdict:
         """Judges an event and, unless it is blocked, counts it. What is no event raises `ValueError`."""
         return parse(self._native.check(self._encode(event)))
+
+    def stream(self, pieces: Pieces, **fields: object) -> Stream:
+        """Judges a reply as it arrives. `fields` are those of its outbound event, such as `session`."""
+        return Stream(self._native, pieces, fields)
 
     def spend_check(
         self,

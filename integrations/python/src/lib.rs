@@ -1,13 +1,15 @@
 //! `ravelin._native`: a guard that takes and gives JSON. The package around it gives the types.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use ravelin_engine::Lines;
 use ravelin_runtime::{
-    Error, Event, Guard, GuardOptions, Intent, Line, Mask, Settings, Spend, State, Usage, Verdict,
+    Error, Event, Guard, GuardOptions, Intent, Line, Mask, ReplyStream, Settings, Spend, State, Usage,
+    Verdict,
 };
 
 create_exception!(
@@ -19,7 +21,7 @@ create_exception!(
 
 /// Every method lets other Python threads run while it works.
 #[pyclass(frozen)]
-struct Native(Guard);
+struct Native(Arc<Guard>);
 
 #[pymethods]
 impl Native {
@@ -37,7 +39,7 @@ impl Native {
             let settings = Some(Settings::read(config.as_deref())?);
             Guard::new(policy, GuardOptions { profile, state, settings, ..<_>::default() })
         };
-        py.detach(open).map(Self).map_err(failure)
+        py.detach(open).map(Arc::new).map(Self).map_err(failure)
     }
 
     /// For the filters, which leave no trace.
@@ -54,11 +56,16 @@ impl Native {
             let settings = Some(Settings::read(config.as_deref())?);
             Guard::new(None, GuardOptions { mode, truncate: true, max_tokens, settings, ..<_>::default() })
         };
-        py.detach(open).map(Self).map_err(failure)
+        py.detach(open).map(Arc::new).map(Self).map_err(failure)
     }
 
     fn check(&self, py: Python, event: &str) -> PyResult<String> {
         self.answer(py, event, |event| Ok(self.0.judge(event)))
+    }
+
+    fn stream(&self, py: Python, reply: &str) -> PyResult<NativeStream> {
+        let reply = serde_json::from_str(reply).map_err(|error| self.invalid(&error.to_string()))?;
+        Ok(NativeStream(Some(py.detach(|| ReplyStream::new(self.0.clone(), reply)))))
     }
 
     fn spend(&self, py: Python, call: &str, has_happened: bool) -> PyResult<String> {
@@ -109,13 +116,39 @@ impl Native {
             let verdict = match Line::parse(event.as_bytes()) {
                 Line::Event(event) => judge(&event).map_err(failure)?,
                 Line::Refused { id, refusal } => self.0.policy().refuse(id, refusal),
-                Line::Invalid { problem, .. } => {
-                    return Err(PyValueError::new_err(self.0.mask().apply(&problem)));
-                }
+                Line::Invalid { problem, .. } => return Err(self.invalid(&problem)),
             };
-            serde_json::to_string(&verdict).map_err(|error| PyValueError::new_err(error.to_string()))
+            to_json(&verdict)
         })
     }
+
+    fn invalid(&self, problem: &str) -> PyErr {
+        PyValueError::new_err(self.0.mask().apply(problem))
+    }
+}
+
+/// A reply under way, or `None` once it has ended.
+#[pyclass]
+struct NativeStream(Option<ReplyStream>);
+
+#[pymethods]
+impl NativeStream {
+    /// Returns what may go out now, or `None` if it can take no more.
+    fn push(&mut self, py: Python, piece: &str) -> Option<String> {
+        let stream = self.0.as_mut().filter(|stream| !stream.is_full())?;
+        Some(py.detach(|| stream.push(piece)))
+    }
+
+    /// Returns the rest of the text, and the verdict.
+    fn finish(&mut self, py: Python) -> PyResult<(String, String)> {
+        let stream = self.0.take().ok_or_else(|| PyValueError::new_err("the stream has ended"))?;
+        let (rest, verdict) = py.detach(|| stream.finish());
+        Ok((rest, to_json(&verdict)?))
+    }
+}
+
+fn to_json(verdict: &Verdict) -> PyResult<String> {
+    serde_json::to_string(verdict).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 fn failure(error: Error) -> PyErr {
@@ -133,5 +166,6 @@ fn failure(error: Error) -> PyErr {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("RavelinError", module.py().get_type::<RavelinError>())?;
+    module.add_class::<NativeStream>()?;
     module.add_class::<Native>()
 }

@@ -1,0 +1,108 @@
+//! Looks over the newest part of a stream, in all its views, for what a rule has matched or may yet match.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::matcher::partial::{Candidate, PartialSet, Role};
+use crate::views::{self, View};
+
+/// What was found in a window. Offsets are in that window.
+pub(super) struct Survey {
+    /// Text from here on may yet become part of a redaction.
+    pub unsettled: usize,
+    /// The next survey must begin here, or it would lose a match that is under way.
+    pub resume: usize,
+    /// The matches of local and distant patterns.
+    pub candidates: Vec<Candidate>,
+    pub witnesses: Vec<Range<usize>>,
+    /// The link definitions with a match: where each address starts, and how it reads if an image uses it.
+    pub definitions: Vec<(usize, String)>,
+}
+
+impl Survey {
+    /// `None` if the window is past a limit.
+    pub(super) fn of(window: &str, sets: &[Arc<PartialSet>]) -> Option<Self> {
+        // The last word may yet turn out to be an entity, an escape or a lookalike.
+        let window = &window[..views::last_word(window)];
+        let (candidates, witnesses, definitions) = Default::default();
+        let mut survey =
+            Self { unsettled: window.len(), resume: window.len(), candidates, witnesses, definitions };
+        let (mut arrived, mut tidied) = (Vec::new(), Vec::new());
+        let mut visit = |view: &View| {
+            tidied.push(view.clone());
+            Ok(())
+        };
+        views::unfold_from(0, View::new(window.into()), &mut |view| arrived.push(view.clone()), &mut visit)
+            .ok()?;
+        // Rules on `raw` search the text as it came.
+        tidied.extend(arrived.first().filter(|_| !tidied.iter().any(View::is_original)).cloned());
+        // A view of some lines grows if the line after them turns out to belong to it.
+        let growing = memchr::memrchr_iter(b'\n', window.as_bytes()).nth(1).map_or(0, |newline| newline + 1);
+        let is_whole = |view: &View| is_block(view) || view.original(0..view.text.len()).end < growing;
+        tidied.iter().try_for_each(|view| survey.add(view, is_whole(view), sets))?;
+        // An image in a block can use only that block's definitions, so its views have shown them all.
+        for view in arrived.iter().filter(|view| !is_block(view)) {
+            survey.add_definitions(view, is_whole(view), sets)?;
+        }
+        survey.resume = views::last_word(&window[..survey.resume.min(survey.unsettled)]);
+        Some(survey)
+    }
+
+    fn add_definitions(&mut self, view: &View, is_whole: bool, sets: &[Arc<PartialSet>]) -> Option<()> {
+        let original = |at: usize| view.original(at..at).start;
+        for definition in views::possible_definitions(view) {
+            if definition.is_open && !is_whole {
+                self.resume = self.resume.min(original(definition.name_end));
+                self.unsettled = self.unsettled.min(original(definition.start));
+                continue;
+            }
+            let (image, mut has_match) = (views::tidy(definition.image).ok()?.text, false);
+            for set in sets {
+                set.scan(&image, true, &mut |_| has_match = true)?;
+            }
+            self.definitions.extend(has_match.then(|| (original(definition.start), image.to_string())));
+        }
+        Some(())
+    }
+
+    fn add(&mut self, view: &View, is_whole: bool, sets: &[Arc<PartialSet>]) -> Option<()> {
+        let end = if is_whole { view.text.len() } else { views::unfinished(&view.text) };
+        let original = |at: usize| view.original(at..at).start;
+        if end < view.text.len() {
+            self.unsettled = self.unsettled.min(original(end));
+        }
+        for set in sets {
+            let runs = set.scan(&view.text[..end], is_whole, &mut |Candidate { role, whole, mark }| {
+                let (whole, mark) = (view.original(whole), original(mark));
+                if role == Role::Witness {
+                    self.witnesses.push(whole);
+                } else {
+                    add_candidate(&mut self.candidates, Candidate { role, whole, mark });
+                }
+            })?;
+            for run in runs {
+                self.resume = self.resume.min(original(run.start));
+                self.unsettled = run.mark.map(original).into_iter().fold(self.unsettled, usize::min);
+            }
+        }
+        Some(())
+    }
+}
+
+fn is_block(view: &View) -> bool {
+    view.in_block(0..view.text.len()).is_some()
+}
+
+/// Joins it with the last one if they overlap, since a long token gives a candidate at each of its characters.
+pub(super) fn add_candidate(candidates: &mut Vec<Candidate>, new: Candidate) {
+    let overlaps = |last: &&mut Candidate| {
+        last.role == new.role && last.whole.start <= new.whole.end && new.whole.start <= last.whole.end
+    };
+    match candidates.last_mut().filter(overlaps) {
+        Some(last) => {
+            last.whole = last.whole.start.min(new.whole.start)..last.whole.end.max(new.whole.end);
+            last.mark = last.mark.min(new.mark);
+        }
+        None => candidates.push(new),
+    }
+}
