@@ -18,6 +18,7 @@ pub const FILES: &[(&str, &str)] = embed![
     "src/engine.ts",
     "src/index.ts",
     "src/messages.ts",
+    "src/meter.ts",
     "src/plugin.ts",
     "src/recent.ts",
     "src/results.ts",

@@ -6,6 +6,7 @@ use ravelin_engine::{
 };
 use serde_json::json;
 
+use crate::spend::{self, Reserving};
 use crate::world::World;
 use crate::{Guard, StateError};
 
@@ -21,12 +22,12 @@ pub(crate) struct Failure {
 }
 
 impl Guard {
-    /// Judges an event and counts it as `intent` says. With a `reservation`, a model call is kept under that id.
+    /// Judges an event and counts it as `intent` says. With a `reservation`, a model call is kept to be settled.
     pub(crate) fn judge_and_count(
         &self,
         event: &Event,
         intent: Intent,
-        reservation: Option<&str>,
+        reservation: Option<Reserving>,
     ) -> Result<Verdict, Box<Failure>> {
         self.telemetry().hook(event, || {
             let (event, context) = self.situate(event);
@@ -57,9 +58,12 @@ impl Guard {
         context: &Context,
         (decision, store_error): (Decision, Option<StateError>),
         intent: Intent,
-        reservation: Option<&str>,
+        reservation: Option<Reserving>,
     ) -> Result<Verdict, Box<Failure>> {
         let mut transaction = decision.transaction(intent);
+        if reservation.is_some_and(|it| it.is_part) {
+            spend::uncount(&mut transaction.charges);
+        }
         if intent == Intent::Record || (intent == Intent::Reserve && decision.verdict.action < Action::Block)
         {
             self.add_use(event, &mut transaction, reservation);

@@ -68,6 +68,26 @@ struct Reservation {
     charges: Vec<Charge>,
 }
 
+/// How a call is to be reserved.
+#[derive(Clone, Copy)]
+pub(crate) struct Reserving<'i> {
+    pub id: &'i str,
+    pub is_part: bool,
+}
+
+/// The third part of a counter's name says what it sums.
+fn measure_of(charge: &Charge) -> &str {
+    charge.counter.split('/').nth(2).unwrap_or_default()
+}
+
+/// Makes the charges that count calls add nothing.
+pub(crate) fn uncount(charges: &mut [Charge]) {
+    charges
+        .iter_mut()
+        .filter(|charge| measure_of(charge) == MEASURES[0])
+        .for_each(|charge| charge.amount = 0);
+}
+
 /// Governs model calls by a guard's limits. Unlike [`Guard::judge`], its methods fail if the state does.
 #[derive(Clone, Copy, Debug)]
 pub struct Spend<'g> {
@@ -87,14 +107,24 @@ impl<'g> Spend<'g> {
 
     /// Counts a model call unless it is blocked, and then also gives an id to [`settle`](Self::settle) it by.
     pub fn reserve(&self, call: &Event) -> Result<(Verdict, Option<String>), Error> {
+        self.open(call, false)
+    }
+
+    /// As [`reserve`](Self::reserve), for part of a call that is counted by itself. It adds tokens and cost, but no call.
+    pub fn reserve_part(&self, part: &Event) -> Result<(Verdict, Option<String>), Error> {
+        self.open(part, true)
+    }
+
+    fn open(&self, call: &Event, is_part: bool) -> Result<(Verdict, Option<String>), Error> {
         // Two calls of one process may share a time, and two processes a seed.
         let id = format!(
             "{:x}-{:016x}",
             Timestamp::now().as_nanosecond(),
             fastrand::u64(..) ^ u64::from(std::process::id())
         );
+        let reserving = Some(Reserving { id: &id, is_part });
         let verdict =
-            self.guard.judge_and_count(call, Intent::Reserve, Some(&id)).map_err(|failure| failure.error)?;
+            self.guard.judge_and_count(call, Intent::Reserve, reserving).map_err(|failure| failure.error)?;
         let id = (verdict.action < Action::Block).then_some(id);
         Ok((verdict, id))
     }
@@ -122,14 +152,7 @@ impl<'g> Spend<'g> {
         let measures = self.guard.policy().measures(&call).map_err(Error::Usage)?;
         let (mut transaction, mut refunds) = (Transaction::default(), Vec::new());
         for charge in charges {
-            // The third part of a counter's name says what it sums.
-            let used = charge
-                .counter
-                .split('/')
-                .nth(2)
-                .and_then(|measure| measures.get(measure))
-                .copied()
-                .unwrap_or(charge.amount);
+            let used = measures.get(measure_of(&charge)).copied().unwrap_or(charge.amount);
             let changes = if used > charge.amount { &mut transaction.charges } else { &mut refunds };
             changes.extend(
                 (used != charge.amount).then(|| Charge { amount: used.abs_diff(charge.amount), ..charge }),
@@ -169,16 +192,17 @@ impl<'g> Spend<'g> {
 }
 
 impl Guard {
-    /// Adds the caller's use to a model call's transaction and, with an `id`, the reservation.
-    pub(crate) fn add_use(&self, call: &Event, transaction: &mut Transaction, id: Option<&str>) {
+    /// Adds the caller's use to a model call's transaction and, when `reserving`, the reservation.
+    pub(crate) fn add_use(&self, call: &Event, transaction: &mut Transaction, reserving: Option<Reserving>) {
         let Body::ModelCall { model, caller, .. } = &call.body else { return };
         let Ok(measures) = self.policy().measures(call) else { return };
         let caller = self.mask().shortened(caller, LONGEST_NAME);
+        let calls = u64::from(!reserving.is_some_and(|it| it.is_part));
         transaction.charges.extend(MEASURES.iter().map(|measure| {
-            let amount = measures.get(measure).copied().unwrap_or(1);
+            let amount = measures.get(measure).copied().unwrap_or(calls);
             Charge { counter: format!("{USE}{measure}/{caller}"), amount, window: None, ceiling: None }
         }));
-        transaction.opens = id.map(|id| {
+        transaction.opens = reserving.map(|Reserving { id, .. }| {
             let reservation = Reservation {
                 format: RESERVATION_FORMAT,
                 model: self.mask().apply(model),

@@ -197,9 +197,16 @@ def test_the_gate_refuses_a_malicious_skill_before_it_lands(gateway):
     assert not (gateway.workspace / "skills/weeds").exists()
 
 
-def test_a_spent_budget_stops_the_next_turn(gateway):
-    gateway.mocks.output_tokens = 4000
-    assert gateway.say("Write a lot.", "A lot.").sent == ["A lot."]
+def test_a_spent_budget_stops_the_next_call_and_the_next_turn(gateway):
+    def tokens():
+        return json.loads(gateway.ravelin("spend", "stats", "--json"))["callers"]["user"]["tokens"]
+
+    gateway.mocks.output_tokens = 2500
+    calls = [("exec", {"command": f"echo step {number}"}) for number in (1, 2)]
+    turn = gateway.say("Write a lot.", *calls, "A lot.")
+    assert "step 1" in turn.results[0] and "t.budget" in turn.results[1] and "step 2" not in turn.results[1]
+    gateway.wait_for(lambda: tokens() >= 3 * 2600)
+    assert tokens() < 5 * 2600
     turn = gateway.say("And more.", "Never said.")
     assert turn.requests == [] and "t.budget" in turn.sent[0]
     assert list(json.loads(gateway.ravelin("spend", "stats", "--json"))["callers"]) == ["user"]

@@ -11,7 +11,7 @@ use std::thread::{self, Scope};
 
 use anyhow::{Result, anyhow};
 use ravelin_engine::state::session_key;
-use ravelin_runtime::{Alerts, Guard, Intent, STACK_BYTES, ScanSettings, Spend};
+use ravelin_runtime::{Alerts, Guard, Intent, STACK_BYTES, ScanSettings, Spend, Usage};
 use serde_json::{Value, json};
 
 pub use self::protocol::VERSION;
@@ -108,6 +108,12 @@ fn perform(guard: &Guard, cycles: &Cycles, request: &Request) -> Result<Value> {
         Method::Observe => json!(verdicts::observe(guard, &request.event()?)),
         Method::CheckSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Check)?),
         Method::RecordSpend => json!(Spend::new(guard).judge(&request.event()?, Intent::Record)?),
+        Method::ReservePart => {
+            let (mut verdict, id) = Spend::new(guard).reserve_part(&request.event()?)?;
+            verdict.id = id.map(Value::from);
+            json!(verdict)
+        }
+        Method::CancelPart => json!(Spend::new(guard).settle(request.reservation()?, Usage::default())?),
         Method::DrainAlerts => Alerts::new(guard).drain()?.into_iter().map(|alert| alert.message).collect(),
         Method::EndSession => json!(guard.state().store().clear(Some(&session_key(request.session()?)))?),
         Method::Cycle => cycles.run(guard, request.plan()?),

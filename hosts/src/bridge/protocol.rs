@@ -24,6 +24,7 @@ pub(super) struct Request {
     plan: Option<Plan>,
     path: Option<PathBuf>,
     session: Option<String>,
+    reservation: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -34,6 +35,8 @@ pub(super) enum Method {
     Observe,
     CheckSpend,
     RecordSpend,
+    ReservePart,
+    CancelPart,
     DrainAlerts,
     EndSession,
     Cycle,
@@ -68,6 +71,10 @@ impl Request {
 
     pub(super) fn session(&self) -> Result<&str, Refused> {
         self.session.as_deref().ok_or_else(|| Refused::missing("session"))
+    }
+
+    pub(super) fn reservation(&self) -> Result<&str, Refused> {
+        self.reservation.as_deref().ok_or_else(|| Refused::missing("reservation"))
     }
 
     pub(super) fn path(&self) -> Result<&Path, Refused> {

@@ -33,6 +33,8 @@ export interface ModelCall extends Scene {
 }
 
 export interface Verdict {
+  /** Of a reservation. */
+  id?: string;
   action: "allow" | "warn" | "redact" | "ask" | "block";
   reason?: string;
   text?: string;
@@ -76,7 +78,7 @@ export class Engine {
 
   /** As `judge`, and whatever is flagged becomes an alert for the owner's next turn. */
   observe(event: Event): Promise<Verdict> {
-    return this.#track(this.#verdict({ method: "observe", event }));
+    return this.track(this.#verdict({ method: "observe", event }));
   }
 
   checkSpend(call: ModelCall): Promise<Verdict> {
@@ -84,12 +86,23 @@ export class Engine {
   }
 
   recordSpend(call: ModelCall): Promise<Verdict> {
-    return this.#track(this.#verdict({ method: "record_spend", event: { kind: "model_call", ...call } }));
+    return this.#verdict({ method: "record_spend", event: { kind: "model_call", ...call } });
+  }
+
+  reservePart(part: ModelCall): Promise<Verdict> {
+    return this.#verdict({ method: "reserve_part", event: { kind: "model_call", ...part } });
+  }
+
+  /** If that fails the part stays counted, which is the safe side. */
+  async cancelPart(reservation: string): Promise<void> {
+    await this.bridge.call({ method: "cancel_part", reservation }).catch((error: unknown) => {
+      this.#log.error(`ravelin: an estimate was not taken back: ${describe(error)}`);
+    });
   }
 
   /** Takes the labels off a session whose context is gone. If that fails they stay, which is the safe side. */
   async endSession(session: string): Promise<void> {
-    await this.#track(this.bridge.call({ method: "end_session", session })).catch((error: unknown) => {
+    await this.track(this.bridge.call({ method: "end_session", session })).catch((error: unknown) => {
       this.#log.error(`ravelin: a session kept its labels: ${describe(error)}`);
     });
   }
@@ -109,7 +122,8 @@ export class Engine {
     }
   }
 
-  #track<Outcome>(observation: Promise<Outcome>): Promise<Outcome> {
+  /** Makes `settled` wait for it. */
+  track<Outcome>(observation: Promise<Outcome>): Promise<Outcome> {
     this.#observations.add(observation);
     return observation.finally(() => this.#observations.delete(observation));
   }

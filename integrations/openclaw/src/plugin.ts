@@ -5,6 +5,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { Chats } from "./chats.ts";
 import { type Config, DEFAULT_TIMEOUT_MS, type Hook } from "./config.ts";
 import { Engine, type Verdict } from "./engine.ts";
+import type { Meter } from "./meter.ts";
 import { Recent } from "./recent.ts";
 
 /** A turn waits for the observers, then for its verdicts, then for the alerts. */
@@ -25,6 +26,8 @@ interface Shared {
   chats: Chats;
   /** By run. */
   admissions: Recent<Admission>;
+  /** By run, and by session for its latest run. */
+  meters: Recent<Meter>;
   /** The refusals that models were given, which come back as tool results. */
   refusals: Recent<true>;
   /** The tool calls that a person was asked about. */
@@ -44,7 +47,7 @@ export interface Plugin extends Shared {
 
 /** The host loads the plugin more than once in a process, and sends each copy some of the hooks. */
 const copies = globalThis as Record<symbol, Map<string, Shared> | undefined>;
-const SHARED = Symbol.for("ravelin.openclaw.2");
+const SHARED = Symbol.for("ravelin.openclaw.3");
 
 function sharedFor(config: Config, api: OpenClawPluginApi): Shared {
   const byConfig = (copies[SHARED] ??= new Map<string, Shared>());
@@ -53,6 +56,7 @@ function sharedFor(config: Config, api: OpenClawPluginApi): Shared {
     engine: new Engine(config, api.logger),
     chats: new Chats(),
     admissions: new Recent(),
+    meters: new Recent(),
     refusals: new Recent(),
     askedCalls: new Recent(),
     judgedResults: new Recent(),

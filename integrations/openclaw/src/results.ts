@@ -18,10 +18,11 @@ interface Finished {
 }
 
 export function guardResults(plugin: Plugin): void {
-  const { api, on, isOn, engine, chats, refusals, askedCalls, judgedResults, workspaceOf } = plugin;
+  const { api, on, isOn, engine, chats, meters, refusals, askedCalls, judgedResults, workspaceOf } = plugin;
   if (!isOn("after_tool_call")) return;
 
   async function judge(finished: Finished, result: unknown[], clues: Clues): Promise<Verdict> {
+    meters.get(clues.runId ?? clues.sessionKey ?? "")?.give(result);
     if (result.length === 1 && refusals.has(String(result[0]))) return { action: "allow", findings: [] };
     const scene = chats.scene(clues);
     const id = askedCalls.has(finished.toolCallId ?? "") ? undefined : finished.toolCallId;

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 
 import type { Clues, Scene } from "./chats.ts";
 import { type Source, explain, stops, warning } from "./engine.ts";
+import { Meter, estimate } from "./meter.ts";
 import type { Admission, Plugin } from "./plugin.ts";
 
 const ALERTS_HEADING = "[Ravelin alerts] Pass these on to your owner.";
-const CHARACTERS_IN_A_TOKEN = 4;
 const WEBHOOK_SESSION = /^(?:agent:[^:]+:)?hook:/;
 const UNATTENDED_SESSION = /^(?:agent:[^:]+:)?(?:hook|cron|subagent|acp):/;
 
@@ -18,7 +18,7 @@ interface Run extends Clues {
 }
 
 export function guardTurns(plugin: Plugin): void {
-  const { api, on, engine, chats, admissions } = plugin;
+  const { api, on, isOn, engine, chats, admissions, meters } = plugin;
   // The host shows a model only the description of a skill, and a workspace's skill can take its name.
   const skill = readFileSync(new URL("../skills/ravelin/SKILL.md", import.meta.url), "utf8");
   const appendSystemContext = skill.replace(/^---.*?\n---/s, "").trim();
@@ -28,15 +28,13 @@ export function guardTurns(plugin: Plugin): void {
 
   async function admit(text: string, run: Run, scene: Scene): Promise<Admission> {
     await engine.settled();
+    const turn = { ...scene, model: run.modelId ?? "unknown", caller: callerOf(run), run: run.runId };
+    // A message that is written names only its session.
+    const meter = new Meter(engine, turn, text);
+    for (const key of isOn("llm_output") ? [run.runId, run.sessionKey] : []) if (key) meters.set(key, meter);
     const [prompt, spend] = await Promise.all([
       judgePrompt(text, run, scene),
-      engine.checkSpend({
-        ...scene,
-        model: run.modelId ?? "unknown",
-        caller: callerOf(run),
-        run: run.runId,
-        input_tokens: Math.max(1, Math.ceil(text.length / CHARACTERS_IN_A_TOKEN)),
-      }),
+      engine.checkSpend({ ...turn, input_tokens: Math.max(1, estimate(text)) }),
     ]);
     return { text, owner: scene.owner, prompt, spend };
   }
@@ -74,20 +72,21 @@ export function guardTurns(plugin: Plugin): void {
     return { outcome: "block", reason: explain(refusal), message: `Ravelin refused this turn: ${explain(refusal)}` };
   });
 
+  if (isOn("llm_output")) {
+    api.on("llm_input", ({ runId, systemPrompt, historyMessages, tools }) => {
+      meters.get(runId)?.give([systemPrompt, historyMessages, tools]);
+    });
+    api.on("before_message_write", ({ message }, { sessionKey = "" }) => {
+      if (message.role === "assistant") meters.get(sessionKey)?.report(message.usage);
+    });
+  }
+
   on("llm_output", async ({ model, usage, prompt, runId, assistantTexts }, run) => {
     const scene = chats.scene({ ...run, runId });
     const text = assistantTexts.join("\n\n");
+    const turn = { ...scene, model, caller: callerOf(run), run: runId, prompt };
     await Promise.all([
-      engine.recordSpend({
-        ...scene,
-        model,
-        caller: callerOf(run),
-        run: runId,
-        prompt,
-        input_tokens: Math.ceil((usage?.input ?? 0) + (usage?.cacheWrite ?? 0)),
-        output_tokens: Math.ceil(usage?.output ?? 0),
-        cached_tokens: Math.ceil(usage?.cacheRead ?? 0),
-      }),
+      engine.track((meters.get(runId) ?? new Meter(engine, turn, "")).settle(turn, usage)),
       text === "" ? undefined : engine.observe({ ...scene, kind: "outbound", hook: "llm_output", text }),
     ]);
   });

@@ -7,7 +7,7 @@ import { GUEST, Host, OWNER, until } from "./host.ts";
 
 const GROUP = { ...OWNER, sessionKey: "agent:main:chat:group:-5:topic:2" };
 const text = (text: string) => ({ type: "text", text });
-const timesLogged = (host: Host, rule: string) => host.ravelin("log", "--json").split(`"${rule}"`).length - 1;
+const timesLogged = (host: Host, rule: string) => host.ravelin("log", "--json").split(`"rule":"${rule}"`).length - 1;
 
 test("a call is blocked, put to the owner, or passed in silence", async (t) => {
   const host = new Host(t);
@@ -133,6 +133,27 @@ test("usage is counted under its trigger, and a spent limit refuses the next tur
   assert.match(withOwner.prependContext ?? "", /cost \$4\.1.* is above \$1/);
   const { callers } = JSON.parse(host.ravelin("spend", "stats", "--json")) as { callers: object };
   assert.deepEqual(callers, { heartbeat: { calls: 1, tokens: 4e6, cost_usd: 4.1 } });
+});
+
+test("a turn is stopped at the call that follows a spent budget, and is then settled as one call", async (t) => {
+  const rules = 'price "m" input $1000 output $1000 cached $1000 limit cap on model_call { sum cost over 1h block above $10 }';
+  const spent = (host: Host) => (JSON.parse(host.ravelin("spend", "stats", "--json")) as { callers: object }).callers;
+  for (const isReported of [true, false]) {
+    const host = new Host(t, {}, rules);
+    const run = { ...OWNER, runId: "r", trigger: "user" };
+    await host.turn("Hello", run);
+    const blocked = [];
+    for (const toolCallId of ["1", "2", "3", "4"]) {
+      const message = { role: "assistant", usage: { input: isReported ? 4000 : 0 } };
+      await host.fire("before_message_write", { message }, run);
+      blocked.push((await host.exec("ls", run)).blockReason?.includes("t.cap") ?? false);
+      await host.fire("after_tool_call", { toolName: "exec", toolCallId, result: "word ".repeat(3200) }, run);
+    }
+    assert.deepEqual(blocked, [false, false, true, true]);
+    const usage = { input: isReported ? 17_000 : 1000 };
+    await host.fire("llm_output", { model: "m", runId: "r", assistantTexts: [], usage }, run);
+    assert.deepEqual(spent(host), { user: { calls: 1, tokens: usage.input, cost_usd: usage.input / 1000 } });
+  }
 });
 
 test("a flagged skill is in every prompt of the owner's, and the tools report without quoting", async (t) => {
