@@ -8,8 +8,11 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     let (to_server, passed) = std::sync::mpsc::sync_channel(lines.len() + 1);
-    let proxy = Proxy::new(Live::fixed(ravelin_fuzz::GUARD.clone()), None, &[], to_server);
-    proxy.relay_server(lines).and_then(|()| proxy.relay_client(lines)).expect("memory can be read");
+    let proxy = Proxy::new(Live::fixed(ravelin_fuzz::GUARD.clone()), None, &[]);
+    proxy
+        .relay_server(lines, &to_server)
+        .and_then(|()| proxy.relay_client(lines, &to_server))
+        .expect("memory can be read");
     for line in passed.try_iter().flatten() {
         let message: Value =
             serde_json::from_str(line.trim_start_matches('\u{feff}').trim()).expect("only JSON does");

@@ -14,10 +14,12 @@ mod http;
 pub mod install_gate;
 pub mod live;
 pub mod mcp;
+mod memory;
 mod raw;
 pub mod rejection;
 pub mod render;
 pub mod serve;
 pub mod telemetry;
+mod unique;
 
 pub use self::http::upstream::UpstreamUrl;

@@ -30,6 +30,11 @@ impl<'j> Object<'j> {
         self.members.get(key).map(|value| value.get())
     }
 
+    /// A member that is a string.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        serde_json::from_str(self.get(key)?).ok()
+    }
+
     /// The member as it is now.
     pub(crate) fn current(&self, key: &str) -> Option<&str> {
         self.changes.get(key).map(String::as_str).or(self.get(key))
@@ -41,16 +46,23 @@ impl<'j> Object<'j> {
 
     /// The whole object, if a member was set. New members come last.
     pub(crate) fn changed(&self) -> Option<String> {
-        let end = self.json.rfind('}').filter(|_| !self.changes.is_empty())?;
+        self.changed_with(Vec::new())
+    }
+
+    /// The same, with `inner` changes too. Each replaces a slice of a member that was not set.
+    pub(crate) fn changed_with(&self, inner: Vec<(&'j str, String)>) -> Option<String> {
+        let end = self.json.rfind('}').filter(|_| !self.changes.is_empty() || !inner.is_empty())?;
+        let replacing = |old: &str, new| (old.as_ptr().addr() - self.json.as_ptr().addr(), old.len(), new);
         let mut is_first = self.members.is_empty();
         let edit = |(key, new): (&String, &String)| match self.get(key) {
-            Some(old) => (old.as_ptr().addr() - self.json.as_ptr().addr(), old.len(), new.clone()),
+            Some(old) => replacing(old, new.clone()),
             None => {
                 let comma = if std::mem::take(&mut is_first) { "" } else { "," };
                 (end, 0, format!("{comma}{}:{new}", serde_json::Value::from(key.as_str())))
             }
         };
         let mut edits = Vec::from_iter(self.changes.iter().map(edit));
+        edits.extend(inner.into_iter().map(|(old, new)| replacing(old, new)));
         edits.sort_by_key(|&(start, ..)| start);
         let (mut output, mut copied) = (String::new(), 0);
         for (start, length, new) in edits {

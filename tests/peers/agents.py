@@ -114,6 +114,7 @@ class Codex(Agent):
 
     def start(self, prompt, url):
         codex, settings = binary("@openai/codex-*/vendor/*/bin/codex"), self.home / ".codex/config.toml"
+        settings.parent.mkdir(exist_ok=True)
         settings.write_text(CODEX_SETTINGS.format(url=url, python=sys.executable, notes=NOTES))
         trust = [
             f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'

@@ -58,7 +58,7 @@ class Model(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def stream(tmp_path_factory):
-    """Gives all that a client gets, with the strings of a stream's events also joined, as it would join them."""
+    """Gives all that a client gets, and also the strings of the events, joined as it would join them."""
     home = tmp_path_factory.mktemp("litellm")
     env = {"HOME": str(home), "RAVELIN_TOKEN": TOKEN, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     serve = [RAVELIN, "serve", "--json", "--listen=127.0.0.1:0"]

@@ -30,14 +30,25 @@ pub(crate) struct Serve {
     /// How long a client may take to send or to read, and the playground to answer
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = value_parser!(u64).range(1..=3600))]
     timeout: u64,
+    /// Also be a gateway to the model provider at this URL
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// How long that provider may be silent
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, requires = "upstream", value_parser = value_parser!(u32).range(1..))]
+    upstream_timeout: u32,
     /// Be the playground's child process
     #[arg(long, hide = true)]
     playground_worker: bool,
 }
 
-fn address(text: &str) -> Result<SocketAddr> {
+pub(super) fn address(text: &str) -> Result<SocketAddr> {
     let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     first.context("write an address and a port, such as 127.0.0.1:7283 or [::1]:0")
+}
+
+pub(super) fn announce(options: &Options, url: &str) -> Result<()> {
+    let news = if options.json { json!({"url": url}).to_string() } else { format!("listening on {url}") };
+    super::print(news + "\n").map(drop)
 }
 
 impl Serve {
@@ -46,12 +57,12 @@ impl Serve {
         if self.playground_worker {
             return playground::work(timeout);
         }
+        // The URL may hold a key, which clap would repeat in its error.
+        let upstream = self.upstream.map(|url| url.parse()).transpose()?;
+        let upstream = upstream.map(|url| (url, Duration::from_secs(self.upstream_timeout.into())));
         let Self { listen, token_file, allow_host: host_names, max_connections, .. } = self;
-        Server { listen, token_file, host_names, max_connections, timeout }.run(options, |url| {
-            let news =
-                if options.json { json!({"url": url}).to_string() } else { format!("listening on {url}") };
-            super::print(news + "\n").map(drop)
-        })?;
+        Server { listen, token_file, host_names, max_connections, timeout, upstream }
+            .run(options, |url| announce(options, url))?;
         Ok(Status::Proceed)
     }
 }

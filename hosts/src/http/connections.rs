@@ -49,6 +49,7 @@ impl Listener {
     pub(crate) async fn serve(self, router: Router, announce: impl FnOnce(&str) -> Result<()>) -> Result<()> {
         // Whoever reads the address may send a signal at once.
         let mut signals = Signals::new()?;
+        raise_file_limit();
         let listener = self.bind().with_context(|| format!("cannot listen on {}", self.address))?;
         announce(&format!("http://{}", listener.local_addr()?))?;
         let (mut http, stop) = (http1::Builder::new(), watch::Sender::new(()));
@@ -89,6 +90,19 @@ impl Listener {
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(self.address)?;
         socket.listen(u32::from(self.most_connections).max(128))
+    }
+}
+
+/// A proxy needs two files for each client, and the usual soft limit is 1,024.
+fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        // macOS has no hard limit, and yet refuses more than this.
+        const PORTABLE: u64 = 10_240;
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let raised = current.map(|current| current.max(maximum.unwrap_or(PORTABLE)));
+        setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }).ok();
     }
 }
 

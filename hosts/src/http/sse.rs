@@ -1,15 +1,26 @@
 //! Server-sent events. A proxy hands most of them on as they came, so each keeps its own text.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 
+use axum::body::Body;
 use hyper::HeaderMap;
 use hyper::header::CONTENT_TYPE;
+use tokio::sync::mpsc;
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
 
 pub(crate) fn is_stream(headers: &HeaderMap) -> bool {
     let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().get(..MEDIA_TYPE.len()));
     media_type.is_some_and(|it| it.eq_ignore_ascii_case(MEDIA_TYPE.as_bytes()))
+}
+
+/// A body of all that is sent. It has room for one piece, so its source is read only as fast as its client reads.
+pub(crate) fn channel() -> (mpsc::Sender<String>, Body) {
+    let (sender, mut pieces) = mpsc::channel(1);
+    let next =
+        move |cx: &mut std::task::Context| pieces.poll_recv(cx).map(|piece| piece.map(Ok::<_, Infallible>));
+    (sender, Body::from_stream(futures_util::stream::poll_fn(next)))
 }
 
 /// One event or comment: its lines, each ended by a line feed, and then an empty one.
@@ -41,6 +52,12 @@ impl Frame {
 
     pub(crate) fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl From<Frame> for String {
+    fn from(frame: Frame) -> Self {
+        frame.0
     }
 }
 

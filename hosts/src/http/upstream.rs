@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use hyper::HeaderMap;
+use hyper::body::Bytes;
 use hyper::header::CONNECTION;
 use reqwest::{Client, Url, redirect, retry};
 
@@ -75,6 +76,18 @@ pub(crate) fn forwarded(mut headers: HeaderMap) -> HeaderMap {
         headers.remove(name);
     }
     headers
+}
+
+/// The whole body of an answer, or `None` if it is over `limit`.
+pub(crate) async fn read(answer: &mut reqwest::Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+    let mut body = Vec::new();
+    while let Some(piece) = answer.chunk().await? {
+        if body.len() + piece.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&piece);
+    }
+    Ok(Some(body.into()))
 }
 
 /// Why a call failed. It leaves out the URL, whose query may hold a key.

@@ -33,9 +33,20 @@ pub(super) fn read(reader: &mut impl BufRead) -> io::Result<Option<Line>> {
             return Ok(Some(Line::Unreadable(Fault::Oversize, envelopes)));
         }
         if !json.trim_ascii().is_empty() {
-            let text = str::from_utf8(&bytes).map(raw::without_lone_surrogates).or(Err(Fault::Syntax));
-            let line = text.and_then(|text| Ok(Line::Message(message::parse(&text)?, text)));
-            return Ok(Some(line.unwrap_or_else(|fault| Line::Unreadable(fault, envelope::read(json)))));
+            return Ok(Some(parse(&bytes)));
         }
     }
+}
+
+/// A message that came over HTTP, as a line. Line breaks are only white space there.
+pub(super) fn of_body(body: &[u8]) -> Line {
+    let flat = body.trim_ascii().iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte });
+    parse(&Vec::from_iter(flat.chain(*b"\n")))
+}
+
+fn parse(bytes: &[u8]) -> Line {
+    let text = str::from_utf8(bytes).map(raw::without_lone_surrogates).or(Err(Fault::Syntax));
+    let line = text.and_then(|text| Ok(Line::Message(message::parse(&text)?, text)));
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    line.unwrap_or_else(|fault| Line::Unreadable(fault, envelope::read(json)))
 }

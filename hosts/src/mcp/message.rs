@@ -1,13 +1,11 @@
 //! JSON-RPC messages. One is handed on as the bytes that it came as, so it must mean the same to every parser.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use crate::raw::Object;
+use crate::unique::Unique;
 
 pub(super) type Message = Map<String, Value>;
 /// The key of a reply's `result` or `error`, and its JSON.
@@ -112,6 +110,11 @@ pub(super) fn refusal(request: &str, reason: &str) -> String {
     id_of(request).map(|id| reply(Some(id), answer)).unwrap_or_default()
 }
 
+/// The line that answers a request in place of a server over HTTP.
+pub(super) fn no_answer(id: Option<&str>, why: &str) -> String {
+    reply(id, error(INTERNAL_ERROR, &format!("Ravelin got no answer from the server: {why}")))
+}
+
 pub(super) fn error(code: i64, text: &str) -> Answer {
     ("error", json!({"code": code, "message": text}).to_string())
 }
@@ -120,63 +123,4 @@ pub(super) fn error(code: i64, text: &str) -> Answer {
 pub(super) fn failure(text: &str) -> String {
     json!({"resultType": "complete", "isError": true, "content": [{"type": "text", "text": text}]})
         .to_string()
-}
-
-/// JSON in which no object has a key twice.
-struct Unique(Value);
-
-impl<'de> Deserialize<'de> for Unique {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(UniqueVisitor).map(Self)
-    }
-}
-
-struct UniqueVisitor;
-
-impl<'de> Visitor<'de> for UniqueVisitor {
-    type Value = Value;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .map(|item| item.map(|Unique(item)| item))
-            .collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut object = Map::new();
-        while let Some((key, Unique(value))) = entries.next_entry()? {
-            if object.insert(key, value).is_some() {
-                return Err(de::Error::custom("a key is given twice"));
-            }
-        }
-        Ok(object.into())
-    }
 }

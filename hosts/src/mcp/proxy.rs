@@ -1,18 +1,15 @@
-//! Relays each direction of the conversation, and answers for whatever is not handed on.
+//! Decides where each message goes, and answers for whatever is not handed on. It knows no transport.
 
-use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
 use std::process;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::SyncSender;
 
 use ravelin_engine::{Body, Event, Hook, Timestamp};
 use ravelin_runtime::Guard;
 use serde_json::{Map, Value};
 
 use super::envelope::Envelope;
-use super::lines::{self, Line};
+use super::lines::Line;
 use super::message::{self, Fault, Message, TOOL_CALL, id_of};
 use super::pending::Pending;
 use super::questions::{Held, Questions};
@@ -22,69 +19,78 @@ use super::tools::{Identity, Tools};
 use crate::client;
 use crate::live::Live;
 
-/// Lines on their way to the server. `None` closes its input.
-type ToServer = SyncSender<Option<String>>;
+/// The lines that one message leads to, each with its line end.
+#[derive(Default)]
+pub(super) struct Routed {
+    pub to_server: Vec<String>,
+    pub to_client: Vec<String>,
+}
+
+impl Routed {
+    fn to_server(line: String) -> Self {
+        Self { to_server: vec![line], ..Self::default() }
+    }
+
+    /// `lines` may be none, or several.
+    fn to_client(lines: &str) -> Self {
+        Self { to_client: lines.split_inclusive('\n').map(String::from).collect(), ..Self::default() }
+    }
+}
 
 /// Stands between one client and one server.
 pub struct Proxy {
-    live: Arc<Live>,
-    /// Tells this proxy from every other.
-    name: String,
-    /// The program that started it, whose proxies share a session.
+    shared: Arc<Shared>,
+    /// The program that started it, whose proxies share a session, or else a name for a client over HTTP.
     client: String,
-    calls: AtomicU64,
-    questions: Questions,
-    tools: Tools,
+    questions: Arc<Questions>,
     pending: Pending,
-    server: ToServer,
+}
+
+/// What is the same for all clients of the server.
+struct Shared {
+    live: Arc<Live>,
+    /// Tells this process from every other proxy.
+    name: String,
+    calls: AtomicU64,
+    tools: Tools,
 }
 
 impl Proxy {
-    /// A proxy for the server with this `name`, or else with this `command`.
-    pub fn new(live: Arc<Live>, name: Option<String>, command: &[OsString], server: ToServer) -> Self {
+    /// A proxy for the server with this `name`, or else with this `address`: its command line, or its host and path.
+    pub fn new(live: Arc<Live>, name: Option<String>, address: &[String]) -> Self {
         let own_name = format!("mcp-{}-{}", process::id(), Timestamp::now().as_microsecond());
+        let (client, tools) =
+            (client::name().unwrap_or(own_name.clone()), Tools::new(Identity::new(name, address)));
+        let shared = Arc::new(Shared { live, name: own_name, calls: AtomicU64::new(1), tools });
+        Self { shared, client, questions: Arc::default(), pending: Pending::default() }
+    }
+
+    /// A proxy for another client of the same server. One with no session of its own shares the open questions.
+    pub(super) fn for_client(&self, client: Option<String>, has_session: bool) -> Self {
         Self {
-            live,
-            client: client::name().unwrap_or(own_name.clone()),
-            name: own_name,
-            calls: AtomicU64::new(1),
-            questions: Questions::default(),
-            tools: Tools::new(Identity::new(name, command)),
+            shared: self.shared.clone(),
+            client: client.unwrap_or_else(|| self.shared.name.clone()),
+            questions: if has_session { Arc::default() } else { self.questions.clone() },
             pending: Pending::default(),
-            server,
         }
     }
 
-    /// Runs until either side has gone, and then closes the server's input.
-    pub fn relay_client(&self, mut client: impl BufRead) -> io::Result<()> {
-        let mut relay = || {
-            while let Some(line) = lines::read(&mut client)? {
-                self.pass_to_server(&self.screen(&self.live.guard()), line)?;
-            }
-            Ok(())
-        };
-        let outcome = relay();
-        self.server.send(None).ok();
-        outcome
+    pub(super) fn route_from_client(&self, line: Line) -> Routed {
+        self.pass_to_server(&self.screen(&self.shared.live.guard()), line)
     }
 
-    /// Runs until either side has gone.
-    pub fn relay_server(&self, mut server: impl BufRead) -> io::Result<()> {
-        while let Some(line) = lines::read(&mut server)? {
-            self.pass_to_client(&self.screen(&self.live.guard()), line)?;
-        }
-        Ok(())
+    pub(super) fn route_from_server(&self, line: Line) -> Routed {
+        self.pass_to_client(&self.screen(&self.shared.live.guard()), line)
     }
 
     fn screen<'s>(&'s self, guard: &'s Guard) -> Screen<'s> {
         // If the store fails here, it fails for the verdict too, which reports it.
         let session =
             guard.state().session_of(&self.client).ok().flatten().unwrap_or_else(|| self.client.clone());
-        Screen { guard, session, server: self.tools.server() }
+        Screen { guard, session, server: self.shared.tools.server() }
     }
 
-    fn pass_to_server(&self, screen: &Screen, line: Line) -> io::Result<()> {
-        let send = |line| self.server.send(Some(line)).map_err(|_| io::ErrorKind::BrokenPipe.into());
+    fn pass_to_server(&self, screen: &Screen, line: Line) -> Routed {
         match line {
             Line::Message(message, text) => {
                 self.questions.observe(&message);
@@ -92,26 +98,32 @@ impl Proxy {
                     match (self.questions.answer(&message, &text), message::judged_method(&message)) {
                         (Some(answered), _) => answered,
                         (None, Some(method)) => self.admit(screen, method, message, text),
-                        (None, None) => return send(text),
+                        (None, None) => return Routed::to_server(text),
                     };
                 match admitted {
                     Ok(Held { call, line }) => {
                         id_of(&line)
                             .into_iter()
                             .for_each(|id| self.pending.add(id, call.clone(), line.len()));
-                        send(line)
+                        Routed::to_server(line)
                     }
-                    Err(answer) => tell_client(&answer),
+                    Err(answer) => Routed::to_client(&answer),
                 }
             }
             Line::Unreadable(fault, mut envelopes) => {
                 screen.log(&format!("a line from the client was dropped: {fault}"));
                 envelopes.retain(|envelope| envelope.id.is_some());
                 envelopes.extend(envelopes.is_empty().then(Envelope::default));
-                envelopes.iter().try_for_each(|Envelope { id, has_method }| {
-                    let error = message::reply(id.as_deref(), refusal(fault, fault.code()));
-                    if id.is_some() && !has_method { send(error) } else { tell_client(&error) }
-                })
+                let mut routed = Routed::default();
+                for Envelope { id, has_method } in envelopes {
+                    let end = if id.is_some() && !has_method {
+                        &mut routed.to_server
+                    } else {
+                        &mut routed.to_client
+                    };
+                    end.push(message::reply(id.as_deref(), refusal(fault, fault.code())));
+                }
+                routed
             }
         }
     }
@@ -132,14 +144,16 @@ impl Proxy {
             return Err(id_of(&line).map(|id| message::reply(Some(id), error)).unwrap_or_default());
         };
         let (admitted, does) = if method == TOOL_CALL {
-            (self.tools.admit(&tool), self.tools.deeds(&tool))
+            (self.shared.tools.admit(&tool), self.shared.tools.deeds(&tool))
         } else {
             (Ok(()), Vec::new())
         };
         let mut call = screen.event(Hook::BeforeToolCall, Body::ToolCall { tool, args, cwd: None });
         // The proxies of one session see the same JSON-RPC ids, so each call gets one of its own.
-        (call.call, call.does) =
-            (Some(format!("{}-{}", self.name, self.calls.fetch_add(1, Ordering::Relaxed))), does);
+        (call.call, call.does) = (
+            Some(format!("{}-{}", self.shared.name, self.shared.calls.fetch_add(1, Ordering::Relaxed))),
+            does,
+        );
         match (admitted.and_then(|()| screen.call(&call, way.is_some())), way) {
             (Ok(Some(question)), Some(way)) => Err(self.questions.ask(way, &question, Held { call, line })),
             (Ok(_), _) => Ok(Held { call, line }),
@@ -147,47 +161,44 @@ impl Proxy {
         }
     }
 
-    fn pass_to_client(&self, screen: &Screen, line: Line) -> io::Result<()> {
+    fn pass_to_client(&self, screen: &Screen, line: Line) -> Routed {
         match line {
             // A log is for people.
             Line::Message(message, text)
                 if message.get("method").is_some_and(|it| it == "notifications/message") =>
             {
-                tell_client(&text)
+                Routed::to_client(&text)
             }
             Line::Message(message, text) => {
                 let has_method = message.contains_key("method");
                 let call: Option<Event> =
                     id_of(&text).filter(|_| !has_method).and_then(|id| self.pending.take(id));
-                match (Review { screen, tools: Some(&self.tools), call: call.as_ref(), depth: 0 })
+                match (Review { screen, tools: Some(&self.shared.tools), call: call.as_ref(), depth: 0 })
                     .object(&text)
                 {
-                    Ok(revised) => tell_client(revised.as_ref().unwrap_or(&text)),
+                    Ok(revised) => Routed::to_client(revised.as_ref().unwrap_or(&text)),
                     Err(stop) => {
                         let envelope = Envelope { id: id_of(&text).map(String::from), has_method };
-                        self.answer_in_place_of(&envelope, message::error(message::INTERNAL_ERROR, &stop))
+                        in_place_of(vec![envelope], &message::error(message::INTERNAL_ERROR, &stop))
                     }
                 }
             }
             Line::Unreadable(fault, envelopes) => {
                 screen.log(&format!("a line from the server was dropped: {fault}"));
-                let error = refusal(fault, message::INTERNAL_ERROR);
-                envelopes.iter().try_for_each(|envelope| self.answer_in_place_of(envelope, error.clone()))
+                in_place_of(envelopes, &refusal(fault, message::INTERNAL_ERROR))
             }
         }
     }
+}
 
-    /// Tells whoever waits on a message of the server's that was dropped.
-    fn answer_in_place_of(&self, dropped: &Envelope, error: message::Answer) -> io::Result<()> {
-        let Some(id) = &dropped.id else { return Ok(()) };
-        let error = message::reply(Some(id), error);
-        if !dropped.has_method {
-            return tell_client(&error);
-        }
-        // A server that is not reading may be waiting to write, so to wait for it here could hang both.
-        self.server.try_send(Some(error)).ok();
-        Ok(())
+/// Tells whoever waits on these messages of the server's that they were dropped.
+fn in_place_of(dropped: Vec<Envelope>, error: &message::Answer) -> Routed {
+    let mut routed = Routed::default();
+    for Envelope { id, has_method } in dropped.into_iter().filter(|envelope| envelope.id.is_some()) {
+        let end = if has_method { &mut routed.to_server } else { &mut routed.to_client };
+        end.push(message::reply(id.as_deref(), error.clone()));
     }
+    routed
 }
 
 fn refusal(fault: Fault, code: i64) -> message::Answer {
@@ -206,11 +217,4 @@ fn call_in(method: &str, params: Value) -> Option<(String, Map<String, Value>)> 
         (Value::String(name), None | Some(Value::Null)) => Some((name, Map::new())),
         _ => None,
     }
-}
-
-/// Both directions write here, a whole line at a time.
-fn tell_client(line: &str) -> io::Result<()> {
-    let mut client = io::stdout().lock();
-    client.write_all(line.as_bytes())?;
-    client.flush()
 }

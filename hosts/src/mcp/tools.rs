@@ -1,7 +1,7 @@
 //! The server's list of tools: which are withheld, and which have changed.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -26,9 +26,8 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn new(name: Option<String>, command: &[OsString]) -> Self {
-        let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
-        let program = || words.first().map(ToString::to_string).unwrap_or_default();
+    pub(super) fn new(name: Option<String>, words: &[String]) -> Self {
+        let program = || words.first().cloned().unwrap_or_default();
         Self { key: name.clone().unwrap_or_else(|| words.join("\0")), shown: name.unwrap_or_else(program) }
     }
 }

@@ -1,6 +1,7 @@
-//! The HTTP server: `/v1/check`, LiteLLM's guardrail API, metrics and the playground.
+//! The HTTP server: `/v1/check`, LiteLLM's guardrail API, the gateway, metrics and the playground.
 
 mod check;
+mod gateway;
 mod litellm;
 mod metrics;
 pub mod playground;
@@ -16,10 +17,12 @@ use anyhow::Result;
 use ravelin_runtime::Guard;
 use tokio::runtime::Runtime;
 
+use self::gateway::Gateway;
 use self::metrics::Metrics;
 use self::playground::Playground;
 use self::routes::Service;
 use self::threads::Threads;
+use crate::UpstreamUrl;
 use crate::http::access::Access;
 pub use crate::http::access::host_name;
 use crate::http::bodies::Bodies;
@@ -38,6 +41,8 @@ pub struct Server {
     pub max_connections: u16,
     /// How long a client may take to send or to read, and the playground to answer.
     pub timeout: Duration,
+    /// The model provider to be a gateway to, and how long it may be silent.
+    pub upstream: Option<(UpstreamUrl, Duration)>,
 }
 
 impl Server {
@@ -53,14 +58,15 @@ impl Server {
             playground: Playground::new(timeout),
             threads,
         });
+        let gateway = self.upstream.map(|(url, patience)| Gateway::new(url, patience)).transpose()?;
         let listener = Listener {
             address: self.listen,
             most_connections: self.max_connections,
             timeout,
-            cancels: false,
+            cancels: gateway.is_some(),
             counts: service.metrics.connections.clone(),
         };
-        let served = runtime.block_on(listener.serve(routes::router(&service), announce));
+        let served = runtime.block_on(listener.serve(routes::router(&service, gateway), announce));
         [runtime, quick].into_iter().for_each(Runtime::shutdown_background);
         service.live.finish();
         served

@@ -13,6 +13,7 @@ use hyper::StatusCode;
 use ravelin_engine::limits;
 use ravelin_runtime::Guard;
 
+use super::gateway::Gateway;
 use super::metrics::Metrics;
 use super::playground::{self, Playground};
 use super::threads::Threads;
@@ -45,7 +46,7 @@ struct Entrance {
     needs_token: bool,
 }
 
-pub(super) fn router(service: &Arc<Service>) -> Router {
+pub(super) fn router(service: &Arc<Service>, gateway: Option<Arc<Gateway>>) -> Router {
     let enter = |name, needs_token, route: MethodRouter<Arc<Service>>| -> MethodRouter<Arc<Service>> {
         route.layer(middleware::from_fn_with_state(
             Entrance { service: service.clone(), name, needs_token },
@@ -65,7 +66,8 @@ pub(super) fn router(service: &Arc<Service>) -> Router {
         let page = routing::get(move || async move { file.respond().map(Body::from) });
         router.route(file.path, open("page", page.fallback(not_get)))
     });
-    pages
+    let proxied = gateway.iter().flat_map(Gateway::routes);
+    (proxied.fold(pages, |router, (path, route)| router.route(path, guarded("gateway", route))))
         .route("/v1/check", guarded("check", judging(check::respond)))
         .route("/beta/litellm_basic_guardrail_api", guarded("litellm", judging(litellm::respond)))
         .route(
