@@ -21,16 +21,21 @@ impl<T: ?Sized> Clone for Slot<T> {
     }
 }
 
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    // Plain data always serialises; an empty slot would fail closed when read.
+    postcard::to_stdvec(value).unwrap_or_default()
+}
+
 #[derive(Default)]
 pub(crate) struct ArchiveWriter(Vec<u8>);
 
 impl ArchiveWriter {
     pub(crate) fn put<T: Serialize>(&mut self, value: &T) -> Slot<T> {
-        // Plain data always serialises; an empty slot would fail closed when read.
-        Slot(self.put_bytes(&postcard::to_stdvec(value).unwrap_or_default()).0, PhantomData)
+        self.put_encoded(&encode(value))
     }
 
-    pub(crate) fn put_bytes(&mut self, bytes: &[u8]) -> Slot<[u8]> {
+    /// `bytes` are a value of type `T`, from [`encode`], or any bytes if that type is `[u8]`.
+    pub(crate) fn put_encoded<T: ?Sized>(&mut self, bytes: &[u8]) -> Slot<T> {
         let start = self.0.len();
         self.0.extend_from_slice(bytes);
         Slot(start..self.0.len(), PhantomData)

@@ -10,7 +10,7 @@ use super::names::Definition;
 use super::packs::Unit;
 use super::regex::Marks;
 use super::{Compiler, edges, phrases, regex};
-use crate::matcher::{Analysed, PatternId};
+use crate::matcher::{Analysed, Packed, PatternId};
 use crate::syntax::ast::{Name, Needle, Regex, Spanned};
 use crate::{Code, Span, limits};
 
@@ -47,23 +47,43 @@ struct Entry<'a> {
 }
 
 struct Expansion {
-    hir: Hir,
+    tree: Tree,
     /// Of phrases: the same without word boundaries, for another phrase to splice in.
-    unbounded: Option<Hir>,
+    unbounded: Option<Tree>,
     depth: usize,
     weight: usize,
     /// The lists that it was built from.
     lists: BTreeSet<String>,
 }
 
+/// Each expansion holds a copy of all that it splices, so a policy's trees would together take hundreds of megabytes.
+enum Tree {
+    Packed(Packed),
+    /// Packing would lose the numbers of coverage's marks.
+    Marked(Hir),
+}
+
+impl Tree {
+    fn new(hir: Hir, marks: &Option<Marks>) -> Self {
+        if marks.is_some() { Self::Marked(hir) } else { Self::Packed(Packed::new(&hir)) }
+    }
+
+    fn hir(&self) -> Hir {
+        match self {
+            Self::Packed(packed) => packed.unpack(),
+            Self::Marked(hir) => hir.clone(),
+        }
+    }
+}
+
 impl Expansion {
-    fn of_literals(hir: Hir, list: Option<&str>) -> Rc<Self> {
+    fn of_literals(hir: Hir, list: Option<&str>, marks: &Option<Marks>) -> Rc<Self> {
         Rc::new(Self {
             weight: regex::weight(&hir),
             depth: 0,
             unbounded: None,
             lists: list.map(String::from).into_iter().collect(),
-            hir,
+            tree: Tree::new(hir, marks),
         })
     }
 }
@@ -126,7 +146,7 @@ impl<'a> Compiler<'a> {
         let count = self.patterns.entries.len();
         let marked = |number: PatternId| {
             let Entry { unit, needle, .. } = self.patterns.entries[number];
-            Some((number, self.expand(unit, needle)?.hir.clone()))
+            Some((number, self.expand(unit, needle)?.tree.hir()))
         };
         let patterns = (0..count).filter_map(marked).collect();
         (patterns, self.patterns.marks.take().unwrap_or_default())
@@ -138,6 +158,7 @@ impl<'a> Compiler<'a> {
             Needle::Strings(items) => Expansion::of_literals(
                 regex::literals(items.iter().map(|item| (item, needle.span)), true, &mut self.patterns.marks),
                 None,
+                &self.patterns.marks,
             ),
             Needle::Named(name) => {
                 let id = self.names.resolve(
@@ -153,7 +174,8 @@ impl<'a> Compiler<'a> {
 
     fn add_pattern(&mut self, unit: &'a Unit, needle: &'a Spanned<Needle>) -> Option<PatternId> {
         let expansion = self.expand(unit, needle)?;
-        if regex::matches_empty(&expansion.hir) {
+        let hir = expansion.tree.hir();
+        if regex::matches_empty(&hir) {
             let help =
                 "make one part of it required: `+` in place of `*`, and no empty string or alternative";
             return self.report.fail(Code::EmptyMatch, needle.span, "this can match the empty string", help);
@@ -163,10 +185,10 @@ impl<'a> Compiler<'a> {
             .which_captures(WhichCaptures::None);
         let size = thompson::Compiler::new()
             .configure(config)
-            .build_from_hir(&expansion.hir)
+            .build_from_hir(&hir)
             .map_or(usize::MAX, |nfa| nfa.memory_usage());
         self.weigh(size, needle.span)?;
-        let (lists, analysed) = (expansion.lists.clone(), Analysed::new(expansion.hir.clone()));
+        let (lists, analysed) = (expansion.lists.clone(), Analysed::new(&hir));
         self.patterns.entries.push(Entry { unit, needle, lists, analysed });
         Some(self.patterns.entries.len() - 1)
     }
@@ -196,6 +218,7 @@ impl<'a> Compiler<'a> {
                         &mut self.patterns.marks,
                     ),
                     Some(&id),
+                    &self.patterns.marks,
                 ))
             }
             Definition::Scorer(_) => {
@@ -231,8 +254,9 @@ impl<'a> Compiler<'a> {
                 ids.into_iter().zip(&regex.splices).map(|(id, name)| self.expand_id(id?, name.span, true));
             let parts = super::every(parts)?;
             return self.combine(regex, &parts, (1, size_of::<Hir>() * regex.body.value.len()), |marks| {
-                let splices =
-                    Vec::from_iter(parts.iter().map(|part| part.unbounded.as_ref().unwrap_or(&part.hir)));
+                let splices = Vec::from_iter(
+                    parts.iter().map(|part| part.unbounded.as_ref().unwrap_or(&part.tree).hir()),
+                );
                 let options = phrases::Builder { splices: &splices, marks }.options(phrases);
                 (
                     Hir::alternation(options.iter().map(edges::bounded).collect()),
@@ -257,7 +281,7 @@ impl<'a> Compiler<'a> {
             self.expand_id(ids.get(hole)?.clone()?, regex.splices[hole].span, ignore_case)
         }))?;
         self.combine(regex, &parts, (template.depth, regex::weight(&template.hir)), |_| {
-            (regex::fill(&template.hir, &mut parts.iter().map(|part| part.hir.clone())), None)
+            (regex::fill(&template.hir, &mut parts.iter().map(|part| part.tree.hir())), None)
         })
     }
 
@@ -277,7 +301,8 @@ impl<'a> Compiler<'a> {
         self.weigh(weight, regex.body.span)?;
         let (hir, unbounded) = build(&mut self.patterns.marks);
         let lists = parts.iter().flat_map(|part| part.lists.clone()).collect();
-        Some(Rc::new(Expansion { hir, unbounded, depth, weight, lists }))
+        let kept = |hir| Tree::new(hir, &self.patterns.marks);
+        Some(Rc::new(Expansion { tree: kept(hir), unbounded: unbounded.map(kept), depth, weight, lists }))
     }
 
     fn check_length(&mut self, regex: &Regex) {

@@ -16,7 +16,7 @@ const SENTENCE_ENDS: &str = ".!?。！？";
 
 pub(super) struct Builder<'b> {
     /// What each `{name}` stands for.
-    pub splices: &'b [&'b Hir],
+    pub splices: &'b [Hir],
     pub marks: &'b mut Option<Marks>,
 }
 
@@ -79,7 +79,7 @@ impl Builder<'_> {
                 optional(class("- ".chars()))
             }
             &Piece::Character(c) => character(c),
-            Piece::Splice(number) => self.splices.get(*number).map_or_else(Hir::fail, |&hir| hir.clone()),
+            Piece::Splice(number) => self.splices.get(*number).map_or_else(Hir::fail, Hir::clone),
             Piece::Choice { options, is_optional } => {
                 let choice = Hir::alternation(self.options(options));
                 if *is_optional && pieces.len() > 1 { optional(choice) } else { choice }

@@ -4,13 +4,17 @@ use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
 use super::reach::Reach;
 use super::required::{self, Literals, Need};
+use super::stored::Packed;
 
 /// A longer choice is a vocabulary, whose words are best looked for together.
 const MOST_BRANCHES: usize = 24;
 
 /// A pattern, and what each way of matching it needs.
 pub(crate) struct Analysed {
-    pub(super) hir: Hir,
+    pub(super) packed: Packed,
+    pub(super) reach: Reach,
+    pub(super) has_unicode_boundary: bool,
+    is_anchored: bool,
     pub(super) branches: Vec<(Need<Literals>, Reach)>,
     /// Whether the branches leave out an optional start. A match in their windows then only proves that there is one.
     pub(super) is_trimmed: bool,
@@ -18,21 +22,27 @@ pub(crate) struct Analysed {
 
 impl Analysed {
     /// The only capture groups in `hir` are those that mark a secret.
-    pub(crate) fn new(hir: Hir) -> Self {
-        let core = without_endless_start(&hir);
-        let whole = core.as_ref().unwrap_or(&hir);
+    pub(crate) fn new(hir: &Hir) -> Self {
+        let core = without_endless_start(hir);
+        let whole = core.as_ref().unwrap_or(hir);
         let branches = match whole.kind() {
             HirKind::Alternation(parts) if parts.len() <= MOST_BRANCHES => parts,
             _ => std::slice::from_ref(whole),
         };
         let branches = branches.iter().map(|branch| (required::need(branch), Reach::of(branch))).collect();
-        Self { branches, is_trimmed: core.is_some(), hir }
+        Self {
+            packed: Packed::new(hir),
+            reach: Reach::of(hir),
+            has_unicode_boundary: hir.properties().look_set().contains_word_unicode(),
+            is_anchored: hir.properties().look_set_prefix().contains(Look::Start),
+            branches,
+            is_trimmed: core.is_some(),
+        }
     }
 
     /// Whether the pattern has to be run over the whole of every text.
     pub(crate) fn lacks_literal(&self) -> bool {
-        !self.hir.properties().look_set_prefix().contains(Look::Start)
-            && self.branches.iter().any(|(need, _)| *need == Need::Nothing)
+        !self.is_anchored && self.branches.iter().any(|(need, _)| *need == Need::Nothing)
     }
 
     /// The Unicode blocks of which every match has a character, if that is all it needs.

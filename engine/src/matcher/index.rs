@@ -108,10 +108,10 @@ impl Index {
         let start = |bucket| filed.partition_point(|record| record.0.bucket(count) < bucket) as u32;
         let buckets: Vec<u8> = (0..=count).flat_map(|bucket| start(bucket).to_le_bytes()).collect();
         Self {
-            filter: archive.put_bytes(&filter.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>()),
-            buckets: archive.put_bytes(&buckets),
-            records: archive.put_bytes(&records),
-            owners: archive.put_bytes(&owners),
+            filter: archive.put_encoded(&filter.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>()),
+            buckets: archive.put_encoded(&buckets),
+            records: archive.put_encoded(&records),
+            owners: archive.put_encoded(&owners),
         }
     }
 

@@ -36,7 +36,7 @@ use self::engines::Engines;
 pub(crate) use self::reach::SPACES;
 pub(crate) use self::searcher::{Match, Searcher};
 use self::stored::Stored;
-pub(crate) use self::stored::ranges as class_ranges;
+pub(crate) use self::stored::{Packed, ranges as class_ranges};
 use self::tables::Entry;
 pub(crate) use self::tables::{Demand, Tables};
 use crate::archive::Archive;

@@ -70,3 +70,18 @@ pub(crate) fn ranges(class: &Class) -> Vec<(char, char)> {
         Class::Bytes(class) => class.iter().map(|range| (range.start().into(), range.end().into())).collect(),
     }
 }
+
+/// A regex as the bytes of its stored form, which take far less memory than its syntax tree.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Packed(pub(super) Vec<u8>);
+
+impl Packed {
+    pub(crate) fn new(hir: &Hir) -> Self {
+        Self(crate::archive::encode(&Stored::from(hir)))
+    }
+
+    /// Its groups are numbered afresh.
+    pub(crate) fn unpack(&self) -> Hir {
+        postcard::from_bytes(&self.0).map_or_else(|_| Hir::fail(), Stored::restore)
+    }
+}

@@ -51,18 +51,18 @@ impl Tables {
         archive: &mut ArchiveWriter,
     ) -> Self {
         let mut known = HashMap::new();
-        let entry = |(number, pattern): (_, &Analysed)| {
-            let new = |stored: &Stored| Entry {
-                regex: archive.put(stored),
-                first_twin: number,
-                blocks: pattern.blocks(),
-                reach: Reach::of(&pattern.hir),
-                is_trimmed: pattern.is_trimmed,
-                approximate: pattern.hir.properties().look_set().contains_word_unicode(),
-            };
-            known.entry(Stored::from(&pattern.hir)).or_insert_with_key(new).clone()
+        let mut entry = |number, pattern: &Analysed| Entry {
+            regex: archive.put_encoded(&pattern.packed.0),
+            first_twin: number,
+            blocks: pattern.blocks(),
+            reach: pattern.reach,
+            is_trimmed: pattern.is_trimmed,
+            approximate: pattern.has_unicode_boundary,
         };
-        let patterns: Vec<_> = analysed.iter().enumerate().map(entry).collect();
+        let numbered = analysed.iter().enumerate();
+        let patterns = Vec::from_iter(
+            numbered.map(|(number, it)| known.entry(&it.packed).or_insert_with(|| entry(number, it)).clone()),
+        );
         let distinct = |numbers: BTreeSet<PatternId>| {
             Vec::from_iter(BTreeSet::from_iter(numbers.into_iter().map(|number| patterns[number].first_twin)))
         };

@@ -61,7 +61,7 @@ impl Scorer {
                 .for_each(|at| slots[at] = key << WEIGHT_BITS | u64::from(weight.cast_unsigned()));
         }
         let bytes = Vec::from_iter(slots.into_iter().flat_map(u64::to_le_bytes));
-        Self { table: archive.put_bytes(&bytes), bias: weights.get("").copied().unwrap_or(0) }
+        Self { table: archive.put_encoded(&bytes), bias: weights.get("").copied().unwrap_or(0) }
     }
 
     /// `table` is the bytes of its own. A text with no token has no window.
