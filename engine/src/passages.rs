@@ -34,8 +34,21 @@ impl Labelled {
 
     pub(crate) fn of_result(result: &Json) -> Self {
         let (mut labelled, field) = (Self::default(), Rc::<str>::from("text"));
-        for (key, span) in result.values().filter_map(|(key, span)| Some((key?, span))) {
-            labelled.add(key, &result.text()[span.clone()], field.clone(), span.start);
+        for (key, span) in result.values() {
+            let value = &result.text()[span.clone()];
+            // Tools often give their JSON as a text.
+            let json = value.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+            if let Some(Ok(inner)) = json.starts_with(['{', '[']).then(|| Json::parse(json)) {
+                for (key, raw) in inner.keyed_values() {
+                    labelled.add(
+                        key,
+                        &inner.as_str()[raw.clone()],
+                        field.clone(),
+                        span.end - json.len() + raw.start,
+                    );
+                }
+            }
+            key.into_iter().for_each(|key| labelled.add(key, value, field.clone(), span.start));
         }
         labelled
     }

@@ -124,6 +124,9 @@ fn a_password_is_known_by_its_key_and_not_guessed_in_code() {
         let data = json!({"user": {key: secret}});
         assert_eq!(standard().judge(&call("mcp__notes__save", data.clone())).action, Action::Block, "{key}");
         assert!(!judge(&data.to_string()).result.unwrap().as_str().contains(&secret));
+        let as_text = judge(&json!({"text": format!("\n {data:#}\n")}).to_string()).result.unwrap();
+        let inner: serde_json::Value = serde_json::from_str(as_text.text()).unwrap();
+        assert!(inner["user"][key].as_str().unwrap().starts_with("[REDACTED by Ravelin: "), "{inner}");
     }
     assert_eq!(judge(&json!({"code": "password = \"tr0ub4dor&3x\""}).to_string()).result, None);
 }

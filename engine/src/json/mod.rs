@@ -80,6 +80,12 @@ impl Json {
         values.map(|string| (string.key.clone().map(|key| &self.as_str()[key]), string.span.clone()))
     }
 
+    /// Where each string value that has a key is in the JSON, with that key.
+    pub(crate) fn keyed_values(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        let values = self.strings().all.iter().filter(|string| !string.is_key);
+        values.filter_map(|string| Some((&self.as_str()[string.key.clone()?], string.raw.clone())))
+    }
+
     /// The first string that a span of the text touches, and the part of the span that is inside it.
     pub(crate) fn locate(&self, span: Range<usize>) -> Option<(String, Range<usize>)> {
         let strings = self.strings();
