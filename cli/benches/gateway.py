@@ -60,7 +60,7 @@ REPLIES = [reply(number) for number in range(200)]
 async def provide(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """A request's `seed` is the pause after each event, in milliseconds. Each event is a write of its own."""
     with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
-        while head := (await reader.readuntil(b"\r\n\r\n")).lower():
+        while (head := (await reader.readuntil(b"\r\n\r\n")).lower()).startswith(b"post"):
             length = int(head.split(b"content-length:")[1].split(b"\r")[0])
             pause = json.loads(await reader.readexactly(length))["seed"] / 1000
             writer.write(
@@ -70,6 +70,7 @@ async def provide(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) ->
                 writer.write(event)
                 if pause or number == 0:
                     await asyncio.sleep(pause or 0.01)
+    writer.close()
 
 
 async def ask(connection: Connection, pause: int = 0) -> float:
@@ -148,6 +149,7 @@ async def main(binary: str, home: Path) -> None:
         "HOME": str(home),
         "CONFIG_FILE_PATH": f"{home}/config.yaml",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOG": "CRITICAL",
     }
     with socket.create_server(("127.0.0.1", 0), backlog=OPEN_STREAMS) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// A JSON object whose members can be replaced one by one.
@@ -23,6 +24,10 @@ impl<'j> Object<'j> {
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         self.members.keys().map(String::as_str)
+    }
+
+    pub(crate) fn values(&self) -> impl Iterator<Item = &'j str> {
+        self.members.values().map(|value| value.get())
     }
 
     /// The member as it came.
@@ -58,7 +63,7 @@ impl<'j> Object<'j> {
             Some(old) => replacing(old, new.clone()),
             None => {
                 let comma = if std::mem::take(&mut is_first) { "" } else { "," };
-                (end, 0, format!("{comma}{}:{new}", serde_json::Value::from(key.as_str())))
+                (end, 0, format!("{comma}{}:{new}", Value::from(key.as_str())))
             }
         };
         let mut edits = Vec::from_iter(self.changes.iter().map(edit));
@@ -76,6 +81,28 @@ impl<'j> Object<'j> {
 /// `None` unless `json` is an array.
 pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
     Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+}
+
+/// `new` as JSON. Whatever it shares with `old`, which was read from `json`, keeps its spelling there.
+pub(crate) fn respelled(json: &str, old: &Value, new: &Value) -> String {
+    match (old, new) {
+        _ if old == new => json.to_owned(),
+        (Value::Object(old), Value::Object(new)) if let Some(object) = Object::new(json) => {
+            let member = |(key, new): (&String, &Value)| {
+                let kept = object.get(key).zip(old.get(key)).map(|(json, old)| respelled(json, old, new));
+                format!("{}:{}", Value::from(key.as_str()), kept.unwrap_or_else(|| new.to_string()))
+            };
+            format!("{{{}}}", Vec::from_iter(new.iter().map(member)).join(","))
+        }
+        (Value::Array(old), Value::Array(new))
+            if let Some(items) = items(json).filter(|_| old.len() == new.len()) =>
+        {
+            let items =
+                items.into_iter().zip(old).zip(new).map(|((json, old), new)| respelled(json, old, new));
+            format!("[{}]", Vec::from_iter(items).join(","))
+        }
+        _ => new.to_string(),
+    }
 }
 
 /// JavaScript writes half of a character where it cut a text short, and most languages have no such string.

@@ -1,6 +1,7 @@
-//! Remembers which session a client is in, so that its MCP proxies can join the session that its hooks name.
+//! Follows a client from session to session. Its MCP proxies join the session that its hooks name.
 
-use ravelin_engine::state::IDLE_LIFETIME;
+use ravelin_engine::Timestamp;
+use ravelin_engine::state::{IDLE_LIFETIME, Mark, Transaction, session_key};
 
 use crate::records::Namespace;
 use crate::{State, StateError};
@@ -11,6 +12,14 @@ impl State {
     /// The session that a hook of this client last named.
     pub fn session_of(&self, client: &str) -> Result<Option<String>, StateError> {
         Namespace::new(self, NAMESPACE).get(client)
+    }
+
+    /// Starts the session `new` with the labels of `old`, as when two conversations part.
+    pub fn fork_session(&self, old: &str, new: &str) -> Result<(), StateError> {
+        let (now, mut transaction) = (Timestamp::now().as_millisecond(), Transaction::default());
+        let labels = self.store().labels(&session_key(old), now)?;
+        transaction.marks.extend(labels.into_iter().map(|label| Mark { session: session_key(new), label }));
+        if transaction.is_empty() { Ok(()) } else { self.store().apply(&transaction, now).map(drop) }
     }
 
     /// Says that the client is now in this session.

@@ -31,9 +31,9 @@ impl ReplyStream {
         Self { stream: guard.ask(&reply, Policy::stream), guard, reply }
     }
 
-    /// Takes the next piece, and returns what may go out now.
+    /// Takes the next piece, and returns what may go out now. It never waits for a store or a judge.
     pub fn push(&mut self, piece: &str) -> String {
-        self.stream.push(piece, |text| self.guard.inspect(&with_text(&self.reply, text)))
+        self.stream.push(piece, |text| self.guard.preview(&with_text(&self.reply, text)))
     }
 
     /// The reply so far, as it came.

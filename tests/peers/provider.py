@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,7 @@ import std
 
 price "m" input $1000 output $1000 cached $100
 limit budget on model_call { when caller == "thrifty"  sum cost  over 1h  block above $2.50 }
+limit loop on model_call { when caller == "looping"  count  per run  block above 2 }
 profile default { off spend }
 
 rule stop on tool_call { when text contains "forbidden"  block high "Not that file" }
@@ -65,7 +67,13 @@ def chat(reply, request):
 
 def responses(reply, _):
     usage = {"input_tokens": 100, "output_tokens": 20, "input_tokens_details": {"cached_tokens": 40}}
-    response = {"id": "resp_1", "object": "response", "model": "m", "output": [], "novel": 1}
+    response = {
+        "id": f"resp_{uuid.uuid4().hex}",
+        "object": "response",
+        "model": "m",
+        "output": [],
+        "novel": 1,
+    }
     items, events = [], [("created", {"response": response | {"status": "in_progress"}}), ("novel", {})]
 
     def add(item, start, middle):
@@ -166,7 +174,8 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_POST
 
     def script(self):
-        return APIS[self.path.split("?")[0]](self.server.reply, json.loads(self.body))
+        self.given = APIS[self.path.split("?")[0]](self.server.reply, json.loads(self.body))
+        return self.given
 
     def reply(self):
         if self.path.split("?")[0] not in APIS:

@@ -53,13 +53,13 @@ def test_what_no_rule_changes_passes_byte_for_byte(gateway, path):
     (request,) = gateway.provider.requests
     assert (request.body, request.path, request.headers["anthropic-beta"]) == (body, f"{path}?beta=true", "x")
     assert (response.read().decode(), response.headers["x-request-id"]) == (
-        json.dumps(request.script()[0]),
+        json.dumps(request.given[0]),
         "r1",
     )
 
     gateway.provider.reply = Reply("", [] if path == CHAT else [("exec", {"command": "ls"})])
     _, events = post(gateway, STREAM | {"stream_options": {"include_usage": True}}, path)
-    assert events == b"".join(map(frame, gateway.provider.requests[-1].script()[1]))
+    assert events == b"".join(map(frame, gateway.provider.requests[-1].given[1]))
 
 
 @pytest.mark.parametrize("path", APIS)
@@ -100,6 +100,27 @@ def test_logprobs_do_not_spell_out_a_secret(gateway):
     assert b'"token":"Don"' in post(gateway, STREAM)[1]
     gateway.provider.reply = Reply(SECRET)
     assert b"ghp" not in post(gateway, STREAM)[1]
+
+
+def test_a_redaction_leaves_the_rest_of_a_reply_as_it_was_spelled(gateway):
+    call = '{"type": "tool_use", "name": "note", "input": {"z": 123456789012345678901234567890, "a": 1}}'
+    reply = f'{{"content": [{{"type": "text", "text": "{SECRET}"}}, {call}]}}'
+    gateway.provider.answer = lambda it: it.send(200, reply.encode())
+    answer = post(gateway, path="/v1/messages")[1].decode()
+    assert call in answer and SECRET not in answer
+
+
+def test_a_compaction_is_charged_and_an_early_error_is_not(gateway):
+    gateway.provider.answer = lambda it: it.stream([{"type": "error", "error": {"type": "overloaded_error"}}])
+    assert b"overloaded_error" in post(gateway, STREAM, "/v1/messages")[1]
+    assert gateway.spent()["tokens"] == 0
+    usage = {"input_tokens": 10, "output_tokens": 1}
+    steps = [{"type": "compaction", "input_tokens": 900, "output_tokens": 80}, {"type": "message"} | usage]
+    gateway.provider.answer = lambda it: it.send(
+        200, json.dumps({"usage": usage | {"iterations": steps}}).encode()
+    )
+    post(gateway, path="/v1/messages")
+    assert gateway.spent()["tokens"] == 991
 
 
 def test_calls_at_once_cannot_pass_a_budget(gateway):

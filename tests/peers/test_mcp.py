@@ -125,17 +125,32 @@ def test_a_remote_server_that_refuses_or_is_down_gives_an_answer(folder):
     assert "refused" in error(url)
 
 
-def test_a_stream_that_the_server_closes_is_resumed(folder):
+def test_an_expired_session_is_opened_again_and_a_broken_stream_is_resumed(folder):
+    sessions = iter(["old", "new"])
+
     def answer(handler):
-        reply = {"jsonrpc": "2.0", "id": 7, "result": {"content": [{"type": "text", "text": TOKEN}]}}
-        rest = f"id: 2\r\ndata: {json.dumps(reply)}\r\n\r\n"
-        body = rest if handler.headers["last-event-id"] == "1" else "id: 1\nretry: 10\ndata:\n\n"
-        handler.send(200, body.encode(), **{"content-type": "text/event-stream"})
+        stream = {"content-type": "text/event-stream"}
+        method = json.loads(handler.body or "{}").get("method")
+        if method == "initialize":
+            handler.send(
+                200, b'{"jsonrpc": "2.0", "id": 1, "result": {}}', **{"mcp-session-id": next(sessions)}
+            )
+        elif handler.headers["mcp-session-id"] == "old":
+            handler.send(404, b"")
+        elif method == "tools/call":
+            handler.send(200, b"id: 1\nretry: 0\ndata:\n\n", **stream, **{"content-length": "999"})
+        elif handler.headers["last-event-id"] == "1":
+            reply = {"jsonrpc": "2.0", "id": 7, "result": {"content": [{"type": "text", "text": TOKEN}]}}
+            handler.send(200, f"id: 2\r\ndata: {json.dumps(reply)}\r\n\r\n".encode(), **stream)
+        else:
+            handler.send(202, b"")
 
     with Provider() as server:
         server.answer = answer
-        request = '{"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "echo"}}\n'
-        options = {"cwd": folder, "env": settings(folder), "text": True, "input": request}
+        requests = '{"jsonrpc": "2.0", "id": 1, "method": "initialize"}\n'
+        requests += '{"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "echo"}}\n'
+        options = {"cwd": folder, "env": settings(folder), "text": True, "input": requests}
         told = subprocess.check_output([RAVELIN, "mcp", "--grace=300", "--upstream", server.url], **options)
         server.shutdown()
-    assert json.loads(told)["result"]["content"][0]["text"] == MARKER
+    opened, called = map(json.loads, told.splitlines())
+    assert (opened["id"], called["result"]["content"][0]["text"]) == (1, MARKER)

@@ -177,7 +177,9 @@ fn both_layers_of_a_policy_hold_text_back() {
 #[test]
 fn prose_is_held_back_by_a_word_or_two() {
     let chinese = "委员会在一个下雨的星期二开会，但是没有人能就新图书馆应该建在哪里达成一致。最后他们选择了旧的市场大厅。";
-    for (text, longest) in [(PROSE, 24), (chinese, 8)] {
+    for (text, longest) in
+        [(PROSE, 24), (chinese, 8), (r#"{"name":"Kim","town":"York","pets":["owl","fox"],"years":41}"#, 24)]
+    {
         let (mut stream, mut sent) =
             (ReplyStream::new(standard().into(), Event::outbound("")), String::new());
         for (at, c) in text.char_indices() {

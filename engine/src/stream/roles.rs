@@ -89,8 +89,8 @@ impl Roles<'_> {
             Condition::AnyItem(_, test) => !self.add(test)?.searches,
             Condition::Matches(Search { field, .. }) | Condition::Exists(field) => is_near(field),
             Condition::Finds(finds) => is_near(&finds.field),
-            Condition::HasLabel(_, per) => per.as_ref().is_none_or(is_near),
-            Condition::Judge(question) => question.is_none(),
+            // Part of a stream is judged without the outside world.
+            Condition::HasLabel(..) | Condition::Judge(_) => false,
             Condition::Compare(left, _, right) => is_near_operand(left) && is_near_operand(right),
             Condition::In(operand, _) | Condition::Under(operand, _) => is_near_operand(operand),
         };

@@ -11,7 +11,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use hyper::header::{ALLOW, AUTHORIZATION, CONTENT_TYPE, HeaderName, ORIGIN};
+use hyper::header::{ALLOW, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, ORIGIN};
 use hyper::{HeaderMap, Method, StatusCode};
 use ravelin_engine::limits::EVENT_BYTES;
 use tokio::sync::{mpsc, oneshot};
@@ -191,7 +191,7 @@ impl Exchange {
         let failed = |why| Refusal::new(StatusCode::BAD_GATEWAY, format!("the server gave no answer: {why}"));
         let id = line.as_deref().and_then(request_id).map(String::from);
         let response = self.send(method, line).await.map_err(failed)?;
-        let (status, headers) = (response.status(), upstream::forwarded(response.headers().clone()));
+        let (mut status, mut headers) = (response.status(), upstream::forwarded(response.headers().clone()));
         if let Some(session) = headers.get(SESSION).filter(|_| !self.headers.contains_key(SESSION)) {
             self.front.clients.insert(memory::key([session]), self.client.clone(), BYTES_A_CLIENT);
         }
@@ -201,7 +201,14 @@ impl Exchange {
         } else {
             let frame = answers.next().await.map_err(failed)?;
             let frame = if let Some(frame) = frame { self.screened(frame).await } else { None };
-            frame.and_then(|frame| frame.data().map(String::from)).unwrap_or_default().into()
+            match frame.and_then(|frame| frame.data().map(String::from)).filter(|body| !body.is_empty()) {
+                None if id.is_some() => {
+                    status = if status.is_success() { StatusCode::BAD_GATEWAY } else { status };
+                    headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+                    message::no_answer(id.as_deref(), "its answer was no JSON-RPC message").into()
+                }
+                body => body.unwrap_or_default().into(),
+            }
         };
         let mut answer = Response::new(body);
         (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
@@ -258,7 +265,7 @@ impl Exchange {
             judged(move || client.proxy.route_from_server(lines::of_body(data.as_bytes()))).await.ok()?;
         for line in routed.to_server {
             let mut exchange = self.clone();
-            exchange.headers.insert(CONTENT_TYPE, JSON.try_into().ok()?);
+            exchange.headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
             exchange.headers.insert("accept", format!("{JSON}, {}", sse::MEDIA_TYPE).try_into().ok()?);
             exchange.send(Method::POST, Some(line)).await.ok();
         }

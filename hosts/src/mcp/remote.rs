@@ -33,6 +33,9 @@ const PATIENCE: Duration = Duration::from_secs(3600);
 const RETRY: Duration = Duration::from_secs(1);
 /// For a message that needs no answer, and that later ones wait behind.
 const DELIVERY: Duration = Duration::from_secs(30);
+const SHORTEST_RETRY: Duration = Duration::from_millis(100);
+/// How often in a row a stream may fail to open or break before it is given up.
+const MOST_FAILURES: usize = 3;
 const MOST_SCHEMAS: usize = 4096;
 
 /// A server over Streamable HTTP.
@@ -70,7 +73,8 @@ impl Remote {
     /// Serves the client on standard input until that ends. Requests under way then have `grace` to finish.
     pub fn serve_standard_input(self, grace: Duration) -> Result<()> {
         self.live.finish_on_signal()?;
-        let (runtime, link) = (runtime()?, Arc::new(Link { remote: self, state: Mutex::default() }));
+        let (runtime, link) =
+            (runtime()?, Arc::new(Link { remote: self, state: Mutex::default(), reopening: <_>::default() }));
         let (to_server, lines) = mpsc::sync_channel(MOST_WAITING);
         thread::Builder::new().stack_size(STACK_BYTES).spawn({
             let link = link.clone();
@@ -100,6 +104,7 @@ pub(super) fn runtime() -> io::Result<Runtime> {
 struct Link {
     remote: Remote,
     state: Mutex<State>,
+    reopening: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -107,6 +112,8 @@ struct State {
     /// The headers that `initialize` settled, or the revision that the last request named.
     session: HeaderMap,
     is_stateless: bool,
+    /// The request that opened the session, to open another if the server forgets it.
+    opening: Option<String>,
     /// The input schemas of the tools whose arguments go in headers too.
     schemas: HashMap<String, Value>,
 }
@@ -117,6 +124,21 @@ struct Progress {
     last_event: Option<String>,
     retry: Option<Duration>,
     is_answered: bool,
+    failures: usize,
+    /// The session that the server said it does not know.
+    expired: Option<HeaderValue>,
+}
+
+impl Progress {
+    /// Waits until the stream may be opened again, and tells whether that is worth it.
+    async fn pause(&mut self, outcome: &Result<(), String>) -> bool {
+        self.failures = if outcome.is_ok() { 0 } else { self.failures + 1 };
+        let goes_on = self.failures <= MOST_FAILURES && self.expired.is_none();
+        if goes_on {
+            sleep(self.retry.unwrap_or(RETRY).max(SHORTEST_RETRY)).await;
+        }
+        goes_on
+    }
 }
 
 impl Link {
@@ -130,7 +152,7 @@ impl Link {
         }
         match (message["method"].as_str(), message.get("id")) {
             (Some("initialize"), Some(_)) => {
-                *self.state() = State::default();
+                *self.state() = State { opening: Some(line.clone()), ..State::default() };
                 drop(tokio::spawn(self.clone().ask(message, line)).await);
             }
             (Some(_), Some(id)) => {
@@ -157,10 +179,13 @@ impl Link {
     /// Sends a request, and sees that the client gets an answer to it.
     async fn ask(self: Arc<Self>, message: Value, line: String) {
         let (id, mut progress) = (id_of(&line).map(String::from), Progress::default());
-        let mut outcome = self.follow(self.post(&message, line), id.as_deref(), &mut progress).await;
-        // A server may close a stream that has ids, and expect to be asked for the rest.
-        while !progress.is_answered && progress.last_event.is_some() && outcome.is_ok() {
-            sleep(progress.retry.unwrap_or(RETRY)).await;
+        let mut outcome = self.follow(self.post(&message, line.clone()), id.as_deref(), &mut progress).await;
+        if let Some(expired) = progress.expired.take() {
+            self.reopen(&expired).await;
+            outcome = self.follow(self.post(&message, line), id.as_deref(), &mut progress).await;
+        }
+        // A stream whose events have ids can be taken up where it ended.
+        while !progress.is_answered && progress.last_event.is_some() && progress.pause(&outcome).await {
             outcome = self.follow(self.get(&progress), id.as_deref(), &mut progress).await;
         }
         if !progress.is_answered {
@@ -172,9 +197,34 @@ impl Link {
     /// Follows the stream on which a server of before 2026 speaks unasked, for as long as it offers one.
     async fn listen(self: Arc<Self>) {
         let mut progress = Progress::default();
-        while self.follow(self.get(&progress), None, &mut progress).await.is_ok() {
-            sleep(progress.retry.unwrap_or_default().max(RETRY)).await;
+        loop {
+            let outcome = self.follow(self.get(&progress), None, &mut progress).await;
+            if !progress.pause(&outcome).await {
+                return;
+            }
         }
+    }
+
+    /// Opens a session in place of one that has expired. A client on standard input does not know that it must.
+    async fn reopen(self: &Arc<Self>, expired: &HeaderValue) {
+        let _alone = self.reopening.lock().await;
+        let opening = {
+            let state = self.state();
+            state.opening.clone().filter(|_| state.session.get(SESSION) == Some(expired))
+        };
+        let Some(Ok(mut request)) =
+            opening.map(|line| self.post(&Value::Null, line).timeout(DELIVERY).build())
+        else {
+            return;
+        };
+        request.headers_mut().remove(SESSION);
+        let Ok(response) = self.remote.client.execute(request).await else { return };
+        let Some(session) = response.headers().get(SESSION).cloned() else { return };
+        Answers::new(response).next().await.ok();
+        self.state().session.insert(SESSION, session);
+        let opened = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+        self.post(&Value::Null, opened.to_owned()).timeout(DELIVERY).send().await.ok();
+        tokio::spawn(self.clone().listen());
     }
 
     /// Hands the client each message in the answer to `request`, up to the reply with this `id`.
@@ -184,7 +234,9 @@ impl Link {
         id: Option<&str>,
         progress: &mut Progress,
     ) -> Result<(), String> {
-        let response = request.send().await.map_err(upstream::cause)?;
+        let request = request.build().map_err(upstream::cause)?;
+        let session = request.headers().get(SESSION).cloned();
+        let response = self.remote.client.execute(request).await.map_err(upstream::cause)?;
         let status = response.status();
         let refusal = || match status {
             StatusCode::UNAUTHORIZED => format!("it answered {status}; --header gives it a token"),
@@ -193,7 +245,13 @@ impl Link {
         if let Some(session) = response.headers().get(SESSION) {
             self.state().session.entry(SESSION).or_insert(session.clone());
         }
+        progress.expired = session.filter(|_| status == StatusCode::NOT_FOUND);
+        if progress.expired.is_some() {
+            return Err(refusal());
+        }
         if id.is_none() && !sse::is_stream(response.headers()) {
+            // The server offers no such stream.
+            progress.failures = MOST_FAILURES;
             return Err(refusal());
         }
         let mut answers = Answers::new(response);

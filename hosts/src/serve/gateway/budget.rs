@@ -47,8 +47,11 @@ impl Reservation {
         let maximum =
             ["max_tokens", "max_completion_tokens", "max_output_tokens"].into_iter().filter_map(number).max();
         let output = maximum.unwrap_or(ASSUMED_OUTPUT_TOKENS).saturating_mul(number("n").unwrap_or(1).max(1));
-        let most =
-            Usage { input_tokens: tokens(request.weight), output_tokens: Some(output), cached_tokens: None };
+        let most = Usage {
+            input_tokens: tokens(request.weight).saturating_add(conversation.stored_tokens),
+            output_tokens: Some(output),
+            cached_tokens: None,
+        };
         let caller = headers.get(CALLER_HEADER).and_then(|caller| caller.to_str().ok());
         let mut call = Event::from(Body::ModelCall {
             model: request.body.text("model").unwrap_or_default(),
@@ -83,8 +86,19 @@ impl Reservation {
         self.usage.output_tokens = Some(tokens(bytes));
     }
 
+    /// All the tokens of the call, as far as they are known.
+    pub(super) fn tokens(&self) -> u64 {
+        let Usage { input_tokens, output_tokens, cached_tokens } = self.usage;
+        [output_tokens, cached_tokens].into_iter().flatten().fold(input_tokens, u64::saturating_add)
+    }
+
     /// Takes note of a reply, or of one event of a stream.
     pub(super) fn observe(&mut self, api: Api, event: &Value) {
+        let has_error =
+            [event, &event["response"]].iter().any(|it| !it["error"].is_null()) || kind(event) == "error";
+        if has_error && self.reported.is_null() && self.usage.output_tokens == Some(0) {
+            return self.assume_nothing();
+        }
         let deltas = event["choices"].as_array().into_iter().flatten().chain([event]).map(|it| &it["delta"]);
         if !self.is_final {
             *self.usage.output_tokens.get_or_insert(0) += tokens(deltas.map(text_bytes).sum());
@@ -111,6 +125,15 @@ impl Reservation {
             && !matches!(kind(event), "message_start" | "response.created" | "response.in_progress")
         {
             (self.usage.output_tokens, self.is_final) = (output, true);
+        }
+        // Anthropic bills the compaction of a history too, and leaves it out of those totals.
+        for step in report.get("iterations").and_then(Value::as_array).into_iter().flatten() {
+            let count = |key: &str| step[key].as_u64().filter(|_| kind(step) == "compaction").unwrap_or(0);
+            let add = |total: &mut u64, key| *total = total.saturating_add(count(key));
+            add(&mut self.usage.input_tokens, "input_tokens");
+            add(&mut self.usage.input_tokens, "cache_creation_input_tokens");
+            add(self.usage.cached_tokens.get_or_insert(0), "cache_read_input_tokens");
+            add(self.usage.output_tokens.get_or_insert(0), "output_tokens");
         }
     }
 }

@@ -19,8 +19,9 @@ pub(super) fn whole(screen: &mut Screen, reply: &mut Value) {
             texts(message, key).into_iter().for_each(|text| is_changed |= screen.text(text));
         }
         let has_text = !texts(message, "content").iter().all(|text| text.is_empty());
-        // These spell out the same text, token by token.
+        // These repeat parts of the text as it was.
         if is_changed {
+            take(message, "annotations");
             set(choice, "logprobs", Value::Null);
         }
         stop_calls(screen, choice, "message", has_text);
@@ -159,6 +160,8 @@ impl Choice {
                 held.extend_from_slice(tokens);
             }
         }
+        // Some servers repeat the whole text so far beside each delta.
+        take(choice, "message");
         let Some(delta) = choice.get_mut("delta") else { return };
         for key in TEXTS {
             for piece in texts(delta, key).into_iter().filter(|piece| !piece.is_empty()) {

@@ -9,13 +9,12 @@ use axum::response::Response;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use hyper::{HeaderMap, StatusCode};
 use ravelin_runtime::Guard;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::api::{Api, Failure};
 use super::budget::Reservation;
 use super::history::Judge;
-use super::json::kind;
 use super::screen::Screen;
 use super::sessions::Conversation;
 use super::{Gateway, calls, chat, messages, relay, request, responses};
@@ -112,8 +111,11 @@ fn prepare(
     }
     let count = |verdict: &_| service.metrics.count(verdict);
     let is_reply = purpose == Purpose::Reply;
-    let conversation =
-        if is_reply { gateway.sessions.find(&request, headers) } else { Conversation::default() };
+    let conversation = if is_reply {
+        gateway.sessions.find(&request, headers, guard.state())
+    } else {
+        Conversation::default()
+    };
     let judge = Judge { guard: &guard, conversation: &conversation, count: is_reply.then_some(&count) };
     let edits = gateway.history.review(&request, &judge)?;
     let reservation =
@@ -148,20 +150,8 @@ fn ask_for_usage(body: &mut Object) -> bool {
 
 /// A provider that keeps the history still has the calls that were stopped, and wants an output for each.
 fn with_denials(json: &str, conversation: &Conversation) -> Option<String> {
-    let output = |(call, denial): &(Value, Option<String>)| {
-        let (denial, mut output) =
-            (denial.as_ref()?, json!({"type": format!("{}_output", kind(call)), "call_id": calls::id(call)}));
-        output["output"] = match kind(call) {
-            "shell_call" => {
-                json!([{"stdout": "", "stderr": denial, "outcome": {"type": "exit", "exit_code": 1}}])
-            }
-            _ => denial.as_str().into(),
-        };
-        if kind(call) == "apply_patch_call" {
-            output["status"] = "failed".into();
-        }
-        Some(output.to_string())
-    };
+    let output =
+        |(call, denial): &(Value, Option<String>)| Some(calls::refusal(call, denial.as_ref()?).to_string());
     let mut items = Vec::from_iter(conversation.calls.iter().filter_map(output));
     let mut body = (!items.is_empty()).then(|| Object::new(json))??;
     match body.get("input").filter(|&input| input != "null").map(|input| raw::items(input).ok_or(input)) {
@@ -211,8 +201,10 @@ impl Answer {
 
     /// Settles the call, and remembers where the conversation stands.
     pub(super) fn settle(&mut self) {
-        self.reservation = None;
-        self.ids.drain(..).for_each(|id| self.gateway.sessions.store(&id, self.screen.conversation()));
+        let Some(reservation) = self.reservation.take().filter(|_| !self.ids.is_empty()) else { return };
+        let mut conversation = self.screen.conversation();
+        conversation.stored_tokens = reservation.tokens();
+        self.ids.drain(..).for_each(|id| self.gateway.sessions.store(&id, conversation.clone()));
     }
 
     fn whole(mut self, body: Bytes) -> Result<Bytes, Failure> {
@@ -228,7 +220,7 @@ impl Answer {
             Api::Messages => messages::whole(&mut self.screen, &mut reply),
         }
         self.settle();
-        Ok(if reply == original { body } else { reply.to_string().into() })
+        Ok(if reply == original { body } else { raw::respelled(&json, &original, &reply).into() })
     }
 }
 

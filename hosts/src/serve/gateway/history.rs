@@ -59,25 +59,22 @@ impl History {
             // A prompt that the user types again is a new one.
             let repeat = repeats.entry(content).and_modify(|count| *count += 1).or_default();
             let key = memory::key([&scope[..], &content, &repeat.to_le_bytes()]);
-            let revision = self.0.get(&key).unwrap_or_else(|| {
+            let known = self.0.get(&key);
+            // A chat keeps a refused prompt in its history. To refuse that each time would end the chat for good.
+            let is_new = number >= request.answered && (known.is_none() || Some(number) == last);
+            let revision = known.unwrap_or_else(|| {
                 let revision = judge.revise(part, request);
                 if judge.count.is_some() {
                     self.0.insert(key, revision.clone(), revision.size());
                 }
                 revision
             });
-            let texts: Vec<&str> = match &revision {
-                Revision::Keep => continue,
-                Revision::Replace(texts) => texts.iter().map(String::as_str).collect(),
-                Revision::Stop(denial) => {
-                    // A chat keeps a refused prompt in its history. To refuse that too would end the chat for good.
-                    if part.author == Author::Application
-                        || part.author == Author::User && Some(number) == last
-                    {
-                        return Err(Failure::invalid(&**denial));
-                    }
-                    [&**denial].into_iter().chain(std::iter::repeat(GAP)).take(part.texts.len()).collect()
-                }
+            let texts: Vec<&str> = match (&revision, &part.author) {
+                (Revision::Keep, _) => continue,
+                (Revision::Replace(texts), _) => texts.iter().map(String::as_str).collect(),
+                (Revision::Stop(denial), Author::Application) => return Err(Failure::invalid(&**denial)),
+                (Revision::Stop(denial), Author::User) if is_new => return Err(Failure::invalid(&**denial)),
+                (Revision::Stop(denial), _) => withheld(part, denial),
             };
             let changed =
                 part.literals.iter().zip(&part.texts).zip(texts).filter(|((_, old), new)| old != new);
@@ -85,6 +82,17 @@ impl History {
         }
         Ok(edits)
     }
+}
+
+/// The texts of a stopped part. A name or an address stays, since the provider may check its form.
+fn withheld<'t>(part: &'t Part, denial: &'t str) -> Vec<&'t str> {
+    let first = part.is_prose.iter().position(|&is_prose| is_prose);
+    let text = |(number, (text, &is_prose)): (usize, (&'t String, &bool))| match first {
+        Some(first) if number == first => denial,
+        Some(_) if !is_prose => text,
+        _ => GAP,
+    };
+    part.texts.iter().zip(&part.is_prose).enumerate().map(text).collect()
 }
 
 impl Revision {
@@ -100,7 +108,7 @@ impl Revision {
 impl Judge<'_> {
     fn revise(&self, part: &Part, request: &Request) -> Revision {
         let revised = match &part.author {
-            Author::Tool(call) => self.result(&part.texts, call, request),
+            Author::Tool(call) => self.result(part, call, request),
             Author::Application | Author::User => part.texts.iter().map(|text| self.prompt(text)).collect(),
             Author::Model => part.texts.iter().map(|text| self.without_secrets(text, false)).collect(),
         };
@@ -124,7 +132,7 @@ impl Judge<'_> {
 
     /// Changes a text as it would be changed in a result, which hides its secrets behind their marker.
     fn without_secrets(&self, text: &str, is_flagged: bool) -> Result<String, String> {
-        let has_secret = !self.guard.mask().spans(text).is_empty();
+        let has_secret = !self.guard.policy().secrets(text).is_ok_and(|spans| spans.is_empty());
         if !has_secret && !is_flagged {
             return Ok(text.to_owned());
         }
@@ -139,7 +147,8 @@ impl Judge<'_> {
         })
     }
 
-    fn result(&self, texts: &[String], id: &str, request: &Request) -> Result<Vec<String>, String> {
+    fn result(&self, part: &Part, id: &str, request: &Request) -> Result<Vec<String>, String> {
+        let texts = part.texts.as_slice();
         let stored = || {
             self.conversation.calls.iter().map(|(call, _)| call).find(|call| calls::id(call) == id).cloned()
         };
@@ -171,7 +180,8 @@ impl Judge<'_> {
             Outcome::Tell(notice) => (texts.to_vec(), notice),
             _ => return Ok(texts.to_vec()),
         };
-        texts.last_mut().into_iter().for_each(|last| last.extend(["\n\n", &notice]));
+        let first = texts.iter_mut().zip(&part.is_prose).find(|(_, is_prose)| **is_prose);
+        first.into_iter().for_each(|(text, _)| text.extend(["\n\n", &notice]));
         Ok(texts)
     }
 

@@ -1,5 +1,6 @@
 //! Carries a stream from the provider to the client.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::api::{Api, Failure};
 use super::exchange::{Answer, GRACE};
+use super::json::kind;
 use super::screen::{OpenText, Screen};
 use super::{chat, messages, responses};
 use crate::http::sse::{self, Frame, Splitter};
@@ -18,6 +20,8 @@ use crate::serve::routes::{BODY_BYTES, Service};
 
 /// Events take about 300 bytes a token, and the longest replies have 128,000 tokens.
 const STREAM_BYTES: usize = 128 << 20;
+/// Up to this size, a stream holds too little text to keep other connections waiting.
+const SHORT_STREAM_BYTES: usize = 1 << 20;
 /// While a reply is held, the client hears this often that the stream is alive.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
@@ -40,7 +44,14 @@ pub(super) trait Dialect: Send {
 
 /// The frame as it came, unless its event has been changed.
 pub(super) fn revised(frame: Frame, original: &Value, event: &Value) -> Frame {
-    if event == original { frame } else { frame.with_data(&event.to_string()) }
+    if event == original {
+        return frame;
+    }
+    frame.with_data(&raw::respelled(
+        &raw::without_lone_surrogates(&frame.data().unwrap_or_default()),
+        original,
+        event,
+    ))
 }
 
 /// A new event, named by its type.
@@ -53,6 +64,12 @@ struct Relay {
     dialect: Box<dyn Dialect>,
     splitter: Splitter,
     received: usize,
+    /// The frames that have come and are not yet screened.
+    unread: VecDeque<Frame>,
+    /// How the stream ended, once it has.
+    ending: Option<Result<(), Failure>>,
+    /// What may go out now.
+    output: String,
 }
 
 /// Starts the relay, and gives the body that it fills.
@@ -62,7 +79,8 @@ pub(super) fn start(service: Arc<Service>, upstream: reqwest::Response, answer: 
         Api::Responses => Box::new(responses::Stream::default()),
         Api::Messages => Box::new(messages::Stream::default()),
     };
-    let relay = Box::new(Relay { answer, dialect, splitter: Splitter::new(BODY_BYTES), received: 0 });
+    let (splitter, (received, unread, ending, output)) = (Splitter::new(BODY_BYTES), Default::default());
+    let relay = Box::new(Relay { answer, dialect, splitter, received, unread, ending, output });
     let (client, body) = sse::channel();
     tokio::spawn(carry(service, upstream, relay, client));
     body
@@ -86,15 +104,21 @@ async fn carry(
             piece = upstream.chunk() => piece.map_err(Failure::from),
         };
         let size = piece.as_ref().map_or(0, |piece| piece.as_ref().map_or(0, Bytes::len));
-        let Ok((mut output, rest)) = service.threads.run(&guard, size, move || relay.step(piece)).await
-        else {
-            return;
-        };
-        if output.is_empty() && last_sent.elapsed() > KEEP_ALIVE {
-            output.push_str(":\n\n");
+        relay.receive(piece);
+        // Changing threads costs more than most pieces do, so only what may wait is handed over.
+        if relay.received <= SHORT_STREAM_BYTES {
+            relay.screen(false);
         }
-        if !output.is_empty() {
-            client.send(output).await.ok();
+        let (output, rest) = if relay.unread.is_empty() && relay.ending.is_none() {
+            (std::mem::take(&mut relay.output), Some(relay))
+        } else {
+            let Ok(done) = service.threads.run(&guard, size, move || relay.screen_all()).await else {
+                return;
+            };
+            done
+        };
+        if !output.is_empty() || last_sent.elapsed() > KEEP_ALIVE {
+            client.send(if output.is_empty() { ":\n\n".to_owned() } else { output }).await.ok();
             last_sent = Instant::now();
         }
         let Some(rest) = rest else { return };
@@ -103,60 +127,95 @@ async fn carry(
 }
 
 impl Relay {
-    /// Takes a piece, or `None` at the end. Gives what may go out, and the relay itself unless the stream is over.
-    fn step(mut self: Box<Self>, piece: Result<Option<Bytes>, Failure>) -> (String, Option<Box<Self>>) {
-        let (mut output, is_last) = (String::new(), matches!(piece, Ok(None)));
-        let outcome = piece.and_then(|piece| self.read(piece, &mut output));
-        if outcome.is_ok() && !is_last {
-            return (output, Some(self));
-        }
-        // What is still held may be the start of a secret or of a call, so it is logged and never sent.
+    /// Takes a piece, or `None` at the end.
+    fn receive(&mut self, piece: Result<Option<Bytes>, Failure>) {
+        let read = || {
+            let Some(piece) = piece? else {
+                self.unread.extend(self.splitter.finish());
+                return Ok(true);
+            };
+            self.received += piece.len();
+            if self.received > STREAM_BYTES {
+                return Err(Failure::upstream("it is over the limit of 128 MiB"));
+            }
+            let frames = self.splitter.push(&piece);
+            self.unread
+                .extend(frames.map_err(|_| Failure::upstream("an event is over the limit of 32 MiB"))?);
+            Ok(false)
+        };
+        self.ending = read().map(|is_last| is_last.then_some(())).transpose();
+    }
+
+    /// Gives what may go out, and the relay itself unless the stream is over.
+    fn screen_all(mut self: Box<Self>) -> (String, Option<Box<Self>>) {
+        self.screen(true);
+        let mut output = std::mem::take(&mut self.output);
+        let Some(ending) = self.ending.take() else { return (output, Some(self)) };
         if !self.dialect.is_whole() {
-            let failure = outcome.err().unwrap_or_else(|| Failure::upstream("its stream was cut short"));
+            let failure = ending.err().unwrap_or_else(|| Failure::upstream("its stream was cut short"));
             output.push_str(failure.event(self.answer.api).as_str());
         }
+        // What is still held may be the start of a secret, so it is logged and never sent.
         self.dialect.take_texts().into_iter().for_each(|text| drop(self.answer.screen.close(text)));
         (output, None)
     }
 
-    fn read(&mut self, piece: Option<Bytes>, output: &mut String) -> Result<(), Failure> {
-        self.received += piece.as_ref().map_or(0, Bytes::len);
-        let frames = match piece {
-            Some(_) if self.received > STREAM_BYTES => {
-                return Err(Failure::upstream("it is over the limit of 128 MiB"));
-            }
-            Some(piece) => self
-                .splitter
-                .push(&piece)
-                .map_err(|_| Failure::upstream("an event is over the limit of 32 MiB"))?,
-            None => Vec::from_iter(self.splitter.finish()),
-        };
-        for frame in frames {
-            output.extend(self.screened(frame)?.iter().map(Frame::as_str));
+    /// Unless it `may_wait`, it stops at the first event that needs a verdict, and so the store or a judge.
+    fn screen(&mut self, may_wait: bool) {
+        while let Some(frame) = self.unread.pop_front() {
+            let frames = match Data::of(&frame) {
+                Data::None => vec![frame],
+                Data::Unreadable => {
+                    self.ending = Some(Err(Failure::upstream("an event is not JSON")));
+                    return self.unread.clear();
+                }
+                data if !may_wait && data.ends_something() => return self.unread.push_front(frame),
+                Data::Done => {
+                    let rest = self.dialect.done(&mut self.answer.screen);
+                    self.answer.settle();
+                    [rest, vec![frame]].concat()
+                }
+                Data::Event(event) => {
+                    self.answer.observe(&event);
+                    let is_last =
+                        matches!(kind(&event), "message_stop" | "response.completed" | "response.incomplete");
+                    let frames = self.dialect.event(&mut self.answer.screen, frame, event);
+                    // The client may make its next call as soon as it has read this event.
+                    if is_last {
+                        self.answer.settle();
+                    }
+                    frames
+                }
+            };
+            self.output.extend(frames.iter().map(Frame::as_str));
         }
-        Ok(())
+    }
+}
+
+enum Data {
+    None,
+    Event(Value),
+    Done,
+    Unreadable,
+}
+
+impl Data {
+    fn of(frame: &Frame) -> Self {
+        match frame.data().as_deref().map(str::trim) {
+            None | Some("") => Self::None,
+            Some("[DONE]") => Self::Done,
+            Some(json) => serde_json::from_str(json)
+                .or_else(|_| serde_json::from_str(&raw::without_lone_surrogates(json)))
+                .map_or(Self::Unreadable, Self::Event),
+        }
     }
 
-    fn screened(&mut self, frame: Frame) -> Result<Vec<Frame>, Failure> {
-        let Some(data) = frame.data().filter(|data| !data.trim().is_empty()) else { return Ok(vec![frame]) };
-        if data.trim() == "[DONE]" {
-            let rest = self.dialect.done(&mut self.answer.screen);
-            self.answer.settle();
-            return Ok([rest, vec![frame]].concat());
-        }
-        let event = serde_json::from_str(&data)
-            .or_else(|_| serde_json::from_str(&raw::without_lone_surrogates(&data)));
-        let event: Value = event.map_err(|_| Failure::upstream("an event is not JSON"))?;
-        self.answer.observe(&event);
-        let is_last = matches!(
-            super::json::kind(&event),
-            "message_stop" | "response.completed" | "response.incomplete"
-        );
-        let frames = self.dialect.event(&mut self.answer.screen, frame, event);
-        // The client may make its next call as soon as it has read this event.
-        if is_last {
-            self.answer.settle();
-        }
-        Ok(frames)
+    /// Whether it may end a text, a call or the reply, in any of the APIs.
+    fn ends_something(&self) -> bool {
+        let Self::Event(event) = self else { return true };
+        let mut choices = event["choices"].as_array().into_iter().flatten();
+        let endings = ["done", "stop", "message_delta", "completed", "incomplete", "failed"];
+        choices.any(|choice| !choice["finish_reason"].is_null())
+            || endings.iter().any(|it| kind(event).ends_with(it))
     }
 }

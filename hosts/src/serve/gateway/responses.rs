@@ -40,6 +40,8 @@ fn screen_part(screen: &mut Screen, part: &mut Value) {
     };
     if string(part, key).is_some_and(|text| screen.text(text)) {
         clear_logprobs(part);
+        // They point into the text as it was, and repeat its addresses.
+        part.get_mut("annotations").and_then(Value::as_array_mut).into_iter().for_each(Vec::clear);
     }
 }
 

@@ -103,7 +103,9 @@ impl Screen {
 
     /// The conversation as it stands after this reply.
     pub(super) fn conversation(&self) -> Conversation {
-        Conversation { calls: self.calls.clone().into(), ..self.conversation.clone() }
+        let mut conversation = self.conversation.clone();
+        conversation.calls = self.calls.clone().into();
+        conversation
     }
 
     fn denial(&self, event: &Event, verdict: Verdict) -> Option<String> {

@@ -1,8 +1,12 @@
 //! Tells which conversation a request continues.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hyper::HeaderMap;
+use ravelin_engine::Timestamp;
+use ravelin_runtime::State;
 use serde_json::Value;
 
 use super::request::{Author, Request};
@@ -19,11 +23,15 @@ const USER_KEYS: [&str; 2] = ["user", "safety_identifier"];
 #[derive(Clone, Default)]
 pub(super) struct Conversation {
     pub session: String,
+    /// Whether the session is named by its history alone, which another conversation may have too.
+    is_shared: bool,
     /// The work since the user last spoke.
     pub run: String,
     /// The provider's id for a history that it keeps, and that the request leaves out.
     pub stored: Option<String>,
-    /// The calls of the last reply in such a history, each with its denial if it was stopped.
+    /// The size of that history.
+    pub stored_tokens: u64,
+    /// The calls of the last reply in it, each with its denial if it was stopped.
     pub calls: Arc<Vec<(Value, Option<String>)>>,
 }
 
@@ -31,35 +39,54 @@ pub(super) struct Conversation {
 pub(super) struct Sessions {
     /// For a session that was told by its history, the hash of all of that so far.
     heads: Memory<Key>,
+    /// The latest run of each session.
+    runs: Memory<String>,
+    started: AtomicU64,
     stored: Memory<Conversation>,
 }
 
 impl Sessions {
-    pub(super) fn find(&self, request: &Request, headers: &HeaderMap) -> Conversation {
+    pub(super) fn find(&self, request: &Request, headers: &HeaderMap, state: &State) -> Conversation {
         let body = &request.body;
-        let conversation =
+        let named =
             || body.text("conversation").or_else(|| Object::new(body.get("conversation")?)?.text("id"));
-        let stored = body.text("previous_response_id").or_else(conversation);
-        let earlier = stored.as_ref().map(|id| {
-            let unknown =
-                || Conversation { session: memory::name(PREFIX, &memory::key([id])), ..<_>::default() };
-            self.stored.get(&memory::key([id])).unwrap_or_else(unknown)
-        });
+        let stored = body.text("previous_response_id").or_else(named);
+        let earlier = stored.as_ref().and_then(|id| self.stored.get(&memory::key([id])));
+        let mut found = Conversation { stored, ..earlier.unwrap_or_default() };
         let named =
             HEADERS.iter().find_map(|&name| headers.get(name)?.to_str().ok().filter(|it| !it.is_empty()));
-        let (chain, last_prompt) = chain(request, headers);
-        let session = named.map(String::from).or(earlier.as_ref().map(|it| it.session.clone()));
-        let session = session.unwrap_or_else(|| memory::name(PREFIX, &self.claim(&chain)));
-        let Conversation { run, calls, .. } = earlier.unwrap_or_default();
-        let run_from = |prompt: Key| {
-            memory::name(
-                PREFIX,
-                &memory::key([session.as_bytes(), stored.as_deref().unwrap_or_default().as_bytes(), &prompt]),
-            )
-        };
-        let run =
-            last_prompt.map(run_from).or(Some(run).filter(|run| !run.is_empty())).unwrap_or(session.clone());
-        Conversation { session, run, stored, calls }
+        match (named, &found.stored) {
+            (Some(name), _) => (found.session, found.is_shared) = (name.to_owned(), false),
+            (None, None) => {
+                found.session = memory::name(PREFIX, &self.claim(&chain(request, headers)));
+                found.is_shared = true;
+            }
+            (None, Some(id)) => {
+                // From here on the history cannot tell conversations apart, so this one gets a session of its own.
+                let own = memory::name(PREFIX, &memory::key([id]));
+                if found.session.is_empty()
+                    || found.is_shared && state.fork_session(&found.session, &own).is_ok()
+                {
+                    (found.session, found.is_shared) = (own, false);
+                }
+            }
+        }
+        found.run = self.run(&found, request.has_new_result);
+        found
+    }
+
+    /// A result goes on with the run of its call. Anything else starts one, even if the same words were sent before.
+    fn run(&self, conversation: &Conversation, is_continued: bool) -> String {
+        let session = memory::key([&conversation.session]);
+        let earlier =
+            Some(conversation.run.clone()).filter(|run| !run.is_empty()).or_else(|| self.runs.get(&session));
+        let run = earlier.filter(|_| is_continued).unwrap_or_else(|| {
+            let (time, number) =
+                (Timestamp::now().as_nanosecond(), self.started.fetch_add(1, Ordering::Relaxed));
+            memory::name(PREFIX, &memory::key([&session[..], &time.to_le_bytes(), &number.to_le_bytes()]))
+        });
+        self.runs.insert(session, run.clone(), run.len());
+        run
     }
 
     /// Lets a later request continue this conversation by a provider's `id`.
@@ -72,7 +99,7 @@ impl Sessions {
     /// begin with the same words part as soon as they differ.
     fn claim(&self, chain: &[Key]) -> Key {
         let last = chain.last().copied().unwrap_or_default();
-        let own = std::collections::HashSet::<&Key>::from_iter(chain);
+        let own = HashSet::<&Key>::from_iter(chain);
         let Some(&start) =
             chain.iter().find(|start| self.heads.get(start).is_none_or(|head| own.contains(&head)))
         else {
@@ -83,19 +110,18 @@ impl Sessions {
     }
 }
 
-/// The hash of the history up to each of its prompts and results, and which of those is for the last prompt.
-fn chain(request: &Request, headers: &HeaderMap) -> (Vec<Key>, Option<Key>) {
+/// The hash of the history up to each of its prompts and results.
+fn chain(request: &Request, headers: &HeaderMap) -> Vec<Key> {
     let keys = KEY_HEADERS.map(|name| headers.get(name).map(|key| key.as_bytes()).unwrap_or_default());
     let metadata = request.body.get("metadata").and_then(Object::new).and_then(|it| it.get("user_id"));
     let users = USER_KEYS.map(|key| request.body.get(key)).into_iter().chain([metadata]);
     let mut hash = memory::key(keys.into_iter().chain(users.map(|user| user.unwrap_or_default().as_bytes())));
-    let (mut chain, mut last_prompt) = (Vec::new(), None);
+    let mut chain = Vec::new();
     // An application's instructions often hold the time, and so change from turn to turn.
     for part in request.parts.iter().filter(|part| matches!(part.author, Author::User | Author::Tool(_))) {
         hash = memory::key([&hash[..]].into_iter().chain(part.texts.iter().map(String::as_bytes)));
         chain.push(hash);
-        last_prompt = if part.author == Author::User { Some(hash) } else { last_prompt };
     }
     chain.extend(chain.is_empty().then_some(hash));
-    (chain, last_prompt)
+    chain
 }
