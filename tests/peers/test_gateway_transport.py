@@ -39,6 +39,20 @@ def read_until(response, wanted):
         seen += line
 
 
+def pause_after(gateway, count):
+    """Has the provider stop after this many events, until the result is set."""
+    goes_on = threading.Event()
+
+    def answer(handler):
+        events = handler.script()[1]
+        handler.stream(events[:count])
+        goes_on.wait(PATIENCE)
+        handler.write(events[count:])
+
+    gateway.provider.answer = answer
+    return goes_on
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
@@ -64,15 +78,8 @@ def test_what_no_rule_changes_passes_byte_for_byte(gateway, path):
 
 @pytest.mark.parametrize("path", APIS)
 def test_text_comes_before_the_stream_ends(gateway, path):
-    has_read = threading.Event()
-
-    def answer(handler):
-        events = handler.script()[1]
-        handler.stream(events[:20])
-        has_read.wait(PATIENCE)
-        handler.write(events[20:])
-
-    gateway.provider.reply, gateway.provider.answer = Reply("Zounds, " + "it rains on. " * 9), answer
+    has_read = pause_after(gateway, 20)
+    gateway.provider.reply = Reply("Zounds, " + "it rains on. " * 9)
     response = begin(gateway, STREAM, path).getresponse()
     read_until(response, b"Zo")
     has_read.set()
@@ -135,15 +142,7 @@ def test_calls_at_once_cannot_pass_a_budget(gateway):
 
 
 def test_a_client_that_hangs_up_is_charged_the_usage_that_follows(gateway):
-    has_left = threading.Event()
-
-    def answer(handler):
-        events = handler.script()[1]
-        handler.stream(events[:1])
-        has_left.wait(PATIENCE)
-        handler.write(events[1:])
-
-    gateway.provider.answer = answer
+    has_left = pause_after(gateway, 1)
     response = begin(gateway, STREAM, connection="close").getresponse()
     read_until(response, b"assistant")
     response.close()

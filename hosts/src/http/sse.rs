@@ -39,10 +39,12 @@ impl Frame {
         Self(others.flat_map(|line| [line, "\n"]).chain(data).chain(["\n"]).collect())
     }
 
-    /// `None` for a comment, or another frame that has no data.
+    /// `None` for a comment, or another frame whose data is missing or blank.
     pub(crate) fn data(&self) -> Option<Cow<'_, str>> {
         let lines = self.0.lines().filter_map(|line| value(line, "data")).map(Cow::from);
-        lines.reduce(|all, line| (all.into_owned() + "\n" + &line).into())
+        lines
+            .reduce(|all, line| (all.into_owned() + "\n" + &line).into())
+            .filter(|data| !data.trim().is_empty())
     }
 
     /// The last value of a field such as `event` or `id`.

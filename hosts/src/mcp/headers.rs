@@ -3,12 +3,20 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Value;
+
+use crate::http::reply::JSON;
 
 pub(super) const SESSION: &str = "mcp-session-id";
 pub(super) const VERSION: &str = "mcp-protocol-version";
 pub(super) const LAST_EVENT: &str = "last-event-id";
+
+/// The headers that every POST needs.
+pub(super) fn of_post() -> HeaderMap {
+    let headers = [(ACCEPT, "application/json, text/event-stream"), (CONTENT_TYPE, JSON)];
+    headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect()
+}
 
 /// The revision that a request names, which only those since 2026 do.
 pub(super) fn own_version(message: &Value) -> Option<&str> {

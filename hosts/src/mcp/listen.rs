@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
 use super::answers::Answers;
-use super::headers::SESSION;
+use super::headers::{self, SESSION};
 use super::lines::{self, Line};
 use super::message::{self, id_of};
 use super::proxy::{Proxy, Routed};
@@ -201,7 +201,7 @@ impl Exchange {
         } else {
             let frame = answers.next().await.map_err(failed)?;
             let frame = if let Some(frame) = frame { self.screened(frame).await } else { None };
-            match frame.and_then(|frame| frame.data().map(String::from)).filter(|body| !body.is_empty()) {
+            match frame.and_then(|frame| frame.data().map(String::from)) {
                 None if id.is_some() => {
                     status = if status.is_success() { StatusCode::BAD_GATEWAY } else { status };
                     headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
@@ -257,7 +257,7 @@ impl Exchange {
 
     /// What the client gets of one event.
     async fn screened(&self, frame: Frame) -> Option<Frame> {
-        let Some(data) = frame.data().filter(|data| !data.trim().is_empty()).map(String::from) else {
+        let Some(data) = frame.data().map(String::from) else {
             return Some(frame);
         };
         let client = self.client.clone();
@@ -265,8 +265,7 @@ impl Exchange {
             judged(move || client.proxy.route_from_server(lines::of_body(data.as_bytes()))).await.ok()?;
         for line in routed.to_server {
             let mut exchange = self.clone();
-            exchange.headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-            exchange.headers.insert("accept", format!("{JSON}, {}", sse::MEDIA_TYPE).try_into().ok()?);
+            exchange.headers.extend(headers::of_post());
             exchange.send(Method::POST, Some(line)).await.ok();
         }
         routed.to_client.first().map(|line| frame.with_data(line))

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::header::{ACCEPT, HeaderName, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
 use ravelin_runtime::STACK_BYTES;
 use reqwest::{Client, RequestBuilder, Url};
@@ -23,7 +23,6 @@ use super::message::{self, id_of};
 use super::proxy::{Proxy, Routed};
 use super::stdio::{MOST_WAITING, tell_client};
 use crate::UpstreamUrl;
-use crate::http::reply::JSON;
 use crate::http::{sse, upstream};
 use crate::live::{Live, Loader};
 
@@ -168,7 +167,7 @@ impl Link {
                         return;
                     }
                 }
-                self.post(&message, line).timeout(DELIVERY).send().await.ok();
+                self.deliver(&message, line).await;
                 if method == Some("notifications/initialized") {
                     tokio::spawn(self.clone().listen());
                 }
@@ -223,7 +222,7 @@ impl Link {
         Answers::new(response).next().await.ok();
         self.state().session.insert(SESSION, session);
         let opened = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
-        self.post(&Value::Null, opened.to_owned()).timeout(DELIVERY).send().await.ok();
+        self.deliver(&Value::Null, opened.to_owned()).await;
         tokio::spawn(self.clone().listen());
     }
 
@@ -264,7 +263,7 @@ impl Link {
                 .and_then(|it| it.parse().ok())
                 .map(Duration::from_millis)
                 .or(progress.retry);
-            let Some(data) = frame.data().filter(|data| !data.trim().is_empty()) else { continue };
+            let Some(data) = frame.data() else { continue };
             let line = match lines::of_body(data.as_bytes()) {
                 line if status.is_success() => line,
                 // An error that the transport raises has no id, and the client waits for one.
@@ -278,7 +277,7 @@ impl Link {
             to_client.iter().for_each(|line| progress.is_answered |= self.note(line, id));
             block_in_place(|| tell_client(&to_client)).map_err(|error| error.to_string())?;
             for line in to_server {
-                self.post(&Value::Null, line).timeout(DELIVERY).send().await.ok();
+                self.deliver(&Value::Null, line).await;
             }
         }
         if status.is_success() { Ok(()) } else { Err(refusal()) }
@@ -308,21 +307,23 @@ impl Link {
         true
     }
 
+    /// Sends a message that gets no answer.
+    async fn deliver(&self, message: &Value, line: String) {
+        self.post(message, line).timeout(DELIVERY).send().await.ok();
+    }
+
     fn request(&self, method: Method) -> RequestBuilder {
         let Remote { client, url, headers, .. } = &self.remote;
         client.request(method, url.clone()).headers(headers.clone()).headers(self.state().session.clone())
     }
 
     fn post(&self, message: &Value, line: String) -> RequestBuilder {
-        let request = self.request(Method::POST).header(ACCEPT, format!("{JSON}, {}", sse::MEDIA_TYPE));
+        let request = self.request(Method::POST).headers(headers::of_post());
         let state = self.state();
         let schema = message["params"]["name"].as_str().and_then(|tool| state.schemas.get(tool));
         let repeated =
             if state.is_stateless { headers::repeating(message, schema) } else { HeaderMap::new() };
-        request
-            .headers(repeated)
-            .header(CONTENT_TYPE, JSON)
-            .body(line.trim_start_matches('\u{feff}').to_owned())
+        request.headers(repeated).body(line.trim_start_matches('\u{feff}').to_owned())
     }
 
     fn get(&self, progress: &Progress) -> RequestBuilder {

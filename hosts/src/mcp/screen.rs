@@ -58,8 +58,7 @@ impl Screen<'_> {
 
     /// `definition` is an item of the server's list of tools.
     pub(super) fn always_blocks(&self, definition: &str) -> bool {
-        let name =
-            crate::raw::Object::new(definition).and_then(|it| serde_json::from_str(it.get("name")?).ok());
+        let name = crate::raw::Object::new(definition).and_then(|it| it.text("name"));
         let call =
             |tool| self.event(Hook::BeforeToolCall, Body::ToolCall { tool, args: <_>::default(), cwd: None });
         name.is_some_and(|tool| self.guard.always_blocks(&call(tool)))

@@ -121,7 +121,7 @@ impl Judge<'_> {
 
     /// The verdict's own text is not used, since cleaning would take the markup out of an honest prompt.
     fn prompt(&self, text: &str) -> Result<String, String> {
-        let event = self.event(Hook::BeforePromptBuild, Event::inbound(Origin::User, text).body);
+        let event = self.conversation.event(Hook::BeforePromptBuild, Event::inbound(Origin::User, text).body);
         let verdict = self.verdict(&event);
         let redactions = verdict.findings.iter().filter(|it| it.flags() && it.action == Effect::Redact);
         let spans = redactions.map(|it| it.span.map_or(0..text.len(), |[start, end]| start..end));
@@ -136,10 +136,10 @@ impl Judge<'_> {
         if !has_secret && !is_flagged {
             return Ok(text.to_owned());
         }
-        // A source that is trusted and yet not the user, so that no address in the text is vouched for.
+        // Only a flagged prompt needs the user's inbound mode. As a file, other text vouches for no address.
         let source = Some(if is_flagged { Origin::User } else { Origin::File });
         let inbound = Inbound { result: Some(Json::from(&text.into())), source, ..Inbound::default() };
-        let event = self.event(Hook::BeforePromptBuild, Body::Inbound(inbound));
+        let event = self.conversation.event(Hook::BeforePromptBuild, Body::Inbound(inbound));
         let verdict = if has_secret { self.verdict(&event) } else { self.guard.preview(&event) };
         Ok(match self.outcome(&event, verdict)? {
             Outcome::Rewrite { content, .. } => serde_json::from_str(content.as_str()).unwrap_or_default(),
@@ -168,7 +168,7 @@ impl Judge<'_> {
             }
             (inbound.tool, inbound.args) = (Some(tool), Some(args));
         }
-        let mut event = self.event(Hook::AfterToolCall, Body::Inbound(inbound));
+        let mut event = self.conversation.event(Hook::AfterToolCall, Body::Inbound(inbound));
         event.call = Some(id.to_owned()).filter(|id| !id.is_empty());
         let (mut texts, notice) = match self.outcome(&event, self.verdict(&event))? {
             Outcome::Rewrite { content, notice } => {
@@ -183,12 +183,6 @@ impl Judge<'_> {
         let first = texts.iter_mut().zip(&part.is_prose).find(|(_, is_prose)| **is_prose);
         first.into_iter().for_each(|(text, _)| text.extend(["\n\n", &notice]));
         Ok(texts)
-    }
-
-    fn event(&self, hook: Hook, body: Body) -> Event {
-        let mut event = Event::from(body);
-        (event.hook, event.session) = (Some(hook), Some(self.conversation.session.clone()));
-        event
     }
 
     fn verdict(&self, event: &Event) -> Verdict {

@@ -202,7 +202,7 @@ enum Data {
 impl Data {
     fn of(frame: &Frame) -> Self {
         match frame.data().as_deref().map(str::trim) {
-            None | Some("") => Self::None,
+            None => Self::None,
             Some("[DONE]") => Self::Done,
             Some(json) => serde_json::from_str(json)
                 .or_else(|_| serde_json::from_str(&raw::without_lone_surrogates(json)))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use ravelin_engine::{Body, Event, Hook, Verdict};
+use ravelin_engine::{Event, Hook, Verdict};
 use ravelin_runtime::{Guard, ReplyStream};
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ impl Screen {
             return self.calls.get(place)?.1.clone();
         }
         let judge = |body| {
-            let mut event = self.event(Hook::BeforeToolCall, body);
+            let mut event = self.conversation.event(Hook::BeforeToolCall, body);
             event.call = Some(id.to_owned()).filter(|id| !id.is_empty());
             self.denial(&event, self.guard.judge(&event))
         };
@@ -117,12 +117,6 @@ impl Screen {
     }
 
     fn reply(&self, text: &str) -> Event {
-        self.event(Hook::MessageSending, Event::outbound(text).body)
-    }
-
-    fn event(&self, hook: Hook, body: Body) -> Event {
-        let mut event = Event::from(body);
-        (event.hook, event.session) = (Some(hook), Some(self.conversation.session.clone()));
-        event
+        self.conversation.event(Hook::MessageSending, Event::outbound(text).body)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hyper::HeaderMap;
-use ravelin_engine::Timestamp;
+use ravelin_engine::{Body, Event, Hook, Timestamp};
 use ravelin_runtime::State;
 use serde_json::Value;
 
@@ -33,6 +33,14 @@ pub(super) struct Conversation {
     pub stored_tokens: u64,
     /// The calls of the last reply in it, each with its denial if it was stopped.
     pub calls: Arc<Vec<(Value, Option<String>)>>,
+}
+
+impl Conversation {
+    pub(super) fn event(&self, hook: Hook, body: Body) -> Event {
+        let mut event = Event::from(body);
+        (event.hook, event.session) = (Some(hook), Some(self.session.clone()));
+        event
+    }
 }
 
 #[derive(Default)]
