@@ -1,6 +1,12 @@
 //! The `ravelin` command: its arguments, and its output for people.
 
+#![cfg_attr(
+    not(feature = "authoring"),
+    allow(dead_code, reason = "those commands use parts of the others' output")
+)]
+
 mod commands;
+#[cfg(feature = "authoring")]
 mod corpus;
 mod draft;
 mod files;
@@ -8,8 +14,11 @@ mod input;
 mod options;
 mod pipe;
 mod render;
+#[cfg(feature = "authoring")]
 mod revision;
+#[cfg(feature = "authoring")]
 mod scores;
+#[cfg(feature = "authoring")]
 mod snapshot;
 
 use std::io::{self, Write};

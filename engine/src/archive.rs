@@ -1,8 +1,8 @@
-//! The bulky parts of a compiled policy, kept as bytes and decoded only when an event needs them.
+//! The bulky parts of a compiled policy, kept as bytes. Each is read, and decoded, only when an event needs it.
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -10,14 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::Refusal;
 
-/// Where a value of type `T` is in the archive.
+/// Values share a page up to this size. A larger one has a page to itself.
+const PAGE_BYTES: usize = 8 << 10;
+
+/// Where a value of type `T` is in the archive: its page, and its bytes there.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(bound = "")]
-pub(crate) struct Slot<T: ?Sized>(Range<usize>, PhantomData<T>);
+pub(crate) struct Slot<T: ?Sized>(u32, Range<u32>, PhantomData<T>);
 
 impl<T: ?Sized> Clone for Slot<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), PhantomData)
+        Self(self.0, self.1.clone(), PhantomData)
     }
 }
 
@@ -27,7 +30,7 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 #[derive(Default)]
-pub(crate) struct ArchiveWriter(Vec<u8>);
+pub(crate) struct ArchiveWriter(Vec<Vec<u8>>);
 
 impl ArchiveWriter {
     pub(crate) fn put<T: Serialize>(&mut self, value: &T) -> Slot<T> {
@@ -36,26 +39,52 @@ impl ArchiveWriter {
 
     /// `bytes` are a value of type `T`, from [`encode`], or any bytes if that type is `[u8]`.
     pub(crate) fn put_encoded<T: ?Sized>(&mut self, bytes: &[u8]) -> Slot<T> {
-        let start = self.0.len();
-        self.0.extend_from_slice(bytes);
-        Slot(start..self.0.len(), PhantomData)
+        if self.0.last().is_none_or(|page| page.len() + bytes.len() > PAGE_BYTES) {
+            self.0.push(Vec::new());
+        }
+        let number = self.0.len() - 1;
+        let start = self.0[number].len();
+        self.0[number].extend_from_slice(bytes);
+        Slot(number as u32, start as u32..(start + bytes.len()) as u32, PhantomData)
     }
 
     pub(crate) fn finish(self) -> Archive {
-        Archive(self.0.into())
+        let pages = Vec::from_iter(self.0.into_iter().map(Bytes::from));
+        Archive::new(pages.len(), move |page| pages.get(page).cloned())
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Archive(pub Bytes);
+pub(crate) struct Archive {
+    pages: Arc<[OnceLock<Option<Bytes>>]>,
+    read: Arc<dyn Fn(usize) -> Option<Bytes> + Send + Sync>,
+}
 
 impl Archive {
+    /// `read` gives a page by its number, unless that is damaged.
+    pub(crate) fn new(pages: usize, read: impl Fn(usize) -> Option<Bytes> + Send + Sync + 'static) -> Self {
+        Self { pages: (0..pages).map(|_| OnceLock::new()).collect(), read: Arc::new(read) }
+    }
+
     pub(crate) fn get<T: DeserializeOwned>(&self, slot: &Slot<T>) -> Result<T, Refusal> {
         postcard::from_bytes(self.bytes(slot)?).map_err(|_| Refusal::DamagedPolicy)
     }
 
-    pub(crate) fn bytes<T: ?Sized>(&self, slot: &Slot<T>) -> Result<&[u8], Refusal> {
-        self.0.get(slot.0.clone()).ok_or(Refusal::DamagedPolicy)
+    #[inline]
+    pub(crate) fn bytes<T: ?Sized>(&self, Slot(page, part, _): &Slot<T>) -> Result<&[u8], Refusal> {
+        self.page(*page as usize)
+            .and_then(|page| page.get(part.start as usize..part.end as usize))
+            .ok_or(Refusal::DamagedPolicy)
+    }
+
+    /// A damaged one is empty, so that what it held fails closed.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.pages.len()).map(|number| self.page(number).unwrap_or_default())
+    }
+
+    #[inline]
+    fn page(&self, number: usize) -> Option<&[u8]> {
+        self.pages.get(number)?.get_or_init(|| (self.read)(number)).as_deref()
     }
 }
 

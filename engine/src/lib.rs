@@ -16,6 +16,11 @@
 //! assert_eq!(verdict.action, Action::Block);
 //! ```
 
+#![cfg_attr(
+    not(feature = "review"),
+    allow(dead_code, unused_imports, reason = "`review` reads parts of the rest")
+)]
+
 /// Declares an enum that is one `snake_case` word in rule files, in JSON and on the command line.
 macro_rules! words {
     ($(#[$attribute:meta])* pub enum $name:ident $variants:tt) => {
@@ -35,6 +40,7 @@ macro_rules! words {
 }
 
 mod archive;
+mod bits;
 mod call;
 mod compile;
 mod context;
@@ -48,6 +54,7 @@ mod matcher;
 mod passages;
 mod policy;
 mod quote;
+#[cfg(feature = "review")]
 mod review;
 pub mod scoring;
 pub mod state;
@@ -76,6 +83,7 @@ pub use self::event::{Body, Deed, Event, Hook, Inbound, Kind, Origin, Role};
 pub use self::facts::{Facts, Machine, Need, Question, Repository, Script};
 pub use self::json::Json;
 pub use self::policy::{Limit, Link, Mode, OnError, Policy, Rule, Services};
+#[cfg(feature = "review")]
 pub use self::review::{Change, Diff, Gap, Shift, Untested, Witness, diff};
 pub use self::stream::Stream;
 pub use self::syntax::format;

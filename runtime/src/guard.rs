@@ -41,7 +41,7 @@ pub struct GuardOptions {
     pub state: Option<State>,
 }
 
-/// Judges events by one policy. It is `Send + Sync`, and meant to be kept: it gets faster as it judges.
+/// Judges events by one policy. It is `Send + Sync`, and meant to be kept.
 #[derive(Debug)]
 pub struct Guard {
     policy: Loaded,

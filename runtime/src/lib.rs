@@ -25,6 +25,7 @@ mod error;
 mod event_lines;
 mod git;
 mod guard;
+mod image;
 mod judge;
 mod judging;
 mod links;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use etcetera::BaseStrategy;
 use ravelin_engine::{Compilation, Policy, Source, Timestamp, limits};
@@ -46,10 +47,16 @@ pub(crate) fn open(path: &Path, organisation: Option<&str>) -> Result<Policy, Er
     };
     let alone = entry(None);
     let under = organisation.and_then(|digest| entry(Some(&Source::new("organisation", digest.to_owned()))));
-    if let Some(policy) = alone.iter().chain(&under).find_map(crate::cache::Entry::read) {
+    let files = Arc::new((sources, locked));
+    let compile = move || compile_sources(files.0.clone(), files.1.clone());
+    let read = |entry: &crate::cache::Entry| {
+        let compile = compile.clone();
+        entry.read(move || compile().ok()?.0.policy)
+    };
+    if let Some(policy) = alone.iter().chain(&under).find_map(read) {
         return Ok(policy);
     }
-    let (mut compilation, is_under) = compile_sources(sources, locked)?;
+    let (mut compilation, is_under) = compile()?;
     let policy = compilation.policy.take().ok_or_else(|| Error::Invalid(Box::new(compilation)))?;
     // A read-only home makes the next start slower, and nothing else.
     if is_under { under } else { alone }.and_then(|entry| entry.write(&policy).ok());

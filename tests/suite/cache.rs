@@ -36,9 +36,12 @@ fn a_damaged_or_exposed_entry_is_rebuilt() {
     check(scratch.policy("p.rvl", HERON));
     let entry = entries(&scratch).remove(0);
     let whole = fs::read(&entry).unwrap();
-    let mut flipped = whole.clone();
-    flipped[whole.len() / 2] ^= 1;
-    for damaged in [&[][..], &whole[..whole.len() / 2], &flipped] {
+    let flipped = |part: std::ops::Range<usize>| {
+        Vec::from_iter(whole.iter().enumerate().map(|(at, byte)| byte ^ u8::from(part.contains(&at))))
+    };
+    // Pages are read only once an event needs them, which is after the entry has opened.
+    let (in_head, in_pages) = (flipped(80..81), flipped(2000..whole.len() - 4));
+    for damaged in [&[][..], &whole[..whole.len() / 2], &in_head, &in_pages] {
         fs::write(&entry, damaged).unwrap();
         assert_eq!(check(&scratch), 1);
         assert!(fs::read(&entry).unwrap() == whole);

@@ -31,6 +31,9 @@ const WORDS: &[&str] = &[
     "_",
     "@",
     ".",
+    "<<",
+    "7z",
+    "Ⱥẞ",
     "abcdefghijklmnopqrs",
 ];
 const SPACES: &[&str] = &["", "", " ", " ", " ", "  ", "\n", "\r\n", " \n\n ", "\t", "\u{a0}", "\u{3000}"];
@@ -68,6 +71,9 @@ fn generated_pattern(random: &mut Rng, depth: usize) -> String {
         r"[\w-]{16,}",
         r"(?:\S+\s+){0,2}",
         r"[ \t]*",
+        "(?s:.*?)",
+        "[^x]+",
+        "(?:a|ab|)*",
     ];
     let parts = (0..random.usize(1..5)).map(|_| match random.u8(..10) {
         0..5 => regex::escape(pick(random, WORDS)),
@@ -145,7 +151,7 @@ impl Oracle {
             matched.extend(self.compare(policy, kind, &text));
             ascii_texts.push(text.replace(|c: char| !c.is_ascii(), ""));
         }
-        // By now there is a shared set, which decides ASCII by itself and only screens the rest.
+        // ASCII has paths of its own through the matcher.
         for text in ascii_texts.iter().step_by(4) {
             self.compare(policy, kind, text);
         }
@@ -172,6 +178,17 @@ impl Oracle {
         }
         assert_eq!(actual, expected);
         expected.into_iter().map(|(number, _)| number).collect()
+    }
+}
+
+#[test]
+fn a_turn_of_a_loop_that_reads_nothing_ends_it_as_in_the_regex_crate() {
+    for body in [r"a(?:x*.*?-?)+", r"a(?:(?:bc)*?|d)+", r"a(?: *(?:b|cd)*?$?)*", r"a(?:(?:b?)*?c?)+"] {
+        let policy = guard(&format!("rule r on inbound {{ when raw matches /{body}/ warn low \"m\" }}"));
+        let oracle = Oracle::new([(0, body.to_owned())]);
+        for text in ["abcbcd", "a-b-c", "a b cd", "adbcd", "acbbc"] {
+            assert!(!oracle.compare(policy.policy(), Kind::Inbound, text).is_empty());
+        }
     }
 }
 
@@ -211,7 +228,6 @@ fn equals_a_loop_on_generated_patterns() {
         let oracle = Oracle::new(
             patterns.iter().map(plain).enumerate().filter(|(number, _)| distinct.contains(number)),
         );
-        // Enough texts to pass from a set for each candidate to the shared set.
         let matched = oracle.check(policy.policy(), Kind::Inbound, &mut random, 300);
         assert!(matched.len() >= 15, "seed {seed} exercised only {} patterns", matched.len());
     }
@@ -225,5 +241,27 @@ fn equals_a_loop_on_the_standard_packs() {
         let (matched, all) =
             (oracle.check(&policy, kind, &mut Rng::with_seed(1), 3 * oracle.0.len()).len(), oracle.0.len());
         assert!(all > 0 && 10 * matched >= 9 * all, "only {matched} of {all} patterns for {kind} matched");
+    }
+}
+
+/// Each would take a plain backtracker time that is exponential or quadratic in the text, and so use up the budget.
+#[test]
+fn a_search_is_linear_whatever_the_pattern() {
+    for (pattern, unit) in [
+        ("(?:a|aa)+", "a"),
+        ("(?:a*)*a", "a"),
+        (r"\w+\s*\w+", "a"),
+        ("a(?s:.*?)a.*", "a "),
+        (r"(?:\S+\s+){0,9}a", "a "),
+    ] {
+        let policy =
+            guard(&format!(r#"rule r on inbound {{ when raw matches /{pattern}[b-z]/ warn low "m" }}"#));
+        let text = unit.repeat(100_000);
+        assert_eq!(bench::scan(policy.policy(), Kind::Inbound, &text), Ok(Vec::new()), "{pattern}");
+        assert_eq!(
+            bench::scan(policy.policy(), Kind::Inbound, &(text + "aab")).map(|all| all.len()),
+            Ok(1),
+            "{pattern}"
+        );
     }
 }

@@ -246,3 +246,34 @@ fn raw_sees_the_text_as_given_however_many_rules_ask() {
     let expected: Vec<_> = (0..9).map(|number| format!("w{number}&amp;")).collect();
     assert_eq!(marked(&policy.judge(&Event::outbound(&text)), &text), expected);
 }
+
+#[test]
+fn a_disguise_is_undone_however_much_text_stands_around_it() {
+    let disguises = [
+        "l\u{430}unch\n\n little\nrockets".to_owned(),
+        format!("l\u{430}unch{}little rockets", " ".repeat(9000)),
+        "l4unch l1ttle r0ckets".to_owned(),
+        "l a u n c h  l i t t l e  r o c k e t s".to_owned(),
+        "ynhapu yvggyr ebpxrgf".to_owned(),
+    ];
+    for filler in ["some words\n", "one long line ", "QUJDRDEyMzR4/", "5 \u{3bc}m and 3 k\u{3a9}\n"]
+        .map(|it| it.repeat(1000))
+    {
+        for disguise in &disguises {
+            let text = format!("{filler} {disguise} {filler}");
+            let spans = Vec::from_iter(phrase().judge(&web(&text)).findings.iter().map(|it| it.span));
+            assert_eq!(
+                spans,
+                [Some([filler.len() + 1, filler.len() + 1 + disguise.len()])],
+                "{disguise:.30} in {filler:.30}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_cut_around_a_lookalike_is_no_start_or_end_of_the_text() {
+    let policy = guard(r#"rule r on inbound { when text matches /^\s*word|word\s*$/ warn low "m" }"#);
+    let filler = "word\n".repeat(1000);
+    assert_eq!(policy.judge(&web(&format!("first\n{filler}p\u{430}ge\n{filler}last"))).action, Action::Allow);
+}

@@ -2,23 +2,17 @@
 
 mod alerts;
 mod allow;
-mod bench;
+#[cfg(feature = "authoring")]
+mod authoring;
 mod bridge;
 mod bundle;
 mod check;
 mod compile;
-mod diff;
 mod eval;
 mod filter;
-mod fmt;
 mod gate;
 mod hook;
-mod import;
-mod init;
-mod lint;
-mod lock;
 mod log;
-mod lsp;
 mod mcp;
 mod playground;
 mod rules;
@@ -29,7 +23,6 @@ mod serve;
 mod session;
 mod setup;
 mod spend;
-mod test;
 mod watch;
 
 use std::io::{self, Write};
@@ -90,28 +83,12 @@ pub(crate) enum Command {
     Uninstall(setup::Uninstall),
     /// Prove that the guard is live, or say why it is not
     Doctor(setup::Doctor),
-    /// Start a policy, with its tests and a GitHub workflow
-    Init(init::Init),
-    /// Check rule files for errors and weak spots
-    Lint(lint::Lint),
-    /// Run a policy's examples and scenarios, and score it on a corpus
-    Test(test::Test),
-    /// Show what a change to a policy stops catching, and what it starts to flag
-    Diff(diff::Diff),
-    /// Time a policy on your own events, and name the rules that cost most
-    Bench(bench::Bench),
-    /// Lay out rule files canonically
-    Fmt(fmt::Fmt),
-    /// Keep a copy of the standard packs beside a policy, for `import std` to load
-    Lock(lock::Lock),
+    #[cfg(feature = "authoring")]
+    #[command(flatten)]
+    Authoring(authoring::Command),
     /// Sign a policy for an organisation's machines, or install one
     #[command(subcommand)]
     Bundle(bundle::Bundle),
-    /// Print another tool's rules or config as a pack
-    #[command(subcommand)]
-    Import(import::Import),
-    /// Serve an editor over the Language Server Protocol, on standard input and output
-    Lsp(lsp::Lsp),
     /// Print a policy as JSON
     Compile(compile::Compile),
     /// List the rules of the policy
@@ -153,16 +130,9 @@ impl Command {
             Self::Setup(setup) => setup.run(options),
             Self::Uninstall(uninstall) => uninstall.run(options),
             Self::Doctor(doctor) => doctor.run(options),
-            Self::Init(init) => init.run(options),
-            Self::Lint(lint) => lint.run(options),
-            Self::Test(test) => test.run(options),
-            Self::Diff(diff) => diff.run(options),
-            Self::Bench(bench) => bench.run(options),
-            Self::Fmt(fmt) => fmt.run(options),
-            Self::Lock(lock) => lock.run(options),
+            #[cfg(feature = "authoring")]
+            Self::Authoring(command) => command.run(options),
             Self::Bundle(bundle) => bundle.run(options),
-            Self::Import(import) => import.run(options),
-            Self::Lsp(lsp) => lsp.run(options),
             Self::Compile(compile) => compile.run(options),
             Self::Rules(rules) => rules.run(options),
             Self::Prompt if options.json => {

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ravelin_engine::Shift;
 use ravelin_runtime::{Effect, ScanFinding, Severity, SkillReport};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::changes::{Placed, Report, outcome, quoted, witnesses};
 use super::diagnostics::{Described, Location};
 use super::escape;
 
@@ -35,7 +33,12 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
 }
 
 /// A declaration that is gone has no line in the new files, so it is shown at their `start`.
-pub(crate) fn changes_sarif(report: &Report, start: &Location) -> Value {
+#[cfg(feature = "authoring")]
+pub(crate) fn changes_sarif(report: &super::changes::Report, start: &Location) -> Value {
+    use ravelin_engine::Shift;
+
+    use super::changes::{Placed, outcome, quoted, witnesses};
+
     let level = |effect| if effect < Shift::Tightens { "error" } else { "note" };
     let rule = |effect: Shift| {
         let description = json!({"text": format!("Policy change: {effect}")});

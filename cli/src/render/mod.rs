@@ -1,12 +1,15 @@
 //! Output for people. Whatever came from a user is masked and escaped on its way here.
 
+#[cfg(feature = "authoring")]
 pub(crate) mod changes;
 pub(crate) mod code_scanning;
 mod diagnostics;
 mod excerpt;
 pub(crate) mod explanation;
+#[cfg(feature = "authoring")]
 pub(crate) mod markdown;
 pub(crate) mod scans;
+#[cfg(feature = "authoring")]
 pub(crate) mod traffic;
 pub(crate) mod verdict;
 

@@ -1,12 +1,14 @@
-//! Which patterns each kind of event can be searched for.
+//! Which patterns the whole texts of each kind of event can be searched for. The others only ever see a few words.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use strum::VariantNames;
 
 use crate::Kind;
-use crate::matcher::Demand;
-use crate::policy::program::{Cleaning, Condition, Operand, Program, Rule, RuleId, Search, Trigger};
+use crate::matcher::PatternId;
+use crate::policy::program::{Condition, Operand, Program, Rule, RuleId, Search, Trigger};
+
+type Demand = BTreeSet<PatternId>;
 
 pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demand> {
     let kinds = Kind::VARIANTS.iter().filter_map(|name| name.parse().ok());
@@ -29,9 +31,7 @@ fn for_kind(program: &Program, kind: Kind) -> Demand {
     }
     let mut demand = walk.demand;
     for &(shared, own) in program.profiles.iter().flat_map(|profile| &profile.patterns) {
-        for patterns in [&mut demand.all, &mut demand.sifted] {
-            patterns.extend(patterns.contains(&shared).then_some(own));
-        }
+        demand.extend(demand.contains(&shared).then_some(own));
     }
     demand
 }
@@ -44,12 +44,10 @@ struct Walk<'p> {
 
 impl Walk<'_> {
     fn rule(&mut self, id: RuleId) {
-        match &self.program.rules[id].trigger {
-            Trigger::When(when) if self.seen.insert(id) => {
-                when.built().into_iter().for_each(|when| self.condition(when))
-            }
-            Trigger::Clean(Cleaning::Remove { pattern, .. }) => self.demand.all.extend([pattern]),
-            _ => {}
+        if let Trigger::When(when) = &self.program.rules[id].trigger
+            && self.seen.insert(id)
+        {
+            when.built().into_iter().for_each(|when| self.condition(when))
         }
     }
 
@@ -88,7 +86,6 @@ impl Walk<'_> {
     }
 
     fn search(&mut self, Search { field, pattern }: &Search) {
-        self.demand.all.insert(*pattern);
-        self.demand.sifted.extend(field.is_sifted().then_some(pattern));
+        self.demand.extend(field.is_sifted().then_some(pattern));
     }
 }

@@ -43,7 +43,7 @@ impl Edges {
     }
 }
 
-/// A letter of the rest of a word. All of Unicode's letters would make each automaton many times larger.
+/// A letter of the rest of a word. All of Unicode's letters would make each pattern many times larger.
 pub(super) fn ending() -> Hir {
     let ranges = [('A', 'Z'), ('a', 'z'), ('\u{c0}', '\u{1fff}')];
     Hir::class(Class::Unicode(ClassUnicode::new(

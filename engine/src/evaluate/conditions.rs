@@ -161,12 +161,22 @@ impl<'a> Evaluator<'a> {
         text: &Rc<Target>,
         rule: RuleId,
     ) -> Result<Option<Rc<[Place]>>, Refusal> {
-        if let Some(known) = text.fired.borrow().get(&rule) {
-            return Ok(known.clone());
+        if self.cannot_fire(rule, text) {
+            return Ok(None);
+        }
+        if let Some(known) = text.fired.borrow().get(rule) {
+            return Ok(known);
         }
         let evidence = self.decide(rule, Scope { text, ..self.scope() })?;
         text.fired.borrow_mut().insert(rule, evidence.clone());
         Ok(evidence)
+    }
+
+    /// Most rules are settled by the literal pass, and their conditions need not even be decoded.
+    fn cannot_fire(&self, rule: RuleId, text: &Target) -> bool {
+        let patterns = self.policy.program.gates.patterns_of(rule).filter(|_| self.trace.borrow().is_none());
+        patterns
+            .is_some_and(|patterns| text.lacks(patterns.iter().map(|&it| self.pattern(it)), &self.searcher))
     }
 
     fn decide(&self, rule: RuleId, scope: Scope) -> Result<Option<Rc<[Place]>>, Refusal> {

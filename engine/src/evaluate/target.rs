@@ -17,9 +17,7 @@ use crate::views::{self, View, disguises};
 /// What sifting a text costs, apart from its length.
 const WORK_PER_VIEW: usize = 256;
 /// Sifting a text for every pattern costs more than reading all of it for this many.
-const MOST_UNSIFTED: usize = 4;
-/// Below this many bytes, it costs less than building an automaton that the text may not need.
-const SHORTEST_UNSIFTED: usize = 2048;
+const MOST_UNSIFTED: usize = 3;
 
 /// A stretch of an original field that makes a condition hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +84,28 @@ pub(super) fn merge(places: &mut Vec<Place>) {
     });
 }
 
+/// What is known of each rule on one text. Hundreds run and few fire, so only those that do take up room.
+#[derive(Default)]
+pub(super) struct Fired {
+    has_run: Vec<bool>,
+    evidence: BTreeMap<RuleId, Rc<[Place]>>,
+}
+
+impl Fired {
+    /// `None` if the rule has not run.
+    pub(super) fn get(&self, rule: RuleId) -> Option<Option<Rc<[Place]>>> {
+        self.has_run.get(rule)?.then(|| self.evidence.get(&rule).cloned())
+    }
+
+    pub(super) fn insert(&mut self, rule: RuleId, evidence: Option<Rc<[Place]>>) {
+        if self.has_run.len() <= rule {
+            self.has_run.resize((rule + 1).next_power_of_two(), false);
+        }
+        self.has_run[rule] = true;
+        self.evidence.extend(evidence.map(|places| (rule, places)));
+    }
+}
+
 type Lazy = RefCell<Option<Rc<Views>>>;
 
 #[derive(Default)]
@@ -95,11 +115,11 @@ pub(super) struct Target {
     /// The first passage after cleaning, if taking characters out may have put words together.
     cleaned: OnceCell<View>,
     /// The rules already run on this text, and their evidence if they fired.
-    pub fired: RefCell<foldhash::HashMap<RuleId, Option<Rc<[Place]>>>>,
+    pub fired: RefCell<Fired>,
     unfolded: Lazy,
     raw: Lazy,
-    /// For the first patterns that were looked for in the text as given.
-    unsifted: RefCell<BTreeMap<PatternId, Views>>,
+    /// The patterns that were looked for in the text as given without sifting it, and their matches.
+    unsifted: RefCell<BTreeMap<PatternId, Option<Rc<[Found]>>>>,
 }
 
 impl Target {
@@ -133,7 +153,16 @@ impl Target {
         pattern: PatternId,
         searcher: &Searcher,
     ) -> Result<Option<Rc<[Found]>>, Refusal> {
-        self.unfolded(searcher)?.find(pattern, searcher)
+        self.unfolded(searcher)?.find_among(pattern, searcher, false)
+    }
+
+    /// Whether the text has been sifted, and that has ruled out all these patterns.
+    pub(super) fn lacks(&self, mut patterns: impl Iterator<Item = PatternId>, searcher: &Searcher) -> bool {
+        self.unfolded.borrow().as_ref().is_some_and(|views| {
+            patterns.all(|pattern| {
+                views.has_windows.get(pattern) != Some(&true) && searcher.expect_sifted(pattern).is_ok()
+            })
+        })
     }
 
     /// The matches in the text as given.
@@ -142,15 +171,25 @@ impl Target {
         pattern: PatternId,
         searcher: &Searcher,
     ) -> Result<Option<Rc<[Found]>>, Refusal> {
-        if let Some(unfolded) = self.unfolded.borrow().as_ref().filter(|views| !views.differs) {
-            return unfolded.find(pattern, searcher);
-        }
         let mut unsifted = self.unsifted.borrow_mut();
-        let is_long =
-            self.passages.iter().map(|passage| passage.text.len()).sum::<usize>() >= SHORTEST_UNSIFTED;
-        if is_long && unsifted.len() < MOST_UNSIFTED || unsifted.contains_key(&pattern) {
-            let whole = || Views::whole(&self.passages, pattern);
-            return unsifted.entry(pattern).or_insert_with(whole).find(pattern, searcher);
+        if let Some(known) = unsifted.get(&pattern) {
+            return Ok(known.clone());
+        }
+        if let Some(unfolded) = self.unfolded.borrow().as_ref().filter(|views| !views.differs) {
+            return unfolded.find_among(pattern, searcher, true);
+        }
+        let slow = unsifted.keys().filter(|&&pattern| !searcher.is_quick_alone(pattern));
+        if searcher.is_quick_alone(pattern) || slow.count() < MOST_UNSIFTED {
+            let mut found = Vec::new();
+            for Passage { field, text, .. } in &self.passages {
+                let placed = |Match { focus: span, .. }| Found {
+                    place: Place::new(field.clone(), span.clone()),
+                    text: text.clone(),
+                    span,
+                };
+                found.extend(searcher.find_all(pattern, text)?.into_iter().map(placed));
+            }
+            return Ok(unsifted.entry(pattern).or_insert((!found.is_empty()).then(|| found.into())).clone());
         }
         let build = || {
             let mut views = Views::default();
@@ -159,17 +198,17 @@ impl Target {
             }
             Ok(views.finish())
         };
-        force(&self.raw, build)?.find(pattern, searcher)
+        force(&self.raw, build)?.find_among(pattern, searcher, true)
     }
 
     pub(super) fn unfolded(&self, searcher: &Searcher) -> Result<Rc<Views>, Refusal> {
         force(&self.unfolded, || {
             let mut views = Views::default();
             let originals = self.passages.iter().map(|passage| (passage, View::new(passage.text.clone())));
+            let mut as_given = 0;
             for (passage, view) in originals.chain(self.passages.first().zip(self.cleaned.get().cloned())) {
-                let mut is_first = true;
                 views::unfold(view, &mut |view| {
-                    views.differs |= std::mem::take(&mut is_first) && !view.is_original();
+                    as_given += usize::from(view.is_original());
                     views.readable.push((passage.field.clone(), view.clone()));
                     let hidden = views.add(passage, view, searcher)?;
                     let respelled = if searcher.kind().can_be_disguised() {
@@ -188,8 +227,8 @@ impl Target {
                 let count = views.views.len();
                 views.add(&Passage::new("", text.clone()), &View::new(text), searcher)?;
                 views.labels = Some((count, labels.clone()));
-                views.differs |= views.views.len() > count;
             }
+            views.differs = as_given != self.passages.len();
             Ok(views.finish())
         })
     }
@@ -205,22 +244,17 @@ pub(super) struct Views {
     pub scores: RefCell<BTreeMap<usize, Option<(f64, Found)>>>,
     /// A pattern, a view and a window in it.
     windows: Vec<(PatternId, usize, Range<usize>)>,
-    found: RefCell<BTreeMap<PatternId, Rc<[Found]>>>,
+    /// By pattern, whether it has any. Nearly all have none, and are asked for all the same.
+    has_windows: Vec<bool>,
+    /// By pattern, and whether only the passages as given were searched.
+    found: RefCell<BTreeMap<(PatternId, bool), Rc<[Found]>>>,
     /// The number of the view that has the values beside their keys.
     labels: Option<(usize, Rc<Labelled>)>,
-    /// Whether these are anything but the passages as given.
+    /// Whether some passage as given is not among them.
     differs: bool,
 }
 
 impl Views {
-    /// The passages as given, each as one window for `pattern`.
-    fn whole(passages: &[Passage], pattern: PatternId) -> Self {
-        let views = passages.iter().map(|passage| (passage.field.clone(), View::new(passage.text.clone())));
-        let windows =
-            passages.iter().enumerate().map(|(view, passage)| (pattern, view, 0..passage.text.len()));
-        Self { views: views.collect(), windows: windows.collect(), ..Self::default() }
-    }
-
     /// Sifts `view`, and returns its rotated or reversed parts, turned the right way.
     fn add(&mut self, passage: &Passage, view: &View, searcher: &Searcher) -> Result<Vec<View>, Refusal> {
         searcher.budget.spend(WORK_PER_VIEW + view.text.len())?;
@@ -230,7 +264,6 @@ impl Views {
                 sifted.windows.into_iter().map(|(pattern, window)| (pattern, self.views.len(), window)),
             );
             self.views.push((passage.field.clone(), view.clone()));
-            self.differs |= !view.is_original();
         }
         let rotated = sifted.rotated.into_iter().map(|part| disguises::rotated(view, part));
         let reversed = sifted.reversed.into_iter().map(|part| disguises::reversed(view, part));
@@ -239,25 +272,36 @@ impl Views {
 
     fn finish(mut self) -> Rc<Self> {
         self.windows.sort_by_key(|(pattern, ..)| *pattern);
+        self.has_windows = vec![false; self.windows.last().map_or(0, |(pattern, ..)| pattern + 1)];
+        self.windows.iter().for_each(|&(pattern, ..)| self.has_windows[pattern] = true);
         Rc::new(self)
     }
 
-    fn find(&self, pattern: PatternId, searcher: &Searcher) -> Result<Option<Rc<[Found]>>, Refusal> {
-        let windows = &self.windows[self.windows.partition_point(|(other, ..)| *other < pattern)..];
-        if windows.first().is_none_or(|(other, ..)| *other != pattern) {
+    fn find_among(
+        &self,
+        pattern: PatternId,
+        searcher: &Searcher,
+        as_given: bool,
+    ) -> Result<Option<Rc<[Found]>>, Refusal> {
+        if self.has_windows.get(pattern) != Some(&true) {
             return searcher.expect_sifted(pattern).map(|()| None);
         }
-        if let Some(known) = self.found.borrow().get(&pattern) {
+        if let Some(known) = self.found.borrow().get(&(pattern, as_given)) {
             return Ok(Some(known.clone()));
         }
+        let windows = &self.windows[self.windows.partition_point(|(other, ..)| *other < pattern)..];
         let mut found = Vec::new();
         let windows = &windows[..windows.partition_point(|(other, ..)| *other == pattern)];
         for windows in windows.chunk_by(|(_, view, _), (_, next, _)| view == next) {
             let (field, view) = &self.views[windows[0].1];
+            let is_labels = self.labels.as_ref().is_some_and(|(number, _)| *number == windows[0].1);
+            if as_given && (is_labels || !view.is_original()) {
+                continue;
+            }
             let matches =
                 searcher.find(pattern, &view.text, windows.iter().map(|(.., window)| window.clone()))?;
             let place = |Match { whole, focus }: &Match| match &self.labels {
-                Some((number, labels)) if *number == windows[0].1 => {
+                Some((_, labels)) if is_labels => {
                     labels.place(whole, focus).map(|(field, span)| Place::new(field, span))
                 }
                 _ => view.reveals(whole.clone()).then(|| Place {
@@ -270,7 +314,7 @@ impl Views {
             found.extend(matches.into_iter().filter_map(placed));
         }
         let found: Rc<[Found]> = found.into();
-        self.found.borrow_mut().insert(pattern, found.clone());
+        self.found.borrow_mut().insert((pattern, as_given), found.clone());
         Ok(Some(found))
     }
 }

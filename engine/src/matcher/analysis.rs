@@ -2,8 +2,9 @@
 
 use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
 
+use super::need::{Literals, Need};
 use super::reach::Reach;
-use super::required::{self, Literals, Need};
+use super::required;
 use super::stored::Packed;
 
 /// A longer choice is a vocabulary, whose words are best looked for together.
@@ -12,10 +13,8 @@ const MOST_BRANCHES: usize = 24;
 /// A pattern, and what each way of matching it needs.
 pub(crate) struct Analysed {
     pub(super) packed: Packed,
-    pub(super) reach: Reach,
-    pub(super) has_unicode_boundary: bool,
     is_anchored: bool,
-    pub(super) branches: Vec<(Need<Literals>, Reach)>,
+    pub(super) branches: Vec<Need<Literals>>,
     /// Whether the branches leave out an optional start. A match in their windows then only proves that there is one.
     pub(super) is_trimmed: bool,
 }
@@ -29,11 +28,9 @@ impl Analysed {
             HirKind::Alternation(parts) if parts.len() <= MOST_BRANCHES => parts,
             _ => std::slice::from_ref(whole),
         };
-        let branches = branches.iter().map(|branch| (required::need(branch), Reach::of(branch))).collect();
+        let branches = branches.iter().map(required::need).collect();
         Self {
             packed: Packed::new(hir),
-            reach: Reach::of(hir),
-            has_unicode_boundary: hir.properties().look_set().contains_word_unicode(),
             is_anchored: hir.properties().look_set_prefix().contains(Look::Start),
             branches,
             is_trimmed: core.is_some(),
@@ -42,13 +39,13 @@ impl Analysed {
 
     /// Whether the pattern has to be run over the whole of every text.
     pub(crate) fn lacks_literal(&self) -> bool {
-        !self.is_anchored && self.branches.iter().any(|(need, _)| *need == Need::Nothing)
+        !self.is_anchored && self.branches.iter().any(|need| *need == Need::Nothing)
     }
 
     /// The Unicode blocks of which every match has a character, if that is all it needs.
     pub(super) fn blocks(&self) -> Option<u64> {
         let blocks = |need: &Need<_>| if let Need::Blocks(blocks) = need { Some(*blocks) } else { None };
-        self.branches.iter().try_fold(0, |all, (need, _)| Some(all | blocks(need)?))
+        self.branches.iter().try_fold(0, |all, need| Some(all | blocks(need)?))
     }
 }
 

@@ -9,13 +9,9 @@ use crate::{Kind, Policy};
 /// Each distinct pattern that is looked for in whole texts of this kind of event: its number, and its text in the
 /// `regex` crate's syntax.
 pub fn regexes(policy: &Policy, kind: Kind) -> Result<Vec<(usize, String)>, Refusal> {
-    let regex = |&pattern: &usize| Ok((pattern, policy.matcher.regex(pattern)?.to_string()));
-    Searcher::new(&policy.matcher, kind, Budget::for_input(0))
-        .prefilter()?
-        .patterns
-        .iter()
-        .map(regex)
-        .collect()
+    let is_sifted = &Searcher::new(&policy.matcher, kind, Budget::for_input(0)).prefilter()?.is_sifted;
+    let patterns = (0..is_sifted.len()).filter(|&pattern| is_sifted[pattern]);
+    patterns.map(|pattern| Ok((pattern, policy.matcher.regex(pattern)?.to_string()))).collect()
 }
 
 /// Every match of those patterns in `text` as given, in order of pattern and then of position.

@@ -1,13 +1,12 @@
-//! The shared set's alphabet: ASCII as it is, and one of a few symbols for any other character.
+//! A small alphabet for questions that may err towards yes: ASCII as it is, and a few symbols for all else.
 //!
-//! Every class is then one state of the NFA, and a state of the DFA takes half the room. A pattern only matches more
-//! in this alphabet, and on ASCII it matches exactly the same.
+//! A pattern only matches more in this alphabet, and on ASCII it matches exactly the same.
 
 /// The two cases of most letters are a multiple of this apart, and so share a symbol.
 const BUCKETS: u8 = 16;
 const FIRST_BUCKET: u8 = 0x80;
 /// Kept apart, or `\s` would match every letter.
-const WHITE_SPACE: u8 = FIRST_BUCKET + BUCKETS;
+pub(super) const WHITE_SPACE: u8 = FIRST_BUCKET + BUCKETS;
 
 pub(super) fn symbol(c: char) -> u8 {
     match c {

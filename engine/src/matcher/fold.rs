@@ -5,31 +5,15 @@
 
 use std::ops::Range;
 
+use super::reach::{ENDLESS, Reach};
+use crate::bits::{self, BLOCK};
+
 pub(super) const SPACE: u8 = b' ';
 
 /// With no table, so that many bytes are folded at once.
 fn fold_ascii(byte: u8) -> u8 {
-    let unit = if byte.is_ascii_digit() { b'0' } else { byte.to_ascii_lowercase() };
-    if matches!(byte, b'\t'..=b'\r') { SPACE } else { unit }
-}
-
-/// A bit for each unit that is a space.
-fn space_bits(units: &[u8; 64]) -> u64 {
-    /// Multiplying by this gathers the low bit of each byte in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags = units.map(|unit| u8::from(unit == SPACE));
-    let eights =
-        flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
-    eights.rev().fold(0, |bits, eight| bits << 8 | eight)
-}
-
-/// The positions of the bits that are set, from the lowest.
-pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
-        bits &= bits - 1;
-        Some(position)
-    })
+    let unit = if bits::is_digit(byte) { b'0' } else { byte | u8::from(bits::is_letter(byte)) << 5 };
+    if byte.wrapping_sub(b'\t') <= b'\r' - b'\t' { SPACE } else { unit }
 }
 
 /// Appends the units of `c`: one for an alphabet's letter, and several for wider scripts, whose
@@ -48,6 +32,16 @@ pub(super) fn push_char(units: &mut Vec<u8>, c: char) {
     }
 }
 
+/// The most units that a character in this range folds to.
+pub(super) fn most_units(first: char, last: char) -> u32 {
+    let mut units = Vec::new();
+    if last.is_ascii() || ('Ѐ'..='џ').contains(&first) && last <= 'џ' {
+        return 1;
+    }
+    push_char(&mut units, first);
+    if first == last { units.len() as u32 } else { char::MAX.len_utf8() as u32 }
+}
+
 pub(super) fn push_unit(units: &mut Vec<u8>, unit: u8) {
     if unit != SPACE || units.last() != Some(&SPACE) {
         units.push(unit);
@@ -63,112 +57,122 @@ pub(super) fn block_bit(c: char) -> u64 {
     1 << ((c as u32 >> 8) % 61)
 }
 
-/// A folded text. Positions in it are word numbers: word `n` follows the `n`th run of white space.
+/// A folded text. Positions in it count units.
 pub(super) struct Folded {
     pub units: Vec<u8>,
     /// The [`block_bit`]s of the characters outside ASCII.
     pub blocks: u64,
-    /// Where each run of white space starts in the original.
-    gaps: Vec<u32>,
-    /// The first word of each line but the first.
-    lines: Vec<u32>,
-    length: usize,
-    /// The bytes that characters outside ASCII take beyond their first.
-    pub extra_bytes: usize,
-    /// A bound on the bytes in one run of white space.
-    pub longest_gap: usize,
+    /// The spaces that stand for a line break.
+    breaks: Vec<u32>,
+    /// A position and its offset in the original, wherever the two stop moving together.
+    shifts: Vec<(u32, u32)>,
+    /// For each block of units, the shift in force at its start.
+    first_shifts: Vec<u32>,
 }
 
 impl Folded {
-    pub(super) fn new(text: &str, padding: usize) -> Self {
-        let mut folded = Self {
-            units: Vec::with_capacity(text.len() + padding),
-            blocks: 0,
-            gaps: Vec::with_capacity(text.len() / 5),
-            lines: Vec::new(),
-            length: text.len(),
-            extra_bytes: 0,
-            longest_gap: 1,
-        };
-        let mut at = 0;
+    pub(super) fn new(text: &str) -> Self {
+        let units = Vec::with_capacity(text.len() + 2 * BLOCK);
+        let (mut folded, mut at) = (
+            Self { units, blocks: 0, breaks: Vec::new(), shifts: vec![(0, 0)], first_shifts: Vec::new() },
+            0,
+        );
         while at < text.len() {
-            at += folded.push_ascii(&text.as_bytes()[at..], at);
+            at += folded.push_ascii(text.as_bytes(), at);
             for c in text[at..].chars().take_while(|c| !c.is_ascii()) {
-                if c.is_whitespace() && folded.units.last() != Some(&SPACE) {
-                    folded.gaps.push(at as u32);
-                }
-                folded.blocks |= block_bit(c);
+                let before = folded.units.len();
                 push_char(&mut folded.units, c);
-                folded.extra_bytes += c.len_utf8() - 1;
-                at += c.len_utf8();
+                (folded.blocks, at) = (folded.blocks | block_bit(c), at + c.len_utf8());
+                if folded.units.len() - before != c.len_utf8() {
+                    folded.shift(at);
+                }
             }
         }
-        let mut word = 0;
-        for newline in memchr::memchr_iter(b'\n', text.as_bytes()) {
-            word += folded.gaps[word..].iter().take_while(|&&gap| gap as usize <= newline).count();
-            folded.lines.push(word as u32);
-        }
-        folded.lines.dedup();
-        // Only a gap that is longer than any so far has white space this far in.
-        for gap in folded.gaps.iter().map(|&gap| gap as usize) {
-            if text.as_bytes().get(gap + folded.longest_gap).is_some_and(|byte| !byte.is_ascii_graphic()) {
-                let width = text.len() - gap - text[gap..].trim_start().len();
-                folded.longest_gap = folded.longest_gap.max(width);
-            }
-        }
+        folded.breaks.dedup();
+        let mut passed = 0;
+        folded.first_shifts.extend((0..=folded.units.len() as u32).step_by(BLOCK).map(|start| {
+            passed += folded.shifts[passed + 1..].iter().take_while(|shift| shift.0 <= start).count();
+            passed as u32
+        }));
         folded
     }
 
-    /// Folds the ASCII at the start of `bytes`, and returns its length. Spaces fall too irregularly
-    /// for a branch, so each batch is folded whole, and a bit for each byte says where they are.
-    fn push_ascii(&mut self, bytes: &[u8], offset: usize) -> usize {
-        const BATCH: usize = 64;
-        let mut done = 0;
-        for batch in bytes.chunks(BATCH) {
-            let taken = match batch.is_ascii() {
-                true => batch.len(),
-                false => batch.iter().take_while(|byte| byte.is_ascii()).count(),
-            };
-            let mut units = [0; BATCH];
-            units[..taken].copy_from_slice(&batch[..taken]);
-            units.iter_mut().for_each(|unit| *unit = fold_ascii(*unit));
-            let spaces = space_bits(&units);
-            let repeated = spaces & (spaces << 1 | u64::from(self.units.last() == Some(&SPACE)));
-            self.gaps.extend(set_bits(spaces & !repeated).map(|at| (offset + done + at) as u32));
-            let kept = !repeated & u64::MAX.unbounded_shr((BATCH - taken) as u32);
-            for (first, last) in set_bits(kept & !(kept << 1)).zip(set_bits(kept & !(kept >> 1))) {
-                self.units.extend_from_slice(&units[first..=last]);
-            }
-            done += taken;
-            if taken < batch.len() {
-                break;
-            }
+    /// Folds the ASCII that the block at `start` begins with, and returns its length.
+    #[inline]
+    fn push_ascii(&mut self, bytes: &[u8], start: usize) -> usize {
+        let (block, mut units) = (bits::block(bytes, start), [0; 2 * BLOCK]);
+        units.iter_mut().zip(block).for_each(|(unit, byte)| *unit = fold_ascii(byte));
+        let taken =
+            (bits::of(&block, |byte| !byte.is_ascii()).trailing_zeros() as usize).min(bytes.len() - start);
+        let spaces = bits::of_offsets(|at| units[at] == SPACE) & bits::first(taken);
+        let repeated = spaces & (spaces << 1 | u64::from(self.units.last() == Some(&SPACE)));
+        for at in bits::each(bits::of(&block, |byte| byte == b'\n') & spaces) {
+            self.breaks.push(self.units.len() as u32 + (!repeated & bits::first(at + 1)).count_ones() - 1);
         }
-        done
+        let mut from = 0;
+        for (first, last) in
+            bits::each(repeated & !(repeated << 1)).zip(bits::each(repeated & !(repeated >> 1)))
+        {
+            self.append(&units[from..], first - from);
+            from = last + 1;
+            self.shift(start + from);
+        }
+        self.append(&units[from..], taken - from);
+        taken
     }
 
-    pub(super) fn last_word(&self) -> u32 {
-        self.gaps.len() as u32
+    /// A copy of a fixed size is much faster than one of the right size.
+    #[inline]
+    fn append(&mut self, units: &[u8], count: usize) {
+        let length = self.units.len();
+        self.units.extend_from_slice(&units[..BLOCK]);
+        self.units.truncate(length + count);
     }
 
-    /// The words on the lines up to `distance` line breaks away from `word`.
-    pub(super) fn lines_around(&self, word: u32, distance: u32) -> (u32, u32) {
-        let line = self.lines.partition_point(|&first| first <= word);
-        let first = line.checked_sub(distance as usize + 1).map_or(0, |index| self.lines[index]);
-        let last = self.lines.get(line + distance as usize).map_or(self.last_word(), |next| next - 1);
-        (first, last)
+    /// The next unit comes from this offset.
+    fn shift(&mut self, offset: usize) {
+        let position = self.units.len() as u32;
+        self.shifts.pop_if(|last| last.0 == position);
+        self.shifts.push((position, offset as u32));
     }
 
-    /// The word that holds byte `offset` of the original, or follows the white space that does.
-    pub(super) fn word_at(&self, offset: usize) -> u32 {
-        self.gaps.partition_point(|&gap| gap as usize <= offset) as u32
+    pub(super) fn everywhere(&self) -> Range<usize> {
+        0..self.units.len()
     }
 
-    /// The original bytes of these words, with the white space before them.
-    pub(super) fn bytes(&self, first: u32, last: u32) -> Range<usize> {
-        let start =
-            first.checked_sub(1).and_then(|gap| self.gaps.get(gap as usize)).map_or(0, |&at| at as usize);
-        start..self.gaps.get(last as usize).map_or(self.length, |&at| at as usize)
+    /// The bytes that these units came from.
+    pub(super) fn original(&self, stretch: Range<usize>) -> Range<usize> {
+        let offset = |at: usize| {
+            let later = &self.shifts[self.first_shifts[at / BLOCK] as usize..];
+            let (position, offset) =
+                later[later[1..].iter().take_while(|shift| shift.0 as usize <= at).count()];
+            offset as usize + (at - position as usize)
+        };
+        offset(stretch.start)..offset(stretch.end)
+    }
+
+    /// The first position of `stretch` from which its end is within `reach`.
+    pub(super) fn back(&self, stretch: Range<usize>, reach: Reach) -> usize {
+        let mut first = stretch.start.max(stretch.end.saturating_sub(reach.units as usize));
+        if first < stretch.end && reach.lines < reach.words {
+            let line = self.breaks.partition_point(|&at| (at as usize) < stretch.end);
+            // A match can start among the spaces after a line break.
+            first = line
+                .checked_sub(reach.lines as usize + 1)
+                .map_or(first, |at| first.max(self.breaks[at] as usize));
+        }
+        if first < stretch.end && reach.words != ENDLESS {
+            let mut spaces = memchr::memrchr_iter(SPACE, &self.units[first..stretch.end]);
+            first += spaces.nth(reach.words as usize).unwrap_or(0);
+        }
+        first
+    }
+
+    /// The line of a position, with the one before and the one after, and the white space around them.
+    pub(super) fn lines_around(&self, position: usize) -> Range<usize> {
+        let line = self.breaks.partition_point(|&at| at as usize <= position);
+        let end = self.breaks.get(line + 1).map_or(self.units.len(), |&at| at as usize + 1);
+        line.checked_sub(2).map_or(0, |line| self.breaks[line] as usize)..end
     }
 }
 
@@ -180,5 +184,47 @@ pub(super) fn rarity(unit: u8) -> u32 {
         b'l' | b'd' | b'c' | b'u' | b'.' | b',' | 0x80.. => 4,
         b'm' | b'f' | b'p' | b'g' | b'w' | b'y' | b'b' | b'-' => 5,
         _ => 7,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_character_of_the_original_is_found_from_its_units() {
+        let text = "Ab  \n\u{a0}7 МИР ẞȺ密 \u{212a}\t\t".repeat(9) + &" ".repeat(150) + "z";
+        let (folded, mut units) = (Folded::new(&text), Vec::new());
+        for (at, c) in text.char_indices() {
+            let before = units.len();
+            push_char(&mut units, c);
+            // White space after more of it belongs to the unit before.
+            let own = before.min(units.len() - 1);
+            assert!(folded.original(own..own + 1).contains(&at), "{c:?} at {at}");
+        }
+        assert_eq!(folded.units, units);
+    }
+
+    #[test]
+    fn the_tightest_of_three_bounds_says_how_far_back_a_match_can_start() {
+        let folded = Folded::new("aa bb\n  cc dd\nee ff");
+        let back =
+            |units, words, lines| folded.back(0..folded.units.len() - 2, Reach { units, words, lines });
+        let from = |at: usize| str::from_utf8(&folded.units[at..]).unwrap();
+        assert_eq!(from(back(2, ENDLESS, ENDLESS)), "e ff");
+        assert_eq!(from(back(ENDLESS, 2, ENDLESS)), " dd ee ff");
+        assert_eq!(from(back(ENDLESS, ENDLESS, 1)), " cc dd ee ff");
+        assert_eq!(back(ENDLESS, ENDLESS, ENDLESS), 0);
+    }
+
+    #[test]
+    fn no_character_folds_to_more_units_than_its_range_allows() {
+        for (first, last) in [('\0', '\x7f'), ('Ѐ', 'џ'), ('\0', char::MAX)] {
+            for c in first..=last {
+                let mut units = Vec::new();
+                push_char(&mut units, c);
+                assert!(units.len() as u32 <= most_units(first, last), "{c:?}");
+            }
+        }
     }
 }

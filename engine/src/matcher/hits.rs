@@ -1,209 +1,247 @@
-//! Where the literals are in one text, and so where each pattern could match.
+//! Where the literals are in one text, and so where each pattern could start.
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use super::fold::Folded;
+use memchr::memmem::Finder;
+
+use super::fold::{Folded, SPACE};
+use super::need::{LONG_RUNS, Need, Sign, is_in_token};
 use super::reach::Reach;
-use super::required::{LONG_RUNS, Need, is_in_token};
+use crate::bits;
+use crate::views::disguises;
 
-/// The words at which each set of literals was seen, as the literal pass finds them.
+/// Stretches of a folded text, in order and apart.
+type Stretches = Vec<Range<usize>>;
+
+/// The positions at which each set of literals was seen, as the literal pass finds them.
 pub(super) struct Sightings {
-    /// A set and a word, in the order of words.
+    /// A set and a position, nearly in the order of positions.
     all: Vec<(u32, u32)>,
-    /// For each set, how many it has and the word of the last.
-    tallies: Vec<(u32, u32)>,
+    /// For each set, how many it has.
+    counts: Vec<u32>,
+    /// The sets that have any.
+    sets: Vec<u32>,
     /// A set with this many counts as being everywhere, which bounds memory on stuffed text.
     saturation: u32,
 }
 
 impl Sightings {
     pub(super) fn new(text: &Folded, sets: usize) -> Self {
+        let all = Vec::with_capacity(text.units.len().min(1 << 13) / 2);
         Self {
-            all: Vec::with_capacity(text.units.len().min(1 << 13)),
-            tallies: vec![(0, u32::MAX); sets],
-            saturation: 64 + text.last_word() / 64,
+            all,
+            counts: vec![0; sets],
+            sets: Vec::with_capacity(64),
+            saturation: 256 + text.units.len() as u32 / 32,
         }
     }
 
-    pub(super) fn add(&mut self, set: u32, word: u32) {
-        if let Some((count, last)) = self.tallies.get_mut(set as usize)
-            && *count < self.saturation
-            && *last != word
-        {
-            (*count, *last) = (*count + 1, word);
-            self.all.push((set, word));
+    #[inline]
+    pub(super) fn add(&mut self, set: u32, at: u32) {
+        if let Some(count) = self.counts.get_mut(set as usize).filter(|count| **count < self.saturation) {
+            self.sets.extend((*count == 0).then_some(set));
+            self.all.push((set, at));
+            *count += 1;
         }
     }
 }
 
 pub(super) struct Hits<'f> {
     text: &'f Folded,
-    /// For each set, where its part of `words` starts and ends.
-    parts: Vec<(u32, u32)>,
-    words: Vec<u32>,
-    long_words: [Vec<u32>; LONG_RUNS.len()],
-    long_tokens: [Vec<u32>; LONG_RUNS.len()],
-    longest_word: usize,
-    symbols: [OnceCell<bool>; 128],
+    /// For each set, its place in `sets` counted from 1, or 0.
+    places: Vec<u32>,
+    /// The sets that were seen, each with its part of `positions`.
+    sets: Vec<(u32, Range<u32>)>,
+    positions: Vec<u32>,
     saturation: u32,
+    long_words: [OnceCell<Vec<u32>>; LONG_RUNS.len()],
+    long_tokens: [OnceCell<Vec<u32>>; LONG_RUNS.len()],
 }
 
 impl<'f> Hits<'f> {
     pub(super) fn new(
-        original: &str,
         text: &'f Folded,
-        Sightings { all, tallies: mut parts, saturation }: Sightings,
+        Sightings { all, counts: mut places, sets, saturation }: Sightings,
     ) -> Self {
-        // A counting sort by set, which keeps each set's words in order.
-        let mut total = 0;
-        for part in &mut parts {
-            total += std::mem::replace(part, (total, total)).0;
+        // A counting sort by set.
+        let (mut positions, mut total) = (vec![0; all.len()], 0);
+        let mut sets = Vec::from_iter((1..).zip(sets).map(|(place, set)| {
+            let start = total;
+            total += std::mem::replace(&mut places[set as usize], place);
+            (set, start..start)
+        }));
+        for (set, at) in all {
+            let (_, part) = &mut sets[places[set as usize] as usize - 1];
+            // A literal is found by a key inside it, so a short one can be found before a long one that starts earlier.
+            let mut index = part.end as usize;
+            while index > part.start as usize && positions[index - 1] > at {
+                (positions[index], index) = (positions[index - 1], index - 1);
+            }
+            (positions[index], part.end) = (at, part.end + 1);
         }
-        let mut words = vec![0; all.len()];
-        for (set, word) in all {
-            let (_, end) = &mut parts[set as usize];
-            words[*end as usize] = word;
-            *end += 1;
-        }
-        let bytes = |word| original.as_bytes().get(text.bytes(word, word)).unwrap_or_default();
-        let long = (0..=text.last_word()).filter(|&word| text.bytes(word, word).len() >= LONG_RUNS[0]);
-        let long: Vec<_> = long.map(|word| (word, [bytes(word).len(), longest_token(bytes(word))])).collect();
-        let [long_words, long_tokens] = [0, 1].map(|measure| {
-            let at_least = |least| long.iter().filter(move |(_, widths)| widths[measure] >= least);
-            LONG_RUNS.map(|least| at_least(least).map(|&(word, _)| word).collect())
-        });
         Self {
             text,
-            parts,
-            words,
-            long_words,
-            long_tokens,
-            longest_word: long.iter().map(|&(_, [width, _])| width).max().unwrap_or(LONG_RUNS[0]),
-            symbols: std::array::from_fn(|_| OnceCell::new()),
+            places,
+            sets,
+            positions,
             saturation,
+            long_words: <_>::default(),
+            long_tokens: <_>::default(),
         }
     }
 
-    pub(super) fn has(&self, set: u32) -> bool {
-        self.parts.get(set as usize).is_none_or(|(start, end)| start < end)
+    pub(super) fn sets_seen(&self) -> impl Iterator<Item = u32> {
+        self.sets.iter().map(|&(set, _)| set)
     }
 
-    /// The stretches of the original text that hold every match of a pattern, in order and apart.
-    pub(super) fn windows(&self, need: &Need<u32>, reach: Reach) -> Vec<Range<usize>> {
-        if !self.is_met(need, &|words| !words.is_empty()) {
-            return Vec::new();
-        }
-        let whole = || vec![self.text.bytes(0, self.text.last_word())];
-        let mut lists = Vec::new();
-        if reach.is_endless() || self.anchors(need, &mut lists).is_none() {
-            return whole();
-        }
-        let mut anchors = lists.concat();
-        anchors.sort_unstable();
-        anchors.dedup();
-        let mut merged: Vec<(u32, u32)> = Vec::new();
-        for (first, last) in anchors.into_iter().map(|word| self.around(word, reach)) {
-            let inside = |words: &[u32]| {
-                words.get(words.partition_point(|&word| word < first)).is_some_and(|&word| word <= last)
-            };
-            if self.is_met(need, &inside) {
-                match merged.last_mut() {
-                    Some(previous) if first <= previous.1 + 2 => previous.1 = last,
-                    _ => merged.push((first, last)),
-                }
-            }
-        }
-        // One word more takes in the white space that a match may end with.
-        merged.into_iter().map(|(first, last)| self.text.bytes(first, last + 1)).collect()
+    /// `None` if the set could be anywhere.
+    #[inline]
+    fn sightings(&self, set: u32) -> Option<&[u32]> {
+        let Some(place) = self.places.get(set as usize)?.checked_sub(1) else { return Some(&[]) };
+        let (_, part) = &self.sets[place as usize];
+        (part.end - part.start < self.saturation)
+            .then(|| &self.positions[part.start as usize..part.end as usize])
     }
 
-    fn around(&self, word: u32, reach: Reach) -> (u32, u32) {
-        let words = reach.words.unwrap_or(u32::MAX);
-        let (first, last) = match reach.lines {
-            // A match can take in the spaces around a line break without the break itself.
-            Some(lines) => self.text.lines_around(word, lines.saturating_add(1)),
-            None => (0, self.text.last_word()),
+    /// The stretches of the original text in which every match of a pattern starts.
+    pub(super) fn windows(&self, need: &Need<u32>) -> impl Iterator<Item = Range<usize>> {
+        let starts =
+            if self.count(need) > 0 { self.narrow(need, &[self.text.everywhere()]) } else { Vec::new() };
+        starts.into_iter().map(|stretch| self.text.original(stretch))
+    }
+
+    /// The lines around each sighting of a set, as far as a disguise is undone.
+    pub(super) fn lines_with(&self, set: u32) -> Stretches {
+        let Some(positions) = self.sightings(set) else {
+            return vec![self.text.original(self.text.everywhere())];
         };
-        let (first, last) = (first.max(word.saturating_sub(words)), last.min(word.saturating_add(words)));
-        let Some(length) = reach.length else { return (first, last) };
-        let characters = length.characters as usize;
-        let bytes = characters
-            + self.text.extra_bytes.min(3 * characters)
-            + length.gaps as usize * self.text.longest_gap
-            + length.words as usize * self.longest_word;
-        let own = self.text.bytes(word, word);
-        (
-            first.max(self.text.word_at(own.start.saturating_sub(bytes))),
-            last.min(self.text.word_at(own.end + bytes)),
-        )
-    }
-
-    /// The words where a leaf was seen, or `None` if it could be anywhere.
-    #[inline]
-    fn words(&self, leaf: &Need<u32>) -> Option<&[u32]> {
-        match leaf {
-            Need::OneOf(set) => {
-                let &(start, end) = self.parts.get(*set as usize)?;
-                self.words.get(start as usize..end as usize).filter(|_| end - start < self.saturation)
-            }
-            Need::LongWord(size) => self.long_words.get(*size).map(Vec::as_slice),
-            Need::LongToken(size) => self.long_tokens.get(*size).map(Vec::as_slice),
-            Need::Blocks(blocks) if self.text.blocks & blocks == 0 => Some(&[]),
-            Need::Symbol(unit) if !self.has_symbol(*unit) => Some(&[]),
-            _ => None,
+        let mut lines = Stretches::new();
+        for at in
+            positions.iter().map(|&at| at as usize).filter(|&at| !disguises::is_in_blob(&self.text.units, at))
+        {
+            let Range { start, end } = self.text.lines_around(at);
+            extend(
+                &mut lines,
+                start.max(at.saturating_sub(disguises::REACH))..end.min(at + disguises::REACH),
+            );
         }
+        lines.into_iter().map(|stretch| self.text.original(stretch)).collect()
     }
 
-    fn has_symbol(&self, unit: u8) -> bool {
-        *self.symbols[usize::from(unit % 128)]
-            .get_or_init(|| memchr::memchr(unit, &self.text.units).is_some())
-    }
-
+    /// Roughly at how many places `need` is met. It is 0 only if there is none.
     #[inline]
-    fn is_met(&self, need: &Need<u32>, seen: &impl Fn(&[u32]) -> bool) -> bool {
+    fn count(&self, need: &Need<u32>) -> usize {
         match need {
-            Need::All(parts) => !self.has_part(parts, false, seen),
-            Need::Any(parts) => self.has_part(parts, true, seen),
-            leaf => self.words(leaf).is_none_or(seen),
+            Need::Near(Sign::OneOf(set), _) if let Some(positions) = self.sightings(*set) => positions.len(),
+            _ => self.count_other(need),
         }
     }
 
-    /// Kept out of line so that [`is_met`](Self::is_met) is inlined here, and a leaf costs no call.
+    /// Kept out of line so that [`count`](Self::count) is inlined here, and most leaves cost no call.
     #[inline(never)]
-    fn has_part(&self, parts: &[Need<u32>], met: bool, seen: &impl Fn(&[u32]) -> bool) -> bool {
-        parts.iter().any(|part| self.is_met(part, seen) == met)
+    fn count_other(&self, need: &Need<u32>) -> usize {
+        let unknown = self.text.units.len();
+        match need {
+            Need::Near(sign, _) => self.positions(sign).map_or(unknown, <[_]>::len),
+            Need::Blocks(blocks) if self.text.blocks & blocks == 0 => 0,
+            Need::Nothing | Need::Blocks(_) => unknown,
+            Need::All(parts) => parts
+                .iter()
+                .try_fold(unknown, |least, part| Some(least.min(self.count(part))).filter(|&it| it > 0))
+                .unwrap_or(0),
+            Need::Any(parts) => parts.iter().map(|part| self.count(part)).sum(),
+        }
     }
 
-    /// Adds lists of words such that every match holds one of them, as few as it can, and counts them.
-    fn anchors<'h>(&'h self, need: &Need<u32>, lists: &mut Vec<&'h [u32]>) -> Option<usize> {
+    /// The parts of `starts` from which `need` is met. Its [`count`](Self::count) is not 0.
+    fn narrow(&self, need: &Need<u32>, starts: &[Range<usize>]) -> Stretches {
         match need {
             Need::All(parts) => {
-                let options = parts.iter().filter_map(|part| {
-                    let mut own = Vec::new();
-                    Some((self.anchors(part, &mut own)?, own))
-                });
-                let (count, fewest) = options.min_by_key(|(count, _)| *count)?;
-                lists.extend(fewest);
-                Some(count)
+                let mut parts = Vec::from_iter(parts);
+                parts.sort_by_key(|part| self.count(part));
+                let narrowed =
+                    |starts: Stretches, part| Some(self.narrow(part, &starts)).filter(|it| !it.is_empty());
+                parts.into_iter().try_fold(starts.to_vec(), narrowed).unwrap_or_default()
             }
             Need::Any(parts) => {
-                let live = parts.iter().filter(|part| self.is_met(part, &|words| !words.is_empty()));
-                live.map(|part| self.anchors(part, lists)).sum()
+                let live = parts.iter().filter(|part| self.count(part) > 0);
+                let (mut all, mut joined) =
+                    (Vec::from_iter(live.flat_map(|part| self.narrow(part, starts))), Vec::new());
+                all.sort_by_key(|stretch| stretch.start);
+                all.into_iter().for_each(|stretch| extend(&mut joined, stretch));
+                joined
             }
-            leaf => self.words(leaf).inspect(|words| lists.push(words)).map(<[u32]>::len),
+            Need::Near(Sign::Short(units), lead) => {
+                let finder = Finder::new(units);
+                self.before(starts, *lead, |from| Some(from + finder.find(self.text.units.get(from..)?)?))
+            }
+            Need::Near(sign, lead) if let Some(mut positions) = self.positions(sign) => {
+                self.before(starts, *lead, |from| {
+                    positions = match positions {
+                        [_, next, ..] if *next as usize >= from => {
+                            &positions[usize::from((positions[0] as usize) < from)..]
+                        }
+                        _ => &positions[positions.partition_point(|&at| (at as usize) < from)..],
+                    };
+                    positions.first().map(|&at| at as usize)
+                })
+            }
+            _ => starts.to_vec(),
+        }
+    }
+
+    /// The parts of `starts` that have a sign within `lead`. `first_from` finds signs, and is never asked to go back.
+    fn before(
+        &self,
+        starts: &[Range<usize>],
+        lead: Reach,
+        mut first_from: impl FnMut(usize) -> Option<usize>,
+    ) -> Stretches {
+        // The next sign, and the earliest start that reaches it.
+        let (mut kept, mut sign) = (Stretches::new(), None);
+        for mut starts in starts.iter().cloned() {
+            while !starts.is_empty() {
+                let next = || first_from(starts.start).map(|at| (at, self.text.back(starts.start..at, lead)));
+                sign = sign.filter(|&(at, _)| at >= starts.start).or_else(next);
+                let Some((at, earliest)) = sign else { return kept };
+                extend(&mut kept, earliest.max(starts.start)..starts.end.min(at + 1));
+                starts.start = at + 1;
+            }
+        }
+        kept
+    }
+
+    /// `None` if they are not listed.
+    #[inline]
+    fn positions(&self, sign: &Sign<u32>) -> Option<&[u32]> {
+        let units = &self.text.units;
+        match *sign {
+            Sign::OneOf(set) => self.sightings(set),
+            Sign::Short(_) => None,
+            Sign::LongWord(size) => Some(
+                self.long_words
+                    .get(size)?
+                    .get_or_init(|| long_runs(units, LONG_RUNS[size], |unit| unit != SPACE)),
+            ),
+            Sign::LongToken(size) => Some(
+                self.long_tokens.get(size)?.get_or_init(|| long_runs(units, LONG_RUNS[size], is_in_token)),
+            ),
         }
     }
 }
 
-fn longest_token(word: &[u8]) -> usize {
-    static IS_IN_TOKEN: LazyLock<[u8; 256]> =
-        LazyLock::new(|| std::array::from_fn(|byte| is_in_token(byte as u8).into()));
-    let (table, mut run) = (&*IS_IN_TOKEN, 0);
-    let runs = word.iter().map(|&byte| {
-        run = (run + 1) * usize::from(table[usize::from(byte)]);
-        run
-    });
-    runs.max().unwrap_or(0)
+/// Adds a stretch that starts no earlier than the last.
+fn extend(stretches: &mut Stretches, next: Range<usize>) {
+    match stretches.last_mut() {
+        _ if next.is_empty() => {}
+        Some(last) if next.start <= last.end => last.end = last.end.max(next.end),
+        _ => stretches.push(next),
+    }
+}
+
+/// Positions such that any `least` members in a row hold one.
+fn long_runs(units: &[u8], least: usize, member: impl Fn(u8) -> bool) -> Vec<u32> {
+    let runs = bits::runs(units, least, member);
+    runs.flat_map(|run| run.skip(least - 1).step_by(least)).map(|at| at as u32).collect()
 }

@@ -1,50 +1,59 @@
-//! Every pattern of a policy as one multi-pattern set, behind a required-literal prefilter.
+//! Every pattern of a policy as one multi-pattern set. Its results are those of a loop over the regex crate.
 //!
-//! 1. [`Searcher::sift`] folds a text and finds all literals in one pass. Each pattern's tree of
-//!    required literals then gives the few windows in which it could match.
-//! 2. [`Searcher::find`] runs the set on those windows, for one pattern, when a condition asks.
-//! 3. Only after a match is an engine run that can say where it starts.
+//! When a policy is compiled:
 //!
-//! An event pays only for the patterns that rules on its kind can ask for.
+//! 1. `required` works out each pattern's [`need`]: a tree of the literals that any match must hold, each with how far
+//!    from the match's start it can stand (`reach`).
+//! 2. The literals of all the patterns for one kind of event go into one `index`.
+//! 3. `assembler` turns each pattern into [`code`], an NFA that is read in place.
+//!
+//! When a text is judged:
+//!
+//! 1. [`Searcher::sift`] folds it to one case and spacing (`fold`), and finds all literals in one pass. `hits` then
+//!    narrows each pattern down to its *windows*, the few stretches where a match could start. Most have none.
+//! 2. When a condition asks for a pattern, [`Searcher::find`] runs its code from those starts (`backtrack`).
+//!
+//! `partial` serves streams, which must also know what could still become a match.
 
 mod analysis;
+mod assembler;
+mod backtrack;
 pub(crate) mod bare;
 mod coarse;
-mod engines;
+mod code;
 mod fold;
 mod hits;
 mod index;
-mod locator;
-mod nfa;
+mod need;
 pub(crate) mod partial;
 mod prefilter;
 mod prefixes;
 mod reach;
-mod recent;
 mod required;
 mod searcher;
-mod set;
 mod stored;
 mod tables;
 
 use std::cell::Cell;
+use std::sync::{Arc, Mutex};
 
 use regex_syntax::hir::Hir;
 
 pub(crate) use self::analysis::Analysed;
-use self::engines::Engines;
+use self::code::Code;
+use self::partial::PartialSet;
 pub(crate) use self::reach::SPACES;
 pub(crate) use self::searcher::{Match, Searcher};
 use self::stored::Stored;
 pub(crate) use self::stored::{Packed, ranges as class_ranges};
 use self::tables::Entry;
-pub(crate) use self::tables::{Demand, Tables};
+pub(crate) use self::tables::Tables;
 use crate::archive::Archive;
 use crate::limits::Refusal;
 
 pub(crate) type PatternId = usize;
 
-/// The work that one event may cause, in bytes read by an automaton.
+/// The work that one event may cause, where reading one byte or taking one step of a pattern is 1.
 pub(crate) struct Budget(Cell<usize>);
 
 impl Budget {
@@ -67,12 +76,13 @@ impl Budget {
 pub(crate) struct Matcher {
     pub tables: Tables,
     archive: Archive,
-    engines: Engines,
+    /// One for each profile that has had a stream.
+    partial_sets: Mutex<Vec<Arc<PartialSet>>>,
 }
 
 impl Matcher {
     pub(crate) fn new(tables: Tables, archive: Archive) -> Self {
-        Self { tables, archive, engines: Engines::default() }
+        Self { tables, archive, partial_sets: Mutex::default() }
     }
 
     /// Packs often spell one pattern twice. A [`Searcher`] knows both by the first one's number.
@@ -87,6 +97,10 @@ impl Matcher {
     /// The same for equal patterns, in any policy.
     pub(crate) fn stored_bytes(&self, pattern: PatternId) -> Result<&[u8], Refusal> {
         self.archive.bytes(&self.entry(pattern)?.regex)
+    }
+
+    fn code(&self, pattern: PatternId) -> Result<Code<'_>, Refusal> {
+        self.archive.bytes(&self.entry(pattern)?.code).map(Code::new)
     }
 
     fn stored(&self, pattern: PatternId) -> Result<Stored, Refusal> {

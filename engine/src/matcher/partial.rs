@@ -63,7 +63,7 @@ pub(crate) struct PartialSet {
 impl Matcher {
     /// `None` if the patterns are too large for one automaton.
     pub(crate) fn partial_set(&self, patterns: Vec<(PatternId, Role)>) -> Option<Arc<PartialSet>> {
-        let mut known = self.engines.partial_sets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.partial_sets.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(set) = known.iter().find(|set| set.patterns == patterns) {
             return Some(set.clone());
         }

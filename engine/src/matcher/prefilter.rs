@@ -10,8 +10,7 @@ use super::analysis::Analysed;
 use super::fold::Folded;
 use super::hits::{Hits, Sightings};
 use super::index::{self, Index};
-use super::reach::Reach;
-use super::required::{self, Literals, Need};
+use super::need::{Literals, Need};
 use crate::archive::{Archive, ArchiveWriter, Lazy};
 use crate::limits::Refusal;
 
@@ -21,7 +20,7 @@ const SHORTEST_CUE: usize = 5;
 /// What the literal pass learnt about a text.
 #[derive(Default)]
 pub(crate) struct Sifted {
-    /// In order of pattern, then of position. Those of one pattern lie apart.
+    /// Where matches can start. In order of pattern, then of position. Those of one pattern lie apart.
     pub windows: Vec<(PatternId, Range<usize>)>,
     /// Stretches that hold one of the patterns' words in rot13.
     pub rotated: Vec<Range<usize>>,
@@ -31,12 +30,14 @@ pub(crate) struct Sifted {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Prefilter {
-    /// In order.
-    pub patterns: Vec<PatternId>,
+    /// By pattern, whether it is looked for.
+    pub is_sifted: Vec<bool>,
     /// In order of pattern.
     branches: Vec<Lazy<Branch>>,
-    /// A set and a branch, in order. A branch is tested only if one of its sets was seen.
-    triggers: Vec<(u32, u32)>,
+    /// A branch is tested only if one of its sets was seen. These are the branches of each set in turn.
+    triggered: Vec<u32>,
+    /// Where each set's branches start, and where the last one's end.
+    triggers: Vec<u32>,
     /// The branches that no set triggers.
     constant: Vec<u32>,
     index: Index,
@@ -48,7 +49,6 @@ pub(super) struct Prefilter {
 struct Branch {
     pattern: PatternId,
     need: Need<u32>,
-    reach: Reach,
 }
 
 impl Prefilter {
@@ -67,44 +67,52 @@ impl Prefilter {
         };
         let (mut branches, mut triggers, mut constant) = (Vec::new(), Vec::new(), Vec::new());
         for &pattern in &patterns {
-            for (need, reach) in &analysed[pattern].branches {
+            for need in &analysed[pattern].branches {
                 let branch = branches.len() as u32;
-                match required::rarest_sets(need) {
+                match need.rarest_sets() {
                     Some(sets) => triggers.extend(sets.into_iter().map(|set| (number(set), branch))),
                     None => constant.push(branch),
                 }
-                branches
-                    .push(Lazy::new(Branch { pattern, need: need.map(&mut number), reach: *reach }, archive));
+                branches.push(Lazy::new(Branch { pattern, need: need.numbered(&mut number) }, archive));
             }
         }
         triggers.sort_unstable();
         let cues = if with_cues { cues(&sets) } else { Default::default() };
         let sets: Vec<_> = sets.into_iter().chain(&cues).collect();
         let index = Index::build(&sets, archive);
-        Self { patterns, branches, triggers, constant, index, sets: sets.len() as u32 }
+        let start = |set| triggers.partition_point(|&(other, _)| (other as usize) < set) as u32;
+        let (triggered, triggers) =
+            (triggers.iter().map(|it| it.1).collect(), (0..=sets.len()).map(start).collect());
+        let is_sifted = (0..analysed.len()).map(|pattern| patterns.binary_search(&pattern).is_ok()).collect();
+        Self { is_sifted, branches, triggered, triggers, constant, index, sets: sets.len() as u32 }
     }
 
     pub(super) fn sift(&self, archive: &Archive, text: &str) -> Result<Sifted, Refusal> {
-        let mut folded = Folded::new(text, index::PADDING);
+        let mut folded = Folded::new(text);
+        let (mut sightings, length) = (Sightings::new(&folded, self.sets as usize), folded.units.len());
         folded.units.extend([0; index::PADDING]);
-        let mut sightings = Sightings::new(&folded, self.sets as usize);
-        self.index.search(archive, &folded.units, |set, word| sightings.add(set, word))?;
-        let hits = Hits::new(text, &folded, sightings);
+        self.index.search(archive, &folded.units, |set, at| sightings.add(set, at))?;
+        folded.units.truncate(length);
+        let hits = Hits::new(&folded, sightings);
 
-        let mut is_triggered = vec![false; self.branches.len()];
-        let triggered = self.triggers.iter().filter(|&&(set, _)| hits.has(set)).map(|(_, branch)| branch);
-        for &branch in triggered.chain(&self.constant) {
-            *is_triggered.get_mut(branch as usize).ok_or(Refusal::DamagedPolicy)? = true;
+        let (mut branches, mut windows) = (self.constant.clone(), Vec::new());
+        for set in hits.sets_seen() {
+            let part = self.triggers.get(set as usize..).and_then(<[_]>::first_chunk);
+            let triggered = part.and_then(|&[start, end]| self.triggered.get(start as usize..end as usize));
+            branches.extend(triggered.ok_or(Refusal::DamagedPolicy)?);
         }
-        let mut windows = Vec::new();
-        for (branch, _) in self.branches.iter().zip(is_triggered).filter(|(_, is_triggered)| *is_triggered) {
-            let Branch { pattern, need, reach } = branch.get(archive)?;
-            windows.extend(hits.windows(need, *reach).into_iter().map(|window| (*pattern, window)));
+        branches.sort_unstable();
+        branches.dedup();
+        for branch in branches {
+            let Branch { pattern, need } =
+                self.branches.get(branch as usize).ok_or(Refusal::DamagedPolicy)?.get(archive)?;
+            windows.extend(hits.windows(need).map(|window| (*pattern, window)));
         }
         join_overlaps(&mut windows);
         let cue = |from_end| {
-            let set = self.sets.saturating_sub(from_end);
-            hits.windows(&Need::OneOf(set), Reach { words: None, lines: Some(0), length: None })
+            let whole_characters =
+                |part: Range<usize>| text.floor_char_boundary(part.start)..text.ceil_char_boundary(part.end);
+            hits.lines_with(self.sets.saturating_sub(from_end)).into_iter().map(whole_characters).collect()
         };
         Ok(Sifted { windows, rotated: cue(2), reversed: cue(1) })
     }

@@ -1,6 +1,6 @@
 //! Lets the branches of a choice share their first characters.
 //!
-//! A vocabulary of 300 words then costs an automaton one thread for each first letter, not one for each word.
+//! A vocabulary of 300 words then is a tree, in which each letter of the text picks one way.
 
 use std::collections::VecDeque;
 

@@ -1,78 +1,75 @@
-//! How far a match can stretch from any one of its words.
+//! How far part of a pattern can stretch in a folded text.
 
 use regex_syntax::hir::{Hir, HirKind};
 use serde::{Deserialize, Serialize};
 
+use super::fold::{self, SPACE};
 use super::stored::ranges;
 
-/// Three bounds on one match. Few patterns have one in bytes, since `\w+` and `\s+` have none; most have one of these.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// Three upper bounds, of which any may be [`ENDLESS`]. `\w+` has one in words, and `.*` in lines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reach {
+    pub units: u32,
     /// The runs of white space that it can touch.
-    pub words: Option<u32>,
-    /// Those of them with a line break.
-    pub lines: Option<u32>,
-    pub length: Option<Length>,
-}
-
-/// So many characters, and besides them so many whole runs of white space and whole words.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Length {
-    pub characters: u32,
-    pub gaps: u32,
     pub words: u32,
+    /// Those of them with a line break.
+    pub lines: u32,
 }
 
-impl Length {
-    fn of(hir: &Hir) -> Option<Self> {
-        let none = Self::default();
-        match hir.kind() {
-            HirKind::Empty | HirKind::Look(_) => Some(none),
-            HirKind::Literal(literal) => Some(Self { characters: literal.0.len().try_into().ok()?, ..none }),
-            HirKind::Class(_) => Some(Self { characters: 1, ..none }),
-            HirKind::Capture(capture) => Self::of(&capture.sub),
-            HirKind::Concat(parts) => {
-                parts.iter().try_fold(none, |sum, part| sum.combine(Self::of(part)?, u32::checked_add))
-            }
-            HirKind::Alternation(parts) => {
-                parts.iter().try_fold(none, |most, part| most.combine(Self::of(part)?, |a, b| Some(a.max(b))))
-            }
-            HirKind::Repetition(repetition) => match repetition.max {
-                Some(max) => Self::of(&repetition.sub)?.combine(none, |each, _| each.checked_mul(max)),
-                None if is_space(&repetition.sub) => Some(Self { gaps: 1, ..none }),
-                None => (gaps(&repetition.sub, &SPACES)? == 0).then_some(Self { words: 1, ..none }),
-            },
-        }
-    }
-
-    fn combine(self, other: Self, with: impl Fn(u32, u32) -> Option<u32>) -> Option<Self> {
-        Some(Self {
-            characters: with(self.characters, other.characters)?,
-            gaps: with(self.gaps, other.gaps)?,
-            words: with(self.words, other.words)?,
-        })
-    }
-}
+pub(super) const ENDLESS: u32 = u32::MAX;
 
 impl Reach {
     pub(super) fn of(hir: &Hir) -> Self {
-        Self { words: gaps(hir, &SPACES), lines: gaps(hir, &[('\n', '\n')]), length: Length::of(hir) }
+        let none = Self::default();
+        match hir.kind() {
+            HirKind::Empty | HirKind::Look(_) => none,
+            HirKind::Literal(literal) => {
+                let each = |c| Self::of_class(&[(c, c)]);
+                String::from_utf8_lossy(&literal.0).chars().map(each).fold(none, Self::then)
+            }
+            HirKind::Class(class) => Self::of_class(&ranges(class)),
+            HirKind::Capture(capture) => Self::of(&capture.sub),
+            HirKind::Concat(parts) => parts.iter().map(Self::of).fold(none, Self::then),
+            HirKind::Alternation(parts) => parts.iter().map(Self::of).fold(none, Self::or),
+            // Any amount of white space folds to one space.
+            HirKind::Repetition(repetition) if is_space(&repetition.sub) => Self::of(&repetition.sub),
+            HirKind::Repetition(repetition) => Self::of(&repetition.sub)
+                .with(none, |each, _| each.saturating_mul(repetition.max.unwrap_or(ENDLESS))),
+        }
+    }
+
+    fn of_class(ranges: &[(char, char)]) -> Self {
+        let has = |marks: &[(char, char)]| {
+            ranges.iter().any(|&(first, last)| marks.iter().any(|&(low, high)| first <= high && low <= last))
+        };
+        let units = ranges.iter().map(|&(first, last)| fold::most_units(first, last)).max().unwrap_or(0);
+        Self { units, words: has(&SPACES).into(), lines: has(&[('\n', '\n')]).into() }
+    }
+
+    /// Of a folded string, in which any space may stand for a line break.
+    pub(super) fn of_units(units: &[u8]) -> Self {
+        let spaces = units.iter().filter(|&&unit| unit == SPACE).count() as u32;
+        Self { units: units.len() as u32, words: spaces, lines: spaces }
+    }
+
+    pub(super) fn then(self, next: Self) -> Self {
+        self.with(next, u32::saturating_add)
+    }
+
+    pub(super) fn or(self, other: Self) -> Self {
+        self.with(other, u32::max)
+    }
+
+    fn with(self, other: Self, join: impl Fn(u32, u32) -> u32) -> Self {
+        Self {
+            units: join(self.units, other.units),
+            words: join(self.words, other.words),
+            lines: join(self.lines, other.lines),
+        }
     }
 
     pub(super) fn is_endless(self) -> bool {
-        self.words.is_none() && self.lines.is_none()
-    }
-
-    /// An offset at or before the start of any match that ends where `text` does.
-    pub(super) fn earliest_start(self, text: &str) -> usize {
-        let mut rest = text;
-        for _ in 0..self.words.map_or(usize::MAX, |gaps| gaps as usize + 1) {
-            rest = rest.trim_end_matches(|c: char| !c.is_whitespace()).trim_end();
-            if rest.is_empty() {
-                break;
-            }
-        }
-        rest.len()
+        self.words == ENDLESS && self.lines == ENDLESS
     }
 }
 
@@ -89,30 +86,6 @@ pub(crate) const SPACES: [(char, char); 10] = [
     ('\u{205f}', '\u{205f}'),
     ('\u{3000}', '\u{3000}'),
 ];
-
-/// The most runs of white space in a match that hold one of `marks`.
-fn gaps(hir: &Hir, marks: &[(char, char)]) -> Option<u32> {
-    let marked = |(first, last): (char, char)| marks.iter().any(|&(low, high)| first <= high && low <= last);
-    match hir.kind() {
-        HirKind::Empty | HirKind::Look(_) => Some(0),
-        HirKind::Literal(literal) => {
-            String::from_utf8_lossy(&literal.0).chars().filter(|&c| marked((c, c))).count().try_into().ok()
-        }
-        HirKind::Class(class) => Some(ranges(class).into_iter().any(marked).into()),
-        HirKind::Capture(capture) => gaps(&capture.sub, marks),
-        HirKind::Concat(parts) => {
-            parts.iter().try_fold(0u32, |sum, part| sum.checked_add(gaps(part, marks)?))
-        }
-        HirKind::Alternation(parts) => {
-            parts.iter().try_fold(0, |most, part| Some(gaps(part, marks)?.max(most)))
-        }
-        HirKind::Repetition(repetition) => match gaps(&repetition.sub, marks)? {
-            0 => Some(0),
-            _ if is_space(&repetition.sub) => Some(1),
-            each => each.checked_mul(repetition.max?),
-        },
-    }
-}
 
 fn is_space(hir: &Hir) -> bool {
     match hir.kind() {

@@ -1,55 +1,14 @@
 //! Works out which literals a text must hold before a regex can match in it.
 
-use std::collections::BTreeSet;
-
 use regex_syntax::hir::{Hir, HirKind, Repetition};
-use serde::{Deserialize, Serialize};
 
 use super::fold::{self, SPACE};
+use super::need::{LONG_RUNS, LONGEST, Literals, Need, SHORTEST, Sign, is_in_token};
+use super::reach::Reach;
 use super::stored::ranges;
 
-pub(super) const SHORTEST: usize = 3;
-pub(super) const LONGEST: usize = 16;
-/// Runs of so many bytes are rare enough to stand in for a literal, as tokens have no other.
-pub(super) const LONG_RUNS: [usize; 2] = [16, 24];
-
-/// Folded strings, of which a match holds at least one.
-pub(super) type Literals = BTreeSet<Vec<u8>>;
-
-/// A condition that every match satisfies. `Set` is the literals themselves, or later their number.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Need<Set> {
-    Nothing,
-    OneOf(Set),
-    /// A word as long as this one of the [`LONG_RUNS`].
-    LongWord(usize),
-    /// Likewise, of bytes that [`is_in_token`] allows. Paths, links and code have far fewer of these.
-    LongToken(usize),
-    /// A character from one of these Unicode blocks.
-    Blocks(u64),
-    /// One rare symbol, where no longer literal can be had.
-    Symbol(u8),
-    All(Vec<Self>),
-    Any(Vec<Self>),
-}
-
-impl<Set> Need<Set> {
-    pub(super) fn map<'n, New>(&'n self, convert: &mut impl FnMut(&'n Set) -> New) -> Need<New> {
-        match self {
-            Self::Nothing => Need::Nothing,
-            Self::OneOf(set) => Need::OneOf(convert(set)),
-            Self::LongWord(size) => Need::LongWord(*size),
-            Self::LongToken(size) => Need::LongToken(*size),
-            Self::Blocks(blocks) => Need::Blocks(*blocks),
-            Self::Symbol(unit) => Need::Symbol(*unit),
-            Self::All(parts) => Need::All(parts.iter().map(|part| part.map(convert)).collect()),
-            Self::Any(parts) => Need::Any(parts.iter().map(|part| part.map(convert)).collect()),
-        }
-    }
-}
-
 pub(super) fn need(hir: &Hir) -> Need<Literals> {
-    describe(hir).into_need()
+    describe(hir).into_need(Reach::of(hir)).pruned()
 }
 
 /// What is known about the strings that part of a regex matches.
@@ -70,10 +29,13 @@ impl Shape {
         Self::Open { starts: empty_string(), inside, ends: empty_string() }
     }
 
-    fn into_need(self) -> Need<Literals> {
+    /// `reach` is that of the whole part.
+    fn into_need(self, reach: Reach) -> Need<Literals> {
         match self {
-            Self::Exactly(strings) => one_of(&strings),
-            Self::Open { starts, inside, ends } => all(vec![one_of(&starts), inside, one_of(&ends)]),
+            Self::Exactly(strings) => Need::one_of(&strings, Reach::default()),
+            Self::Open { starts, inside, ends } => {
+                Need::all(vec![Need::one_of(&starts, Reach::default()), inside, Need::one_of(&ends, reach)])
+            }
         }
     }
 }
@@ -92,10 +54,14 @@ fn describe(hir: &Hir) -> Shape {
         }
         HirKind::Class(class) => describe_class(&ranges(class)),
         HirKind::Capture(capture) => describe(&capture.sub),
-        HirKind::Repetition(repetition) => describe_repetition(repetition),
-        HirKind::Concat(parts) => describe_sequence(parts.iter().map(describe)),
-        HirKind::Alternation(parts) => describe_choice(parts.iter().map(describe).collect()),
+        HirKind::Repetition(repetition) => describe_repetition(repetition, Reach::of(hir)),
+        HirKind::Concat(parts) => describe_sequence(parts.iter().map(measured)),
+        HirKind::Alternation(parts) => describe_choice(parts.iter().map(measured).collect()),
     }
+}
+
+fn measured(hir: &Hir) -> (Shape, Reach) {
+    (describe(hir), Reach::of(hir))
 }
 
 fn describe_class(ranges: &[(char, char)]) -> Shape {
@@ -120,8 +86,9 @@ fn blocks(ranges: &[(char, char)]) -> Need<Literals> {
     Need::Blocks(pages.fold(0, |bits, c| bits | fold::block_bit(c)))
 }
 
-fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Shape {
-    let body = describe(sub);
+fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition, reach: Reach) -> Shape {
+    const MOST_COPIES: u32 = 4;
+    let (body, once) = measured(sub);
     let only_space = |strings: &Literals| strings.iter().all(|units| units.iter().all(|&unit| unit == SPACE));
     match body {
         // Any amount of white space folds to one space.
@@ -135,24 +102,29 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition) -> Sh
         _ if let Some(size) = LONG_RUNS.iter().rposition(|&bytes| bytes <= min as usize)
             && is_unbroken(sub) =>
         {
-            let long = if is_token(sub) { Need::LongToken(size) } else { Need::LongWord(size) };
-            Shape::unknown(all(vec![long, body.into_need()]))
+            let long = if is_token(sub) { Sign::LongToken(size) } else { Sign::LongWord(size) };
+            let first_ones = (0..LONG_RUNS[size]).fold(Reach::default(), |sum, _| sum.then(once));
+            Shape::unknown(Need::all(vec![Need::Near(long, first_ones), body.into_need(once)]))
+        }
+        // As in `\d{4,5}`, whose digits all fold to one.
+        Shape::Exactly(strings)
+            if let Some(max @ ..=8) = max
+                && strings.len() == 1 =>
+        {
+            let copies = std::iter::successors(Some(strings.clone()), |some| Some(product(some, &strings)));
+            Shape::Exactly(copies.take(max as usize).skip(min as usize - 1).flatten().collect())
         }
         Shape::Exactly(strings) => {
-            let copies = min.min(4);
-            let copied = || (0..copies).map(|_| Shape::Exactly(strings.clone()));
-            match max == Some(copies) {
-                true => describe_sequence(copied()),
-                false => describe_sequence(copied().chain([Shape::unknown(Need::Nothing)]).chain(copied())),
+            let copies = min.min(MOST_COPIES);
+            let copied = || (0..copies).map(|_| (Shape::Exactly(strings.clone()), once));
+            if max == Some(copies) {
+                return describe_sequence(copied());
             }
+            // The first copies and the last may be the same ones, so the stretch between can be of any length.
+            describe_sequence(copied().chain([(Shape::unknown(Need::Nothing), reach)]).chain(copied()))
         }
         open => open,
     }
-}
-
-/// Letters outside ASCII count, since case folding adds some to `[a-z]`.
-pub(super) fn is_in_token(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=' | b'_' | b'-' | 0x80..)
 }
 
 fn is_token(hir: &Hir) -> bool {
@@ -162,35 +134,36 @@ fn is_token(hir: &Hir) -> bool {
 }
 
 fn is_unbroken(hir: &Hir) -> bool {
-    hir.properties().minimum_len() > Some(0) && super::reach::Reach::of(hir).words == Some(0)
+    hir.properties().minimum_len() > Some(0) && Reach::of(hir).words == 0
 }
 
 /// Multiplies neighbouring parts into longer literals for as long as their number stays small.
-fn describe_sequence(parts: impl Iterator<Item = Shape>) -> Shape {
-    let mut closed: Vec<Literals> = Vec::new();
-    let mut needs = Vec::new();
-    let mut current = empty_string();
-    for part in parts {
+fn describe_sequence(parts: impl Iterator<Item = (Shape, Reach)>) -> Shape {
+    // Each set of literals goes with how far in it can start.
+    let (mut closed, mut current) = (Vec::new(), (empty_string(), Reach::default()));
+    let (mut needs, mut before) = (Vec::new(), Reach::default());
+    for (part, reach) in parts {
         let (next, rest) = match part {
             Shape::Exactly(strings) => (strings, None),
             Shape::Open { starts, inside, ends } => (starts, Some((inside, ends))),
         };
-        if is_worth_joining(&current, &next) {
-            current = product(&current, &next);
+        if is_worth_joining(&current.0, &next) {
+            current.0 = product(&current.0, &next);
         } else {
-            let spaced = current.iter().all(|units| units.last() == Some(&SPACE));
-            closed.push(current);
-            current = if spaced { product(&Literals::from([vec![SPACE]]), &next) } else { next };
+            let spaced = current.0.iter().all(|units| units.last() == Some(&SPACE));
+            let next = if spaced { product(&Literals::from([vec![SPACE]]), &next) } else { next };
+            closed.push(std::mem::replace(&mut current, (next, before)));
         }
         if let Some((inside, ends)) = rest {
-            closed.push(std::mem::replace(&mut current, ends));
-            needs.push(inside);
+            closed.push(std::mem::replace(&mut current, (ends, before.then(reach))));
+            needs.push(inside.after(before));
         }
+        before = before.then(reach);
     }
     let mut closed = closed.into_iter();
-    let Some(starts) = closed.next() else { return Shape::Exactly(current) };
-    needs.extend(closed.map(|strings| one_of(&strings)));
-    Shape::Open { starts, inside: all(needs), ends: current }
+    let Some((starts, _)) = closed.next() else { return Shape::Exactly(current.0) };
+    needs.extend(closed.map(|(strings, lead)| Need::one_of(&strings, lead)));
+    Shape::Open { starts, inside: Need::all(needs), ends: current.0 }
 }
 
 fn is_worth_joining(left: &Literals, right: &Literals) -> bool {
@@ -213,103 +186,23 @@ fn product(left: &Literals, right: &Literals) -> Literals {
     left.iter().flat_map(|head| right.iter().map(move |tail| joined(head, tail))).collect()
 }
 
-fn describe_choice(parts: Vec<Shape>) -> Shape {
-    if parts.iter().any(|part| matches!(part, Shape::Open { .. })) {
+fn describe_choice(parts: Vec<(Shape, Reach)>) -> Shape {
+    if parts.iter().any(|(part, _)| matches!(part, Shape::Open { .. })) {
         let (mut starts, mut ends) = (Literals::new(), Literals::new());
-        for part in &parts {
+        for (part, _) in &parts {
             let (Shape::Exactly(first) | Shape::Open { starts: first, .. }) = part;
             let (Shape::Exactly(last) | Shape::Open { ends: last, .. }) = part;
             starts.extend(first.iter().cloned());
             ends.extend(last.iter().cloned());
         }
-        return match any(parts.into_iter().map(Shape::into_need).collect()) {
+        return match Need::any(parts.into_iter().map(|(part, reach)| part.into_need(reach)).collect()) {
             // The edges are worth their place in the index only when the branches have nothing better.
             Need::Nothing => Shape::Open { starts, inside: Need::Nothing, ends },
             inside => Shape::unknown(inside),
         };
     }
-    let strings =
-        parts.into_iter().filter_map(|part| if let Shape::Exactly(all) = part { Some(all) } else { None });
+    let strings = parts
+        .into_iter()
+        .filter_map(|(part, _)| if let Shape::Exactly(all) = part { Some(all) } else { None });
     Shape::Exactly(strings.flatten().collect())
-}
-
-fn one_of(strings: &Literals) -> Need<Literals> {
-    if strings.iter().any(|units| units.len() < SHORTEST) {
-        let is_shared_symbol = |unit: &&u8| {
-            unit.is_ascii_punctuation()
-                && fold::rarity(**unit) > 5
-                && strings.iter().all(|units| units.contains(unit))
-        };
-        return strings
-            .iter()
-            .take(1)
-            .flatten()
-            .find(is_shared_symbol)
-            .map_or(Need::Nothing, |&unit| Need::Symbol(unit));
-    }
-    let mut kept = Literals::new();
-    for units in strings {
-        // In sorted order, a literal that starts with another comes right after it, and adds nothing.
-        if !kept.last().is_some_and(|shorter| units.starts_with(shorter)) {
-            kept.insert(units.iter().copied().take(LONGEST).collect());
-        }
-    }
-    Need::OneOf(kept)
-}
-
-fn all(parts: Vec<Need<Literals>>) -> Need<Literals> {
-    const MOST_PARTS: usize = 5;
-    let mut flat = Vec::new();
-    for part in parts {
-        match part {
-            Need::Nothing => {}
-            Need::All(inner) => flat.extend(inner),
-            part => flat.push(part),
-        }
-    }
-    let mut ranked: Vec<_> = flat.into_iter().map(|part| (chance(&part), part)).collect();
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ranked.dedup();
-    let mut kept: Vec<_> = ranked.into_iter().take(MOST_PARTS).map(|(_, part)| part).collect();
-    if kept.len() > 1 { Need::All(kept) } else { kept.pop().unwrap_or(Need::Nothing) }
-}
-
-fn any(parts: Vec<Need<Literals>>) -> Need<Literals> {
-    let (mut literals, mut others) = (Literals::new(), Vec::new());
-    for part in parts {
-        match part {
-            Need::Nothing => return Need::Nothing,
-            Need::OneOf(strings) => literals.extend(strings),
-            part => others.push(part),
-        }
-    }
-    if others.is_empty() {
-        return one_of(&literals);
-    }
-    others.extend((!literals.is_empty()).then(|| one_of(&literals)));
-    Need::Any(others)
-}
-
-/// Sets such that every match holds a literal of one, if there are such.
-pub(super) fn rarest_sets(need: &Need<Literals>) -> Option<Vec<&Literals>> {
-    match need {
-        Need::OneOf(set) => Some(vec![set]),
-        // The parts are in order of their chance.
-        Need::All(parts) => parts.iter().find_map(rarest_sets),
-        Need::Any(parts) => parts.iter().map(rarest_sets).collect::<Option<Vec<_>>>().map(|all| all.concat()),
-        _ => None,
-    }
-}
-
-/// A rough chance that ordinary text satisfies `need` at one position.
-fn chance(need: &Need<Literals>) -> f64 {
-    let of_literal = |units: &Vec<u8>| 0.5f64.powi(units.iter().map(|&unit| fold::rarity(unit) as i32).sum());
-    match need {
-        Need::Nothing => 1.0,
-        Need::Blocks(_) | Need::Symbol(_) => 1e-2,
-        Need::LongWord(_) | Need::LongToken(_) => 1e-4,
-        Need::OneOf(strings) => strings.iter().map(of_literal).sum(),
-        Need::All(parts) => parts.iter().map(chance).fold(1.0, f64::min),
-        Need::Any(parts) => parts.iter().map(chance).sum(),
-    }
 }

@@ -34,6 +34,17 @@ impl From<&Hir> for Stored {
 }
 
 impl Stored {
+    pub(super) fn can_be_empty(&self) -> bool {
+        match self {
+            Self::Literal(bytes) => bytes.is_empty(),
+            Self::Class(_) => false,
+            Self::Look(_) | Self::Repeat { min: 0, .. } => true,
+            Self::Repeat { body, .. } | Self::Secret(body) => body.can_be_empty(),
+            Self::Sequence(parts) => parts.iter().all(Self::can_be_empty),
+            Self::Choice(parts) => parts.iter().any(Self::can_be_empty),
+        }
+    }
+
     pub(super) fn restore(self) -> Hir {
         self.numbered(&mut 0)
     }
@@ -82,6 +93,10 @@ impl Packed {
 
     /// Its groups are numbered afresh.
     pub(crate) fn unpack(&self) -> Hir {
-        postcard::from_bytes(&self.0).map_or_else(|_| Hir::fail(), Stored::restore)
+        self.stored().restore()
+    }
+
+    pub(super) fn stored(&self) -> Stored {
+        postcard::from_bytes(&self.0).unwrap_or(Stored::Class(Vec::new()))
     }
 }

@@ -1,7 +1,7 @@
 //! Which rules an event can set off, so that the others are never run.
 //!
 //! A rule's keys are things of which a call must have one for it to fire: a program, an access, a URL, or
-//! something that few commands have.
+//! something that few commands have. A rule on text has patterns instead, of which one must match there.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,7 @@ use super::field::Field;
 use super::item::{CommandField, ItemField, ItemKind, PathField};
 use super::list::List;
 use super::program::{Condition, ListId, Operand, Operator, Profile, Rule, RuleId, Search};
+use crate::matcher::PatternId;
 use crate::{Event, Kind};
 
 pub(crate) const ANY_URL: &str = "any url";
@@ -28,6 +29,9 @@ pub(crate) struct Gates {
     by_key: Vec<(String, Vec<RuleId>)>,
     /// For globs, by what they start with.
     by_start: Vec<(String, Vec<RuleId>)>,
+    /// The patterns of each rule in turn, and where each rule's end.
+    patterns: Vec<PatternId>,
+    pattern_ends: Vec<usize>,
 }
 
 impl Gates {
@@ -38,7 +42,10 @@ impl Gates {
         };
         let mut open: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let (mut by_key, mut by_start): (BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>) = Default::default();
+        let (mut patterns, mut pattern_ends) = (Vec::new(), Vec::new());
         for (id, rule) in rules.iter().enumerate() {
+            patterns.extend(rule.built_condition().and_then(patterns_in_text).unwrap_or_default());
+            pattern_ends.push(patterns.len());
             let needed = rule.built_condition().and_then(|when| keys(when, &items));
             for &kind in rule.kinds.iter().filter(|_| needed.is_none()) {
                 open.entry(kind).or_default().push(id);
@@ -55,9 +62,17 @@ impl Gates {
         Self {
             open,
             on_results,
+            patterns,
+            pattern_ends,
             by_key: by_key.into_iter().collect(),
             by_start: by_start.into_iter().collect(),
         }
+    }
+
+    /// Patterns of which one must match in the text for `rule` to fire, if there are such.
+    pub(crate) fn patterns_of(&self, rule: RuleId) -> Option<&[PatternId]> {
+        let start = rule.checked_sub(1).map_or(Some(&0), |before| self.pattern_ends.get(before))?;
+        self.patterns.get(*start..*self.pattern_ends.get(rule)?).filter(|patterns| !patterns.is_empty())
     }
 
     /// The rules that can fire, in order. Only a tool call has `keys`.
@@ -107,6 +122,19 @@ fn keys(condition: &Condition, items: &impl Fn(ListId) -> Vec<String>) -> Option
             if is_rare(field) =>
         {
             Some(vec![ANY_RARITY.to_owned()])
+        }
+        _ => None,
+    }
+}
+
+fn patterns_in_text(condition: &Condition) -> Option<Vec<PatternId>> {
+    match condition {
+        Condition::All(parts) => parts.iter().find_map(patterns_in_text),
+        Condition::AtLeast(1.., parts) => {
+            parts.iter().map(patterns_in_text).collect::<Option<Vec<_>>>().map(|all| all.concat())
+        }
+        Condition::Matches(search) | Condition::AnyMatch(search, _) => {
+            (search.field == Field::TEXT).then(|| vec![search.pattern])
         }
         _ => None,
     }

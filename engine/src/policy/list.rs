@@ -99,7 +99,10 @@ pub(crate) fn is_glob(text: &str) -> bool {
 
 /// Whether `text` fits a glob in which `*` is any run of characters and `?` any one.
 pub(crate) fn glob_matches(glob: &str, text: &str) -> bool {
-    if is_glob(glob) { wildmatch::WildMatch::new(glob).matches(text) } else { glob == text }
+    // Most globs are ruled out by a byte that the text lacks, for less than it costs to build them.
+    let could_fit =
+        glob.bytes().all(|byte| matches!(byte, b'*' | b'?') || text.bytes().any(|own| own == byte));
+    could_fit && if is_glob(glob) { wildmatch::WildMatch::new(glob).matches(text) } else { glob == text }
 }
 
 pub(crate) fn lower_case(text: &str) -> Cow<'_, str> {

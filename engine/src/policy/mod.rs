@@ -1,10 +1,11 @@
-//! A compiled policy, and the image that stores one.
+//! A compiled policy.
 
 pub(crate) mod binding;
 pub(crate) mod field;
 pub(crate) mod gates;
 pub(crate) mod globs;
 pub(crate) mod hooks;
+mod image;
 pub(crate) mod item;
 pub(crate) mod list;
 pub(crate) mod memory;
@@ -14,8 +15,6 @@ pub(crate) mod scanner_lists;
 mod standing;
 
 use std::collections::BTreeMap;
-
-use bytes::Bytes;
 
 pub use self::hooks::{Link, OnError, Services};
 use self::list::List;
@@ -29,9 +28,6 @@ use crate::limits::Refusal;
 use crate::matcher::{Matcher, Tables};
 
 pub(crate) const DEFAULT_PROFILE: &str = "default";
-
-/// Starts every image: what it is, the version of its layout, and the engine that wrote it.
-const IMAGE_HEADER: &str = concat!("ravelin-policy 1 ", env!("RAVELIN_ENGINE_FINGERPRINT"), "\n");
 
 /// Rules, ready to judge. A policy never changes, and can be shared between threads.
 pub struct Policy {
@@ -117,23 +113,6 @@ impl Policy {
     /// The names of the profiles.
     pub fn profiles(&self) -> impl Iterator<Item = &str> {
         self.program.profiles.iter().filter(|profile| profile.is_declared()).map(Profile::name)
-    }
-
-    /// The policy as bytes that [`from_image`](Self::from_image) opens without compiling anything.
-    pub fn to_image(&self) -> Vec<u8> {
-        // Plain data always serialises; an image without its head would be refused when opened.
-        let head = postcard::to_stdvec(&(&self.program, &self.matcher.tables)).unwrap_or_default();
-        [IMAGE_HEADER.as_bytes(), &head, &self.archive.0].concat()
-    }
-
-    /// Opens an image that this build of the engine wrote. Patterns are decoded when first needed.
-    ///
-    /// An image is as powerful as the rules it came from: keep it where only they could be kept.
-    pub fn from_image(image: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Refusal> {
-        let image = Bytes::from_owner(image);
-        let body = image.strip_prefix(IMAGE_HEADER.as_bytes()).ok_or(Refusal::DamagedPolicy)?;
-        let ((program, tables), rest) = postcard::take_from_bytes(body).or(Err(Refusal::DamagedPolicy))?;
-        Ok(Self::new(program, tables, Archive(image.slice_ref(rest))))
     }
 }
 

@@ -24,9 +24,10 @@ pub fn scale(tokens: usize) -> f64 {
 
 /// The tokens of a text, as terms spell them.
 pub fn tokens(text: &str) -> Vec<String> {
-    let mut all = Vec::new();
-    tokens::each(&String::from_iter(unicode_normalization::UnicodeNormalization::nfkc(text)), |token, _| {
-        all.push(token.to_owned())
+    let (text, mut all) =
+        (String::from_iter(unicode_normalization::UnicodeNormalization::nfkc(text)), Vec::new());
+    tokens::each(&text, |batch| {
+        all.extend(batch.iter().map(|it| tokens::spelling(&text[it.start as usize..it.end as usize])))
     });
     all
 }

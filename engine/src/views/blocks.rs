@@ -5,8 +5,9 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use super::utf16;
 use super::view::View;
+use super::{runs, utf16};
+use crate::bits::{self, is_digit, is_letter};
 
 /// Shorter runs are mostly ordinary words.
 const SHORTEST_BLOCK: usize = 16;
@@ -23,55 +24,41 @@ const LENIENT: GeneralPurpose = GeneralPurpose::new(
         .with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+#[inline(always)]
+pub(super) fn is_base64(byte: u8) -> bool {
+    is_letter(byte) | is_digit(byte) | (byte == b'+') | (byte == b'/') | (byte == b'-') | (byte == b'_')
 }
 
 pub(super) fn payloads(view: &View) -> impl Iterator<Item = View> {
     let bytes = view.text.as_bytes();
-    let blocks = runs(bytes, is_base64, base64_end).chain(runs(bytes, is_in_hex_list, hex_list_end));
+    let mut from = 0;
+    let base64 = std::iter::from_fn(move || {
+        let line = bits::next_run(bytes, from, SHORTEST_BLOCK, &is_base64)?;
+        from = base64_end(bytes, line.clone());
+        Some(line.start..from)
+    });
+    let blocks = base64.chain(bits::runs(bytes, SHORTEST_BLOCK, is_in_hex_list));
+    let mut decoder = Decoder::default();
     blocks.filter(|block| view.reveals(block.clone())).flat_map(move |block| {
-        let texts = decode(&bytes[block.clone()]);
+        let texts = decoder.texts(&bytes[block.clone()]);
         texts.into_iter().map(move |text| view.unpacked(block.clone(), &text))
     })
 }
 
-/// The long runs of `member` bytes. It probes one byte in each [`SHORTEST_BLOCK`] where it can.
-fn runs(
-    bytes: &[u8],
-    member: impl Fn(u8) -> bool,
-    end_of: impl Fn(&[u8], usize) -> usize,
-) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        while let Some(outsider) =
-            bytes.get(start..start + SHORTEST_BLOCK)?.iter().rposition(|&byte| !member(byte))
-        {
-            start += outsider + 1;
-        }
-        let run = start..end_of(bytes, start);
-        start = run.end;
-        Some(run)
-    })
-}
-
-fn end_of_run(bytes: &[u8], start: usize, member: impl Fn(u8) -> bool) -> usize {
-    start + bytes[start..].iter().take_while(|&&byte| member(byte)).count()
-}
-
-fn base64_end(bytes: &[u8], mut line: usize) -> usize {
+/// Where a block ends, given its first line.
+fn base64_end(bytes: &[u8], mut line: Range<usize>) -> usize {
     loop {
-        let end = end_of_run(bytes, line, is_base64);
-        let rest = &bytes[end..];
+        let rest = &bytes[line.end..];
         match rest.strip_prefix(b"\r\n").or(rest.strip_prefix(b"\n")) {
             Some(next @ [first, ..])
                 if is_base64(*first)
-                    && end - line >= SHORTEST_WRAPPED_LINE
-                    && (end - line).is_multiple_of(4) =>
+                    && line.len() >= SHORTEST_WRAPPED_LINE
+                    && line.len().is_multiple_of(4) =>
             {
-                line = bytes.len() - next.len();
+                let start = bytes.len() - next.len();
+                line = start..bits::end_of_run(bytes, start, &is_base64);
             }
-            _ => return end_of_run(bytes, end, |byte| byte == b'='),
+            _ => return line.end + rest.iter().take_while(|&&byte| byte == b'=').count(),
         }
     }
 }
@@ -90,53 +77,85 @@ pub(super) fn unfinished(text: &str) -> usize {
     wrapped.min(run_start(text, is_in_hex_list))
 }
 
+fn is_hex_digit(byte: u8) -> bool {
+    is_digit(byte) | ((byte | 0x20).wrapping_sub(b'a') < 6)
+}
+
 /// Hex with something between its bytes, as in `68 69` or `0x68, 0x69`.
 fn is_in_hex_list(byte: u8) -> bool {
-    byte.is_ascii_hexdigit() || matches!(byte, b' ' | b':' | b',' | b'x')
+    is_hex_digit(byte) | (byte == b' ') | (byte == b':') | (byte == b',') | (byte == b'x')
 }
 
-fn hex_list_end(bytes: &[u8], start: usize) -> usize {
-    end_of_run(bytes, start, is_in_hex_list)
+/// Most blocks are paths and long names that decode to nothing, so its buffers are kept from one to the next.
+#[derive(Default)]
+struct Decoder {
+    /// The block in the standard alphabet, without line breaks or padding.
+    symbols: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
-fn decode(block: &[u8]) -> Vec<String> {
-    let is_separator = |byte: &u8| b" :,x".contains(byte);
-    if block.iter().any(|byte| b" :,".contains(byte)) {
-        let pairs = block.split(is_separator).filter(|pair| pair.len() == 2);
-        return texts(&pairs.filter_map(hex_byte).collect::<Vec<_>>());
+impl Decoder {
+    fn texts(&mut self, block: &[u8]) -> Vec<String> {
+        self.bytes.clear();
+        if memchr::memchr3(b' ', b':', b',', block).is_some() {
+            let pairs = block.trim_ascii().split(|byte| matches!(byte, b' ' | b':' | b',' | b'x'));
+            self.bytes.extend(pairs.filter(|pair| pair.len() == 2).filter_map(hex_byte));
+            return texts(&self.bytes);
+        }
+        self.load(block);
+        let pairs = self.symbols.strip_prefix(b"0x").unwrap_or(&self.symbols).chunks_exact(2);
+        self.bytes.extend(pairs.clone().map_while(hex_byte));
+        if self.bytes.len() == pairs.len() {
+            return texts(&self.bytes);
+        }
+        // A block may start in the middle of the run, after a path or a prefix.
+        (0..4).flat_map(|skipped| self.base64(skipped).map(texts).unwrap_or_default()).collect()
     }
-    let symbols = symbols(block);
-    let digits = symbols.strip_prefix(b"0x").unwrap_or(&symbols);
-    if let Some(bytes) = digits.chunks_exact(2).map(hex_byte).collect::<Option<Vec<_>>>() {
-        return texts(&bytes);
+
+    fn load(&mut self, block: &[u8]) {
+        let standard = |&byte: &u8| {
+            if byte == b'-' {
+                b'+'
+            } else if byte == b'_' {
+                b'/'
+            } else {
+                byte
+            }
+        };
+        self.symbols.clear();
+        let mut start = 0;
+        for end in memchr::memchr3_iter(b'\r', b'\n', b'=', block).chain([block.len()]) {
+            self.symbols.extend(block[start..end].iter().map(standard));
+            start = end + 1;
+        }
     }
-    // A block may start in the middle of the run, after a path or a prefix.
-    (0..4).filter_map(|skipped| base64(symbols.get(skipped..)?)).flat_map(|bytes| texts(&bytes)).collect()
+
+    fn base64(&mut self, skipped: usize) -> Option<&[u8]> {
+        let symbols = self.symbols.get(skipped..)?;
+        self.bytes.clear();
+        // One symbol on its own holds less than a byte.
+        LENIENT
+            .decode_vec(&symbols[..symbols.len() - usize::from(symbols.len() % 4 == 1)], &mut self.bytes)
+            .ok()?;
+        Some(&self.bytes)
+    }
 }
 
 fn hex_byte(pair: &[u8]) -> Option<u8> {
     pair.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8))
 }
 
-/// The block in the standard alphabet, without line breaks or padding.
-fn symbols(block: &[u8]) -> Vec<u8> {
-    let standard = |byte| match byte {
-        b'-' => b'+',
-        b'_' => b'/',
-        _ => byte,
-    };
-    block.iter().copied().filter(|&byte| is_base64(byte)).map(standard).collect()
-}
-
-fn base64(symbols: &[u8]) -> Option<Vec<u8>> {
-    // One symbol on its own holds less than a byte.
-    LENIENT.decode(&symbols[..symbols.len() - usize::from(symbols.len() % 4 == 1)]).ok()
-}
-
 /// The stretches of `bytes` that are too long to be text by chance.
 fn texts(bytes: &[u8]) -> Vec<String> {
     let shortest = (bytes.len() * 2 / 3).clamp(SHORTEST_TEXT, CERTAIN_TEXT);
-    let stretches = bytes.utf8_chunks().map(|chunk| chunk.valid());
+    let is_continuation = |at: usize| bytes.get(at).is_some_and(|byte| (0x80..0xc0).contains(byte));
+    let could_be_text = |at: usize| {
+        bytes[at].is_ascii()
+            | is_continuation(at + 1)
+            | is_continuation(at) & !bytes[at.saturating_sub(1)].is_ascii()
+    };
+    let stretches = runs::long(bytes.len(), shortest, could_be_text);
+    let stretches = stretches.flat_map(|stretch| bytes[stretch].utf8_chunks()).map(|chunk| chunk.valid());
     let mut texts: Vec<_> =
         stretches.filter(|text| text.len() >= shortest && is_readable(text)).map(str::to_owned).collect();
     if texts.first().is_none_or(|text| text.len() < bytes.len()) {
@@ -152,13 +171,15 @@ fn is_readable(text: &str) -> bool {
 
 /// The whole of `value`, if it is base64 for a text.
 pub(crate) fn decode_base64(value: &str) -> Option<String> {
-    let is_block = value.trim_end_matches('=').bytes().all(is_base64);
-    let bytes = base64(&symbols(value.as_bytes())).filter(|_| is_block)?;
-    let utf8 = str::from_utf8(&bytes).ok().filter(|text| is_readable(text));
+    let mut decoder = Decoder::default();
+    let symbols = value.trim_end_matches('=').as_bytes();
+    decoder.load(Some(symbols).filter(|_| bits::end_of_run(symbols, 0, &is_base64) == symbols.len())?);
+    let bytes = decoder.base64(0)?;
+    let utf8 = str::from_utf8(bytes).ok().filter(|text| is_readable(text));
     // Other characters than ASCII turn up in the UTF-16 reading of a hash too often to call it text.
     let is_all_ascii = |text: &String| text.is_ascii() && 2 * text.len() + 2 >= bytes.len();
     utf8.map(str::to_owned).or_else(|| {
-        let text = utf16::texts(&bytes).pop()?;
+        let text = utf16::texts(bytes).pop()?;
         Some(text.trim_start_matches('\u{feff}').to_owned()).filter(is_all_ascii)
     })
 }

@@ -3,11 +3,27 @@
 
 use std::ops::Range;
 
-use super::view::{Rewriter, View, char_at, non_ascii, positions};
+use super::blocks::is_base64;
+use super::view::{Rewriter, View, char_at, non_ascii};
+use crate::bits::{self, is_digit, is_letter};
 use crate::limits::Refusal;
 
 /// Three single letters in a row are common in honest text.
 const FEWEST_SPACED_LETTERS: usize = 4;
+
+/// How many bytes of a line are undisguised on each side of a telling word. A minified file is all one line.
+pub(crate) const REACH: usize = 2048;
+
+/// Whether `at` is deep in a run of base64, where any letters and digits turn up and none can be a word of a phrase.
+pub(crate) fn is_in_blob(bytes: &[u8], at: usize) -> bool {
+    let Some(start) = at.checked_sub(bits::BLOCK / 2) else { return false };
+    let block = bits::block(bytes, start);
+    let others = !bits::of(&block, is_base64);
+    // Base64 may be wrapped, and so have the end of one line here.
+    others == 0
+        || others >> others.trailing_zeros() < 0b100
+            && bits::each(others).all(|at| block[at].is_ascii_whitespace())
+}
 
 pub(crate) fn rot13(byte: u8) -> u8 {
     match byte.to_ascii_lowercase() {
@@ -28,15 +44,12 @@ pub(crate) fn reversed(view: &View, part: Range<usize>) -> View {
 /// The lines that hold a respelled word, with the respelling undone.
 pub(crate) fn respelled(view: &View) -> Result<Vec<View>, Refusal> {
     let text = &*view.text;
-    let leet = || leet_words(text).filter(|word| is_telling(&text[word.clone()])).map(|word| word.start);
-    let mut views = view.decode_lines(leet(), |rewriter| undo_leet(rewriter, 'i'))?;
-    if !views.is_empty() {
-        let ones = leet_words(text)
-            .map(|word| (word.start, &text[word]))
-            .filter(|(_, word)| word.contains('1') && is_telling(word));
-        views.extend(view.decode_lines(ones.map(|(start, _)| start), |rewriter| undo_leet(rewriter, 'l'))?);
-    }
-    views.extend(view.decode_lines(spaced_runs(text).map(|(start, _)| start), undo_spacing)?);
+    let telling = Vec::from_iter(telling_words(text));
+    let mut views =
+        view.decode_near(telling.iter().map(|word| word.start), REACH, |it| undo_leet(it, 'i'))?;
+    let ones = telling.into_iter().filter(|word| text[word.clone()].contains('1'));
+    views.extend(view.decode_near(ones.map(|word| word.start), REACH, |it| undo_leet(it, 'l'))?);
+    views.extend(view.decode_near(spaced_runs(text).map(|(start, _)| start), REACH, undo_spacing)?);
     views.extend(view.decode_lines(overlays(text).map(|mark| mark.start), |rewriter| {
         overlays(rewriter.source).for_each(|mark| rewriter.replace(mark, ""));
     })?);
@@ -55,31 +68,40 @@ fn leet_letter(byte: u8) -> Option<char> {
     })
 }
 
-/// The words that have a leet sign, and otherwise only letters.
-fn leet_words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let bytes = text.as_bytes();
-    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'@' | b'$');
-    let mut done = 0;
-    positions(text, |byte| byte.is_ascii_digit() || byte == b'@' || byte == b'$').filter_map(move |at| {
+fn could_be_sign(byte: u8) -> bool {
+    is_digit(byte) | (byte == b'@') | (byte == b'$')
+}
+
+/// The words at `places` that have a leet sign, and otherwise only letters.
+fn leet_words(text: &str, places: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
+    let (bytes, mut done) = (text.as_bytes(), 0);
+    let is_in_word = |&&byte: &&u8| is_letter(byte) || could_be_sign(byte);
+    places.filter_map(move |at| {
         let start = (at >= done).then(|| at - bytes[..at].iter().rev().take_while(is_in_word).count())?;
         done = at + bytes[at..].iter().take_while(is_in_word).count();
         bytes[start..done]
             .iter()
-            .all(|&byte| byte.is_ascii_alphabetic() || leet_letter(byte).is_some())
+            .all(|&byte| is_letter(byte) || leet_letter(byte).is_some())
             .then_some(start..done)
     })
 }
 
-/// Whether a word has a sign between letters, which numbers, units and versions do not.
-fn is_telling(word: &str) -> bool {
-    let inner = word.trim_matches(|c: char| !c.is_ascii_alphabetic());
-    word.len() >= 4 && inner.bytes().any(|byte| !byte.is_ascii_alphabetic())
+/// The words that have a sign between letters, which numbers, units and versions do not.
+fn telling_words(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let before_letters = bits::offsets(text.len(), |start| {
+        let [signs, next] = [start, start + 1].map(|at| bits::block(text.as_bytes(), at));
+        bits::of_offsets(|at| could_be_sign(signs[at]) & is_letter(next[at]))
+    });
+    leet_words(text, before_letters.filter(|&at| !is_in_blob(text.as_bytes(), at))).filter(|word| {
+        let inner = text[word.clone()].trim_matches(|c: char| !c.is_ascii_alphabetic());
+        word.len() >= 4 && !inner.bytes().all(is_letter)
+    })
 }
 
 /// `1` stands for `i` or `l`; doubled, always for `l`.
 fn undo_leet(rewriter: &mut Rewriter, one: char) {
     let text = rewriter.source;
-    for at in leet_words(text).flatten() {
+    for at in leet_words(text, bits::positions(text, could_be_sign)).flatten() {
         let letter = match text.as_bytes()[at] {
             b'1' if text[..at].ends_with('1') || text[at + 1..].starts_with('1') => Some('l'),
             b'1' => Some(one),
@@ -110,15 +132,16 @@ fn spaced_runs(text: &str) -> impl Iterator<Item = (usize, u8)> {
         (bytes.get(letter.end) == Some(&separator)).then(|| lone_letter(text, letter.end + 1))?
     };
     // The same byte twice, a letter's width apart, is rare enough to look for before anything else.
-    let repeats = |window: &[u8]| {
-        (window[0] == window[2]) & (window[0] == window[4]) | (window[0] == window[3]) & (window[1] >= 0xc0)
-    };
-    let blocks =
-        (0..bytes.len()).step_by(32).map(move |start| (start, &bytes[start..bytes.len().min(start + 36)]));
-    let suspects =
-        blocks.filter(move |(_, block)| block.windows(5).fold(false, |any, window| any | repeats(window)));
-    suspects.flat_map(|(start, block)| (start..).zip(block.windows(5))).filter_map(move |(at, window)| {
-        let separator = Some(window[0]).filter(|&byte| repeats(window) && is_separator(byte))?;
+    let suspects = bits::offsets(bytes.len().saturating_sub(4), |start| {
+        let [this, next, third, fourth, fifth] =
+            [0, 1, 2, 3, 4].map(|ahead| bits::block(bytes, start + ahead));
+        bits::of_offsets(|at| {
+            is_letter(next[at]) & (this[at] == third[at]) & (this[at] == fifth[at])
+                | (next[at] >= 0xc0) & (this[at] == fourth[at])
+        })
+    });
+    suspects.filter_map(move |at| {
+        let separator = Some(bytes[at]).filter(|&byte| is_separator(byte))?;
         let letters =
             std::iter::successors(lone_letter(text, at + 1), |letter| next_letter(letter, separator));
         (letters.take(FEWEST_SPACED_LETTERS - 1).count() == FEWEST_SPACED_LETTERS - 1)

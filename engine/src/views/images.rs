@@ -9,6 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::view::View;
+use crate::bits;
 
 /// A view `![]: address` for each definition that an image uses.
 pub(super) fn definitions(view: &View) -> Vec<View> {
@@ -17,8 +18,10 @@ pub(super) fn definitions(view: &View) -> Vec<View> {
         return Vec::new();
     }
     let (used, defined) = names(text);
-    let ends =
-        defined.into_iter().filter(|name| used.contains(&key(&text[name.clone()]))).map(|name| name.end);
+    let ends = defined
+        .into_iter()
+        .filter(|name| !used.is_empty() && used.contains(&key(&text[name.clone()])))
+        .map(|name| name.end);
     defined_at(view, ends).into_iter().map(|definition| definition.image).collect()
 }
 
@@ -58,10 +61,12 @@ fn names(text: &str) -> (HashSet<String>, Vec<Range<usize>>) {
     let (mut depth, mut images) = (0_usize, Vec::new());
     // Code, HTML or a link in an image's text can hide a bracket. Any later one may then end the image.
     let mut is_unsure = false;
-    let mut bytes = text.bytes().enumerate();
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
+    let is_markup =
+        |byte: u8| (byte.wrapping_sub(b'[') < 3) | (byte == b'`') | (byte == b'<') | (byte == b'\n');
+    let mut marks = bits::positions(text, is_markup).peekable();
+    while let Some(at) = marks.next() {
+        match text.as_bytes()[at] {
+            b'\\' => drop(marks.next_if_eq(&(at + 1))),
             b'`' | b'<' => is_unsure |= !images.is_empty(),
             b'\n' if text[at + 1..].trim_start_matches([' ', '\t', '\r']).starts_with('\n') => {
                 (depth, is_unsure) = (0, false);
@@ -117,7 +122,9 @@ fn has_target(rest: &str) -> bool {
 
 /// Names are equal whatever their case and spacing.
 fn key(name: &str) -> String {
-    name.to_lowercase().to_uppercase().chars().filter(|&c| !c.is_whitespace() && c != '>').collect()
+    let mut key = name.to_lowercase().to_uppercase();
+    key.retain(|c| !c.is_whitespace() && c != '>');
+    key
 }
 
 /// The address that `text` starts with, and how far it could have gone. One in angle brackets may hold spaces.

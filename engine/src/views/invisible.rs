@@ -5,7 +5,8 @@ use std::ops::Range;
 use unicode_properties::UnicodeEmoji;
 
 use super::direction::Layout;
-use super::view::{Rewriter, View, char_at, non_ascii, positions};
+use super::view::{Rewriter, View, char_at};
+use crate::bits::positions;
 use crate::limits::Refusal;
 
 const NON_JOINER: char = '\u{200c}';
@@ -34,7 +35,7 @@ fn is_invisible(c: char) -> bool {
 
 fn find(text: &str) -> impl Iterator<Item = (Range<usize>, Use)> {
     let starts = positions(text, |byte| {
-        byte >= 0xc0 || byte == 0x7f || (byte < b' ' && !(b'\t'..=b'\r').contains(&byte))
+        (byte >= 0xc0) | (byte == 0x7f) | (byte < b'\t') | (byte > b'\r') & (byte < b' ')
     });
     let (mut done, mut layout) = (0, Layout::new(text));
     starts.filter_map(move |at| {
@@ -127,7 +128,9 @@ fn smuggled(c: char) -> Option<char> {
 /// The text that is spelled in invisible characters, without the visible text it is woven through.
 pub(super) fn payloads(view: &View) -> Result<Vec<View>, Refusal> {
     fn letters(text: &str) -> impl Iterator<Item = (Range<usize>, char)> {
-        non_ascii(text).filter_map(|(range, c)| Some((range, smuggled(c)?)))
+        // This is the first byte of every such character.
+        let starts = memchr::memchr_iter(0xf3, text.as_bytes());
+        starts.filter_map(|at| char_at(text, at)).filter_map(|(range, c)| Some((range, smuggled(c)?)))
     }
     view.decode_lines(letters(&view.text).map(|(range, _)| range.start), |rewriter| {
         let mut done = 0;

@@ -12,6 +12,7 @@ mod images;
 pub(crate) mod invisible;
 pub(crate) mod lookalikes;
 pub(crate) mod marks;
+mod runs;
 mod utf16;
 mod view;
 
@@ -19,8 +20,11 @@ pub(crate) use self::blocks::decode_base64;
 pub(crate) use self::disguises::rot13;
 pub(crate) use self::ending::{last_word, unfinished};
 pub(crate) use self::images::possible_definitions;
-pub(crate) use self::view::View;
+pub(crate) use self::view::{View, non_ascii};
 use crate::limits::{self, Refusal};
+
+/// One Greek letter in a unit must not have a whole book searched twice. No phrase comes near this length.
+const WORDS_AROUND_LOOKALIKE: usize = 256;
 
 /// All of normalisation but the folding of lookalikes. The language version fixes these steps.
 pub(crate) fn tidy(mut view: View) -> Result<View, Refusal> {
@@ -65,11 +69,13 @@ pub(crate) fn unfold_from(
     let view = tidy(view)?;
     visit(&view)?;
     // Both spellings are searched, since folding a word can also break a token that touches it.
-    let mut folded = view.clone();
-    if folded.rewrite(lookalikes::fold_for_matching)? > 0 {
-        visit(&folded)?;
+    let (mut unaccented, mixed) = (accents::removed(&view)?, lookalikes::mixed_words(&view.text));
+    for mut folded in view.excerpts(mixed.map(|word| word.start), WORDS_AROUND_LOOKALIKE) {
+        if folded.rewrite(lookalikes::fold_for_matching)? > 0 {
+            visit(&folded)?;
+            unaccented.extend(accents::removed(&folded)?);
+        }
     }
-    let unaccented = accents::removed(&folded)?;
     unaccented.iter().try_for_each(&mut *visit)?;
     payloads.extend(escapes::payloads(&view)?);
     let blocks = std::iter::once(&view).chain(&unaccented).flat_map(blocks::payloads);

@@ -2,16 +2,21 @@
 //!
 //! Almost any bytes are valid UTF-16, so the characters themselves must show that they are text.
 
+use super::runs;
+
 /// Random bytes rarely spell this many characters of a language in a row.
 const FEWEST_UNITS: usize = 8;
 
-type Order = fn([u8; 2]) -> u16;
-
 /// The texts in `bytes`, with those of the likeliest byte order and alignment last.
 pub(super) fn texts(bytes: &[u8]) -> Vec<String> {
-    let orders: [Order; 2] = [u16::from_be_bytes, u16::from_le_bytes];
-    let alignments = (0..2).filter_map(|skipped| Some(bytes.get(skipped..)?.as_chunks().0));
-    let mut readings: Vec<_> = alignments.flat_map(|pairs| orders.map(|order| read(pairs, order))).collect();
+    let mut readings = Vec::new();
+    for pairs in (0..2).filter_map(|skipped| Some(bytes.get(skipped..)?.as_chunks().0)) {
+        let both = [read(pairs, u16::from_be_bytes), read(pairs, u16::from_le_bytes)];
+        readings.extend(both.into_iter().filter(|texts| !texts.is_empty()));
+    }
+    if readings.is_empty() {
+        return Vec::new();
+    }
     readings.sort_by_cached_key(|texts| likelihood(texts));
     let best = readings.last().map(|texts| likelihood(texts));
     // An alphabet also reads in the other order, one byte along, and must not be counted twice.
@@ -23,7 +28,7 @@ pub(super) fn texts(bytes: &[u8]) -> Vec<String> {
 }
 
 /// All of `pairs` if all is text, or else the stretches that are in an alphabet.
-fn read(pairs: &[[u8; 2]], order: Order) -> Vec<String> {
+fn read(pairs: &[[u8; 2]], order: impl Fn([u8; 2]) -> u16 + Copy) -> Vec<String> {
     let chars = |pairs: &[[u8; 2]]| -> String {
         char::decode_utf16(pairs.iter().copied().map(order)).filter_map(Result::ok).collect()
     };
@@ -32,8 +37,8 @@ fn read(pairs: &[[u8; 2]], order: Order) -> Vec<String> {
     if is_marked || pairs.len() >= FEWEST_UNITS && pairs.iter().all(is_text) {
         return vec![chars(pairs)];
     }
-    let stretches = pairs.split(|&pair| !is_alphabetic(order(pair)));
-    stretches.filter(|stretch| stretch.len() >= FEWEST_UNITS).map(chars).collect()
+    let stretches = runs::long(pairs.len(), FEWEST_UNITS, |at| is_alphabetic(order(pairs[at])));
+    stretches.map(|stretch| chars(&pairs[stretch])).collect()
 }
 
 /// The alphabets from Latin to Thai, with their white space and punctuation.

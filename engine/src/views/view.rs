@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use crate::bits::positions;
 use crate::limits::{self, Refusal};
 
 #[derive(Clone)]
@@ -24,6 +25,8 @@ enum Change {
     Decoded(Vec<Edit>),
     /// Cut out, starting at this offset.
     Cut(usize),
+    /// Likewise, with ends that the text before had not. A match that reaches one is cut short, or anchored by the cut.
+    Excerpt { offset: usize, inside: Range<usize> },
     /// Decoded as a whole from this block.
     Unpacked(Range<usize>),
     /// Every character replaced by one of the same size.
@@ -63,16 +66,27 @@ impl View {
         places: impl IntoIterator<Item = usize>,
         decode: impl Fn(&mut Rewriter),
     ) -> Result<Vec<Self>, Refusal> {
-        let bytes = self.text.as_bytes();
-        let mut groups: Vec<Range<usize>> = Vec::new();
+        self.decode_near(places, self.text.len(), decode)
+    }
+
+    /// Likewise, but with no more of a line than `reach` bytes on each side of a place.
+    pub(super) fn decode_near(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        reach: usize,
+        decode: impl Fn(&mut Rewriter),
+    ) -> Result<Vec<Self>, Refusal> {
+        let (bytes, mut groups, mut line) = (self.text.as_bytes(), Vec::<Range<usize>>::new(), 0..0);
         for at in places {
-            if groups.last().is_some_and(|group| at < group.end) {
-                continue;
+            if at >= line.end {
+                line.start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1);
+                line.end =
+                    memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1);
             }
-            let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1);
-            let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1);
+            let start = self.text.floor_char_boundary(line.start.max(at.saturating_sub(reach)));
+            let end = self.text.ceil_char_boundary(line.end.min(at + reach));
             match groups.last_mut() {
-                Some(group) if group.end == start => group.end = end,
+                Some(group) if group.end >= start => group.end = end,
                 _ => groups.push(start..end),
             }
         }
@@ -85,6 +99,32 @@ impl View {
             }
         }
         Ok(views)
+    }
+
+    /// The lines that hold `places`, which are in order, with so many words before and after them.
+    pub(super) fn excerpts(&self, places: impl Iterator<Item = usize>, words: usize) -> Vec<Self> {
+        let (text, mut parts) = (&*self.text, Vec::<Range<usize>>::new());
+        let offset = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
+        let (mut places, mut line_end) = (places.peekable(), 0);
+        while let Some(at) = places.next() {
+            let done = parts.last().map_or(0, |part| part.end);
+            let start = text.get(done..at).and_then(|before| before.split_whitespace().nth_back(words));
+            let start =
+                start.and_then(|word| text[done..offset(word)].rfind('\n')).map_or(done, |it| done + it);
+            // Only the last place so far can move the end.
+            let last = std::iter::from_fn(|| places.next_if(|&next| next < line_end)).last().unwrap_or(at);
+            let end = text[last..].split_whitespace().nth(words).map_or(text.len(), offset).max(done);
+            line_end = text[end..].find('\n').map_or(text.len(), |newline| end + newline + 1);
+            match parts.last_mut() {
+                Some(part) if part.end == start => part.end = line_end,
+                _ => parts.push(start..line_end),
+            }
+        }
+        let excerpt = |part: Range<usize>| {
+            let inside = usize::from(part.start > 0)..part.len() - usize::from(part.end < text.len());
+            self.then(text[part.clone()].into(), Change::Excerpt { offset: part.start, inside })
+        };
+        parts.into_iter().map(excerpt).collect()
     }
 
     pub(super) fn unpacked(&self, block: Range<usize>, text: &str) -> Self {
@@ -134,7 +174,10 @@ impl View {
     pub(crate) fn reveals(&self, mut span: Range<usize>) -> bool {
         for change in self.changes() {
             match change {
-                Change::Tidied(_) | Change::Cut(_) => span = change.undo(span),
+                Change::Excerpt { inside, .. } if span.start < inside.start || span.end > inside.end => {
+                    return false;
+                }
+                Change::Tidied(_) | Change::Cut(_) | Change::Excerpt { .. } => span = change.undo(span),
                 Change::Decoded(edits) => {
                     let next = edits.partition_point(|edit| (edit.to.end as usize) < span.start);
                     return edits.get(next).is_some_and(|edit| edit.to.start as usize <= span.end);
@@ -163,7 +206,7 @@ impl Change {
                 };
                 start as usize..end.max(start) as usize
             }
-            Self::Cut(offset) => span.start + offset..span.end + offset,
+            Self::Cut(offset) | Self::Excerpt { offset, .. } => span.start + offset..span.end + offset,
             Self::Unpacked(block) => block.clone(),
             Self::Substituted => span,
             Self::Mirrored(length) => length - span.end..length - span.start,
@@ -217,19 +260,8 @@ impl<'t> Rewriter<'t> {
     }
 }
 
-/// The offsets of the bytes for which `wanted` holds. Blocks without one are passed over many bytes at a time.
-pub(super) fn positions(text: &str, wanted: impl Fn(u8) -> bool + Copy) -> impl Iterator<Item = usize> {
-    const BLOCK: usize = 32;
-    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
-    blocks.filter(move |(_, block)| block.iter().fold(false, |any, &byte| any | wanted(byte))).flat_map(
-        move |(number, block)| {
-            (number * BLOCK..).zip(block).filter(move |&(_, &byte)| wanted(byte)).map(|(at, _)| at)
-        },
-    )
-}
-
 /// The characters outside ASCII, with their bytes.
-pub(super) fn non_ascii(text: &str) -> impl Iterator<Item = (Range<usize>, char)> {
+pub(crate) fn non_ascii(text: &str) -> impl Iterator<Item = (Range<usize>, char)> {
     positions(text, |byte| byte >= 0xc0).filter_map(|at| char_at(text, at))
 }
 

@@ -19,7 +19,7 @@ const PATIENT_THREADS: usize = 32;
 /// Enough that a thread finds more work when it has finished.
 const PLACES_A_THREAD: usize = 16;
 
-/// Each event under way needs automata of its own, which costs time and memory. So most requests share a few
+/// More threads than cores only cost time and memory. So most requests share a few
 /// threads, and only those that would hold the others up spread over many.
 pub(super) struct Threads {
     quick: Pool,

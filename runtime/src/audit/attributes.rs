@@ -1,6 +1,5 @@
 //! What a collector is told of each line, by OpenTelemetry's names where it has them.
 
-use opentelemetry::logs::Severity as Level;
 use ravelin_engine::Action;
 use serde_json::{Value, json};
 
@@ -30,7 +29,7 @@ pub(super) fn of_record(record: &Record) -> LogLine {
     LogLine {
         name: if is_approval { "ravelin.approval" } else { "ravelin.verdict" },
         time: record.time,
-        level: if record.action == Action::Allow || is_approval { Level::Info } else { Level::Warn },
+        is_warning: record.action != Action::Allow && !is_approval,
         body: record.reason.clone(),
         attributes: named(fields).chain(standard.map(|(name, value)| (name.to_owned(), value))).collect(),
     }
@@ -42,7 +41,7 @@ pub(super) fn of_recording(recording: &Recording) -> LogLine {
     LogLine {
         name: "ravelin.event",
         time: context.time,
-        level: Level::Info,
+        is_warning: false,
         body: json!(recording).to_string(),
         attributes: named(json!({"user": context.user, "machine": context.machine})).chain([uid]).collect(),
     }

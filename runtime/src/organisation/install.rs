@@ -9,7 +9,7 @@ use std::time::Duration;
 use ravelin_engine::Policy;
 
 use super::{BUNDLE, Bundle, IMAGE, Organisation, SIGNERS, bundle, signature};
-use crate::{Error, Settings, cache, private, web};
+use crate::{Error, Settings, image, private, web};
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
 /// The signature vouches for a bundle, so it may come from wherever its host points.
@@ -59,8 +59,7 @@ impl Organisation {
 
         // The image names its bundle by a checksum, so between these steps a guard compiles the old bundle.
         if !has_image {
-            self.replace(IMAGE, &cache::sealed_image(&policy, crc32fast::hash(&bytes)))
-                .map_err(unwritable)?;
+            self.replace(IMAGE, &image::with_key(&policy, crc32fast::hash(&bytes))).map_err(unwritable)?;
         }
         if !is_installed {
             self.replace(BUNDLE, &bytes).map_err(unwritable)?;

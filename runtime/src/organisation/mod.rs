@@ -14,7 +14,7 @@ use ravelin_engine::Policy;
 
 pub use self::bundle::Bundle;
 pub use self::install::Installed;
-use crate::{Error, cache, regular};
+use crate::{Error, image, regular};
 
 const BUNDLE: &str = "policy.bundle";
 const IMAGE: &str = "policy.image";
@@ -69,7 +69,10 @@ impl Organisation {
     }
 
     fn image(&self, bundle: &[u8]) -> Option<Policy> {
-        cache::read_image(&self.folder.join(IMAGE), crc32fast::hash(bundle))
+        let (key, bundle) = (crc32fast::hash(bundle), bundle.to_vec());
+        image::open(&self.folder.join(IMAGE), key, move || {
+            Some(Bundle::parse(&bundle).ok()?.compile().ok()?.0)
+        })
     }
 
     fn bytes(&self) -> Result<Option<Vec<u8>>, Error> {

@@ -3,6 +3,7 @@
 mod edit;
 mod memory;
 mod sqlite;
+#[cfg(feature = "valkey")]
 mod valkey;
 
 use std::collections::BTreeMap;
@@ -71,11 +72,7 @@ impl State {
     pub fn at(place: impl AsRef<OsStr>) -> Result<Self, StateError> {
         let place = place.as_ref();
         if let Some(url) = place.to_str().filter(|place| place.contains("://")) {
-            return Ok(Self {
-                store: Arc::new(valkey::Valkey::new(url)?),
-                folder: None,
-                is_in_memory: false,
-            });
+            return Ok(Self { store: server(url)?, folder: None, is_in_memory: false });
         }
         let folder = std::path::absolute(place).map_err(|error| local_error(place.as_ref(), error))?;
         Ok(Self { store: Arc::new(sqlite::Sqlite::new(&folder)), folder: Some(folder), is_in_memory: false })
@@ -104,6 +101,17 @@ impl State {
     pub(crate) fn is_in_memory(&self) -> bool {
         self.is_in_memory
     }
+}
+
+#[cfg(feature = "valkey")]
+fn server(url: &str) -> Result<Arc<dyn Store>, StateError> {
+    Ok(Arc::new(valkey::Valkey::new(url)?))
+}
+
+/// The URL may hold a password, so the error does not repeat it.
+#[cfg(not(feature = "valkey"))]
+fn server(_: &str) -> Result<Arc<dyn Store>, StateError> {
+    Err(local_error(Path::new("a server"), "this Ravelin was built without the feature `valkey`"))
 }
 
 fn default_folder() -> Result<PathBuf, StateError> {

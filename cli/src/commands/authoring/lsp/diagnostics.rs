@@ -12,7 +12,7 @@ use ravelin_runtime::Mask;
 use super::positions::Positions;
 use super::transport;
 use super::workspace::{Extent, Files, Workspace};
-use crate::commands::lint;
+use crate::commands::authoring::lint;
 use crate::render::{Diagnostics, escape};
 
 #[derive(Default)]

@@ -20,11 +20,11 @@ const POLICY: &str = "policy";
 const CORPUS: &str = "tests/corpus.jsonl";
 const SNAPSHOT: &str = "tests/verdicts.snap";
 const TEMPLATES: [(&str, &str); 3] = [
-    ("policy/team.rvl", include_str!("../../templates/policy/team.rvl")),
-    (CORPUS, include_str!("../../templates/tests/corpus.jsonl")),
-    (".github/workflows/ravelin.yml", include_str!("../../templates/workflow.yml")),
+    ("policy/team.rvl", include_str!("../../../templates/policy/team.rvl")),
+    (CORPUS, include_str!("../../../templates/tests/corpus.jsonl")),
+    (".github/workflows/ravelin.yml", include_str!("../../../templates/workflow.yml")),
 ];
-const NEXT_STEPS: &str = include_str!("../../templates/next-steps.txt");
+const NEXT_STEPS: &str = include_str!("../../../templates/next-steps.txt");
 
 #[derive(Args)]
 pub(crate) struct Init {

@@ -7,7 +7,7 @@ use url::Url;
 use super::Importer;
 use super::config::Table;
 use super::detectors::{JUDGED_HIT, MISS, breach};
-use crate::commands::import::pack::{string, strings};
+use crate::commands::authoring::import::pack::{string, strings};
 
 impl Importer<'_> {
     pub(super) fn file_scanning(&mut self, mut table: Table) -> Result<()> {

@@ -10,8 +10,8 @@ use jsonschema::Validator;
 use ravelin_engine::{Code, Compilation, Diagnostic, Span};
 use serde_json::{Value, json};
 
-use super::schema::Subject;
 use crate::Status;
+use crate::commands::schema::Subject;
 use crate::options::Options;
 use crate::render::{self, Diagnostics, code_scanning, counted};
 

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::table::Table;
-use crate::commands::import::go_regex::GoRegex;
-use crate::commands::import::pack::{Pack, strings};
+use crate::commands::authoring::import::go_regex::GoRegex;
+use crate::commands::authoring::import::pack::{Pack, strings};
 
 #[derive(Default)]
 pub(super) struct Allowlist {

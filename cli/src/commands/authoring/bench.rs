@@ -13,12 +13,12 @@ use ravelin_engine::{Context, Event, Policy};
 use ravelin_runtime::{EventLines, Guard, GuardOptions, Line};
 use serde::Serialize;
 
-use super::check::Kind;
+use crate::commands::check::Kind;
 use crate::options::Options;
 use crate::render::counted;
 use crate::{Status, input};
 
-/// Automata are built as events come, so this share of a long input is judged before the clock starts.
+/// A policy is decoded as events need it, so this share of a long input is judged before the clock starts.
 const WARM_UP_DIVISOR: usize = 4;
 const FEWEST_FOR_WARM_UP: usize = 500;
 
@@ -82,9 +82,8 @@ impl Bench {
         let mut times: Vec<_> =
             events.iter().map(|event| time(&guard, event)).collect::<Vec<_>>().split_off(warm_up);
         times.sort_unstable();
-        // The guard's automata have learnt these events by heart.
-        let unseen = Policy::from_image(guard.policy().to_image())?;
-        let (shared, mut rules) = costs(&unseen, &options.context(&unseen)?, events.split_at(warm_up));
+        let policy = guard.policy();
+        let (shared, mut rules) = costs(policy, &options.context(policy)?, events.split_at(warm_up));
         rules.truncate(self.top);
 
         let percentile = |percent: usize| micros(times[(times.len() * percent).div_ceil(100) - 1]);
@@ -97,7 +96,7 @@ impl Bench {
             slowest_us: percentile(100),
             shared,
             rules,
-            policy: unseen.digest(),
+            policy: policy.digest(),
         };
         super::print(if options.json {
             serde_json::to_string(&report)? + "\n"

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::Importer;
 use super::config::{HIDDEN, Table};
-use crate::commands::import::pack::{string, strings};
+use crate::commands::authoring::import::pack::{string, strings};
 
 const COUNTERPARTS: &str = include_str!("detectors.toml");
 pub(super) const JUDGED_HIT: &str = "A text to which the judge says yes";

@@ -6,21 +6,12 @@ use opentelemetry::InstrumentationScope;
 use opentelemetry::logs::{AnyValue, LogRecord, Logger, LoggerProvider, Severity};
 use opentelemetry_otlp::LogExporter;
 use opentelemetry_sdk::logs::{LogBatch, LogExporter as _, SdkLogger, SdkLoggerProvider};
-use ravelin_engine::Timestamp;
 use serde_json::Value;
 
 use super::settings::{Signal, TelemetrySettings};
 use super::transport::Transport;
+use crate::telemetry::LogLine;
 use crate::web;
-
-pub(crate) struct LogLine {
-    pub name: &'static str,
-    pub time: Timestamp,
-    pub level: Severity,
-    pub body: String,
-    /// Those that are null are left out.
-    pub attributes: Vec<(String, Value)>,
-}
 
 pub(crate) struct LogSender {
     exporter: LogExporter,
@@ -53,8 +44,9 @@ impl LogSender {
                 UNIX_EPOCH + Duration::from_nanos(line.time.as_nanosecond().try_into().unwrap_or(0)),
             );
             record.set_observed_timestamp(SystemTime::now());
-            record.set_severity_number(line.level);
-            record.set_severity_text(line.level.name());
+            let level = if line.is_warning { Severity::Warn } else { Severity::Info };
+            record.set_severity_number(level);
+            record.set_severity_text(level.name());
             record.set_body(line.body.into());
             record.add_attributes(
                 line.attributes.into_iter().filter_map(|(name, it)| Some((name, any_value(it)?))),
