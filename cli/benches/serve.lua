@@ -1,4 +1,4 @@
--- For wrk: checks of 1 KiB inbound messages, no two alike. Arguments: a file of English, and a seed.
+-- For wrk: checks of 1 KiB inbound messages, no two alike. Arguments: a file of text, and a seed.
 -- Each message is its own number and two random stretches of the file, which costs wrk little of the shared cores.
 
 local BYTES = 1024
@@ -6,7 +6,7 @@ local prose, seed
 local sent = 0
 
 function init(args)
-  prose = assert(io.open(args[1])):read("*a"):gsub('[%s%c"\\]+', " ")
+  prose = assert(io.open(args[1])):read("*a"):gsub('[%s%c"\\\128-\255]+', " ")
   seed = tonumber(args[2])
   math.randomseed(seed)
 end

@@ -1,39 +1,42 @@
-//! Speed and memory on the standard packs, beside other engines, as ratios from one run.
+//! Speed and memory of the standard packs on real input, beside other engines, as ratios from one run.
 //!
-//! `cargo bench --bench speed` makes its messages from the project's own prose; `-- FILE` cuts them from a text
-//! file. Hyperscan and gitleaks take part if they are installed.
+//! `cargo bench --bench speed -- FOLDER...` reads the corpora and documents in those folders, and the documents of
+//! Ravelin's dependencies. Hyperscan and gitleaks take part if they are installed.
 
+mod hooks;
 mod hyperscan;
+mod inputs;
 mod matchers;
-mod processes;
+mod memory;
+mod process;
 mod scorers;
-mod texts;
+mod throughput;
 mod timing;
 
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
 use ravelin_engine::Kind;
+
+use self::inputs::Inputs;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Half warm the engines, and the 99th percentile needs a hundred.
-const FEWEST_MESSAGES: usize = 400;
+const MESSAGES: usize = 600;
 
 fn main() -> Result<()> {
-    let text = match env::args().skip(1).find(|argument| !argument.starts_with('-')) {
-        Some(path) => fs::read_to_string(path)?,
-        None => texts::prose(),
-    };
-    let (messages, stuffed) = (texts::cut(&text), texts::stuffed());
-    if messages.len() < FEWEST_MESSAGES {
-        return Err("the text is too short to give enough distinct messages".into());
-    }
+    let folders = env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    // Cargo starts a benchmark in its package's folder, and the shell still knows where the user was.
+    let here = PathBuf::from(env::var_os("PWD").unwrap_or_default());
+    let inputs = Inputs::gather(folders.map(|folder| here.join(folder)).collect())?;
+    throughput::compare(&inputs)?;
+    hooks::compare(&inputs)?;
+    let messages = inputs.messages(MESSAGES);
+    memory::report(&inputs, &messages)?;
     scorers::compare(&messages)?;
+    matchers::compare_commands(&inputs.commands)?;
     matchers::compare("messages", Kind::Inbound, &messages)?;
-    matchers::compare("messages", Kind::Outbound, &messages)?;
-    matchers::compare("keyword-stuffed messages", Kind::Inbound, &texts::cut(&stuffed))?;
-    matchers::compare_commands()?;
-    processes::compare_gate(&messages)?;
-    processes::compare_starts()?;
-    processes::report_memory(&messages)
+    matchers::compare("keyword-stuffed messages", Kind::Inbound, &inputs::stuffed(MESSAGES / 2))?;
+    matchers::compare("messages", Kind::Outbound, &messages)
 }

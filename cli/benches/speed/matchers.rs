@@ -4,16 +4,15 @@ use ravelin_engine::Kind;
 use ravelin_runtime::{Event, Guard, Origin};
 use regex::{RegexBuilder, RegexSetBuilder};
 
+use crate::Result;
 use crate::hyperscan::Hyperscan;
 use crate::timing::{Times, time, warm};
-use crate::{Result, texts};
 
 /// `RegexSet` is too slow to be given them all.
 const SET_MESSAGES: usize = 8;
 
 /// Every engine gets the patterns that events of this kind can be searched for.
-pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> {
-    // Two copies, so that neither has seen the messages through the other.
+pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()> {
     let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
     let sources: Vec<_> =
         ravelin_engine::bench::regexes(&policy, kind)?.into_iter().map(|(_, regex)| regex).collect();
@@ -29,7 +28,11 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> 
     let [scan, pipeline, looped, in_hyperscan] = warm(
         messages,
         [
-            &|text| time(|| ravelin_engine::bench::scan(&policy, kind, text)),
+            &|text| {
+                time(|| {
+                    ravelin_engine::bench::scan(&policy, kind, text).map_err(|it| println!("  refused: {it}"))
+                })
+            },
             &|text| time(|| guard.judge(&event(text))),
             &|text| time(|| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>()),
             &|text| {
@@ -61,25 +64,19 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[&str]) -> Result<()> 
     Ok(())
 }
 
-pub(crate) fn compare_commands() -> Result<()> {
-    let lines = texts::commands(20_000);
+pub(crate) fn compare_commands(lines: &[String]) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let rule = "rule r on tool_call { when any command (program == \"halt\")  warn low \"Halts\" }";
     std::fs::write(folder.path().join("one.rvl"), format!("pack one \"1.0.0\" language 1\n{rule}"))?;
     let (parser, guard) = (Guard::open(folder.path())?, Guard::standard()?);
-    if let Some(line) =
-        lines.iter().take(100).find(|line| !guard.judge(&Event::command(*line)).findings.is_empty())
-    {
-        return Err(format!("an honest command was flagged: {line}").into());
-    }
     let [parsed, judged] = warm(
-        &lines.iter().map(String::as_str).collect::<Vec<_>>(),
+        lines,
         [&|line| time(|| parser.preview(&Event::command(line))), &|line| {
             time(|| guard.judge(&Event::command(line)))
         }],
     )
     .map(|times| times.mean);
-    println!("{} distinct everyday commands", lines.len());
+    println!("{} distinct honest commands", lines.len());
     println!("  parsing, and one rule   {parsed:10.1} µs");
     println!("  whole judgement         {judged:10.1} µs  {:8.1} times the parse", judged / parsed);
     Ok(())

@@ -7,7 +7,7 @@ use crate::timing::{time, warm};
 
 const SCORER: &str = include_str!("../../../rules/packs/injection/content_scorer.rvl");
 
-pub(crate) fn compare(messages: &[&str]) -> Result<()> {
+pub(crate) fn compare(messages: &[String]) -> Result<()> {
     let guard = |condition: &str| -> Result<Guard> {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("scorer.rvl");

@@ -32,15 +32,15 @@ pub(crate) fn time<T>(work: impl FnOnce() -> T) -> f64 {
 
 /// Each engine's times on the second half of `inputs`. The first half warms them. They take turns, so that a slow
 /// spell of the machine falls on all alike.
-pub(crate) fn warm<const N: usize>(inputs: &[&str], engines: [&dyn Fn(&str) -> f64; N]) -> [Times; N] {
+pub(crate) fn warm<const N: usize>(inputs: &[String], engines: [&dyn Fn(&str) -> f64; N]) -> [Times; N] {
     const ROUNDS: usize = 8;
     let (warm_up, measured) = inputs.split_at(inputs.len() / 2);
-    engines.iter().for_each(|engine| _ = warm_up.iter().copied().map(engine).sum::<f64>());
+    engines.iter().for_each(|engine| _ = warm_up.iter().map(|input| engine(input)).sum::<f64>());
     let mut all = [const { Vec::new() }; N];
     for batch in measured.chunks(measured.len().div_ceil(ROUNDS)) {
         all.iter_mut()
             .zip(engines)
-            .for_each(|(times, engine)| times.extend(batch.iter().copied().map(engine)));
+            .for_each(|(times, engine)| times.extend(batch.iter().map(|input| engine(input))));
     }
     all.map(Times::of)
 }
