@@ -5,11 +5,13 @@ use std::sync::{Arc, LazyLock};
 use ravelin_engine::{Source, Timestamp, Verdict, compile};
 use ravelin_runtime::Guard;
 
-pub static GUARD: LazyLock<Arc<Guard>> = LazyLock::new(|| {
-    let rules = Source::new("policy.rvl", include_str!("policy.rvl"));
-    let compilation = compile(vec![rules], &ravelin_rules::sources(), Timestamp::UNIX_EPOCH);
-    Arc::new(compilation.policy.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics)).into())
-});
+pub static GUARD: LazyLock<Arc<Guard>> = LazyLock::new(|| guard(include_str!("policy.rvl")).into());
+
+pub fn guard(rules: &str) -> Guard {
+    let compilation =
+        compile(vec![Source::new("policy.rvl", rules)], &ravelin_rules::sources(), Timestamp::UNIX_EPOCH);
+    compilation.policy.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics)).into()
+}
 
 /// Every span in `field` is a stretch of `original`, and the engine never lost its way in the policy.
 pub fn check_spans(verdict: &Verdict, field: &str, original: &str) {
