@@ -43,12 +43,14 @@ jobs:
           rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
           rustup toolchain install "$rust" --profile minimal --target "$TARGET" --no-self-update
           cargo "+$rust" build --release --locked --package ravelin --target "$TARGET"
+          echo "RUSTUP_TOOLCHAIN=$rust" >> "$GITHUB_ENV"
 
       - name: Pack
         shell: bash
         run: |
           mkdir -p "stage/$NAME" dist
           cp "target/$TARGET/release/$BINARY" LICENSE "stage/$NAME"
+          python3 .ci/notices "$TARGET" > "stage/$NAME/THIRD-PARTY-NOTICES"
           tar -czf "dist/$NAME.tar.gz" -C stage "$NAME"
 
       - name: Smoke test

@@ -93,14 +93,24 @@ def test_a_release_is_packed_and_only_a_sound_binary_passes_its_smoke_test(empty
     empty.write(binary, f'#!/bin/sh\n{fault}\nexec ravelin "$@"\n')
     (empty.path / binary).chmod(0o755)
     shutil.copy(PROJECT / "LICENSE", empty.path)
+    (empty.path / ".ci").symlink_to(PROJECT / ".ci")
+    # The scratch home has no toolchain.
+    homes = {
+        name: os.environ.get(name, str(Path.home() / usual))
+        for name, usual in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]
+    }
 
     steps = [step for step in job["steps"] if step.get("name") in ("Pack", "Smoke test")]
-    run = run_steps(empty, steps, {"github": {"ref_name": tag}, "matrix": matrix}, job["env"])
+    run = run_steps(empty, steps, {"github": {"ref_name": tag}, "matrix": matrix}, job["env"] | homes)
     assert run.failed == (["Smoke test"] if error else []), run.log
     assert error is None or error in run.log
     name = f"ravelin-{tag}-{matrix['target']}"
     packed = empty.must("tar", "-tzf", f"dist/{name}.tar.gz").split()
-    assert sorted(packed) == [f"{name}/", f"{name}/LICENSE", f"{name}/ravelin"]
+    assert sorted(packed) == [f"{name}/", f"{name}/LICENSE", f"{name}/THIRD-PARTY-NOTICES", f"{name}/ravelin"]
+    notices = (empty.path / "stage" / name / "THIRD-PARTY-NOTICES").read_text()
+    assert "\nregex-automata 0." in notices and "Permission is hereby granted" in notices
+    # It is only a test's dependency.
+    assert "\ninsta " not in notices
 
 
 def test_actionlint_accepts_a_use_of_the_action(empty):
