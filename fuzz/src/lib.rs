@@ -7,7 +7,7 @@ use ravelin_runtime::Guard;
 
 pub static GUARD: LazyLock<Arc<Guard>> = LazyLock::new(|| guard(include_str!("policy.rvl")).into());
 
-pub fn guard(rules: &str) -> Guard {
+pub fn guard(rules: &'static str) -> Guard {
     let compilation =
         compile(vec![Source::new("policy.rvl", rules)], &ravelin_rules::sources(), Timestamp::UNIX_EPOCH);
     compilation.policy.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics)).into()

@@ -24,7 +24,8 @@ pub(crate) fn compare(inputs: &Inputs) -> Result<()> {
         json!({"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": input, "tool_response": output})
     };
     let long_page = [LONG_PAGE.to_owned()];
-    let cases: [(_, &dyn Fn(&str) -> Value, &[String], _); 8] = [
+    type Payload<'a> = &'a dyn Fn(&str) -> Value;
+    let cases: [(_, Payload, &[String], _); 8] = [
         ("a command", &call, &inputs.commands, None),
         ("the same, own policy", &call, &inputs.commands, Some(&policy)),
         ("a result", &result, &inputs.results, None),

@@ -39,7 +39,7 @@ impl Analysed {
 
     /// Whether the pattern has to be run over the whole of every text.
     pub(crate) fn lacks_literal(&self) -> bool {
-        !self.is_anchored && self.branches.iter().any(|need| *need == Need::Nothing)
+        !self.is_anchored && self.branches.contains(&Need::Nothing)
     }
 
     /// The Unicode blocks of which every match has a character, if that is all it needs.
