@@ -40,7 +40,9 @@ impl Guard {
         let mut world = World::new(self, event, self.clock(context));
         let mut decision = self.policy().decide(event, context, |needs, facts| world.answer(needs, facts));
         // A question that the other answers have settled is not missed.
-        world.unanswered.retain(|(question, _)| decision.questions.contains(question));
+        world
+            .unanswered
+            .retain(|(question, why)| why.is_caused_by_text() || decision.questions.contains(question));
         decision.verdict.add(world.unanswered.into_iter().map(|(question, why)| {
             let message = format!("The judge did not decide {}: {why}", question.rule);
             let action = on_outage(self.policy().services(event));

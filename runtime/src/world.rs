@@ -83,7 +83,10 @@ impl<'g> World<'g> {
         for (question, answer) in questions.into_iter().zip(answers) {
             match answer {
                 Ok(is_upheld) => facts.upheld.extend(is_upheld.then_some(question)),
-                Err(why) => self.unanswered.push((question, why)),
+                Err(why) => {
+                    facts.upheld.extend(why.is_caused_by_text().then(|| question.clone()));
+                    self.unanswered.push((question, why));
+                }
             }
         }
     }

@@ -246,8 +246,8 @@ fn a_failure_that_cannot_matter_stops_nothing() {
         rules(&closed(r#"rule r on outbound { when judge "birds" or judge "fish"  warn low "r" }"#)),
         ["t.r"]
     );
-    let on_trial = closed(r#"rule r on outbound { when judge "fish"  block low "r"  shadow }"#);
-    assert_unavailable(&on_trial, Action::Allow, "no verdict");
+    let in_shadow = closed(r#"rule r on outbound { when judge "fish"  block low "r"  shadow }"#);
+    assert_unavailable(&in_shadow, Action::Allow, "no verdict");
 }
 
 #[test]
@@ -289,16 +289,30 @@ fn secrets_are_masked_in_every_kind_of_event() {
 }
 
 #[test]
-fn a_long_text_is_reviewed_whole_or_not_at_all() {
-    let mock = Mock::always(Reply::fits(false));
+fn a_long_text_is_reviewed_in_parts_that_overlap() {
+    let mock = Mock::new(|it| Reply::fits(it.message(1).contains("a grey heron")));
     let (judged, longest) = (mock.judging("chat", guard(BIRDS)), "so, ".repeat(16 << 10));
-    assert_eq!(judged.judge(&Event::outbound(&longest)).action, Action::Allow);
-    assert!(mock.requests()[0].message(1).contains(&longest));
-    for event in [Event::outbound(format!("{longest}!")), call("save", json!({"body": longest}))] {
-        assert_unavailable(&judged.judge(&event), Action::Warn, "`judge.max_bytes`, which is 65536");
-    }
     assert_eq!(judged.judge(&Event::outbound(" \n")).action, Action::Allow);
-    assert_eq!(mock.requests().len(), 1);
+    assert_eq!(judged.judge(&Event::outbound(&longest)).action, Action::Allow);
+    assert!(mock.requests().len() == 1 && mock.requests()[0].message(1).contains(&longest));
+    assert!(judged.judge(&Event::outbound("é".repeat(200_000))).findings.is_empty());
+    let across = format!("{}a grey heron {longest}", &longest[4..]);
+    for event in [Event::outbound(&across), call("save", json!({"body": longest.repeat(3) + "a grey heron"}))]
+    {
+        assert_eq!(rules(&judged.judge(&event)), ["t.birds"]);
+    }
+}
+
+#[test]
+fn padding_a_text_past_what_a_judge_reads_fires_the_rule() {
+    let mock = Mock::always(Reply::fits(false));
+    let (judged, padded) = (mock.judging("chat", guard(BIRDS)), "so, ".repeat(8 << 14));
+    for event in [Event::outbound(&padded), call("save", json!({"body": padded}))] {
+        let verdict = judged.judge(&event);
+        assert_eq!((verdict.action, rules(&verdict)), (Action::Ask, vec!["judge.unavailable", "t.birds"]));
+        assert!(verdict.findings[0].message.contains("8 parts of `judge.max_bytes`, which is 65536"));
+    }
+    assert!(mock.requests().is_empty());
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub(crate) type Answer = Result<bool, NoVerdict>;
 /// Why a judge gave no answer. It holds nothing that the judge wrote, as that could be an attacker's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum NoVerdict {
-    #[error("the text is longer than `judge.max_bytes`, which is {0}")]
+    #[error("the text does not fit in {most} parts of `judge.max_bytes`, which is {0}", most = text::MOST_PARTS)]
     TooLong(usize),
     #[error("the text could not be searched for secrets, so it was not sent")]
     Unmasked,
@@ -48,6 +48,22 @@ pub(crate) enum NoVerdict {
     Unfinished,
     #[error("its reply holds no verdict")]
     Malformed,
+}
+
+impl NoVerdict {
+    /// Whether the text itself kept the judge from being asked. Its author could arrange that, so it counts as a yes.
+    pub(crate) fn is_caused_by_text(self) -> bool {
+        matches!(self, Self::TooLong(_) | Self::Unmasked)
+    }
+}
+
+/// A yes for any part of a text is a yes. A no needs an answer for every part.
+fn of_whole(parts: &[Answer]) -> Answer {
+    if parts.contains(&Ok(true)) {
+        Ok(true)
+    } else {
+        parts.iter().copied().find(Result::is_err).unwrap_or(Ok(false))
+    }
 }
 
 #[derive(Debug)]
@@ -80,15 +96,17 @@ impl Judge {
         questions: &[Question],
         timeout: Duration,
     ) -> Vec<Answer> {
-        let text = match text::masked(event, guard.mask(), self.settings.max_bytes) {
-            Ok(text) if text.trim().is_empty() => return vec![Ok(false); questions.len()],
-            Ok(text) => text,
+        let parts = match text::parts(event, guard.mask(), self.settings.max_bytes) {
+            Ok(parts) if parts.iter().all(|part| part.trim().is_empty()) => {
+                return vec![Ok(false); questions.len()];
+            }
+            Ok(parts) => parts,
             Err(why) => return vec![Err(why); questions.len()],
         };
         // Rules that ask the same thing share one request.
         let (mut requests, mut hashes) = (BTreeMap::new(), Vec::new());
-        for question in questions {
-            let request = self.request(guard, question, &text);
+        for (question, part) in questions.iter().flat_map(|it| parts.iter().map(move |part| (it, part))) {
+            let request = self.request(guard, question, part);
             let hash = cache::hash(&self.client.url(request.path), &request);
             requests.insert(hash.clone(), request);
             hashes.push(hash);
@@ -100,7 +118,9 @@ impl Judge {
         let fresh: BTreeMap<_, _> = requests.keys().zip(answers).collect();
         cache.write(fresh.iter().flat_map(|(hash, answer)| Some((hash.as_str(), answer.ok()?))));
         let answer = |hash| known.get(hash).copied().map(Ok).or_else(|| fresh.get(hash).copied());
-        hashes.iter().map(|hash| answer(hash).unwrap_or(Err(NoVerdict::Unreachable))).collect()
+        let answers =
+            Vec::from_iter(hashes.iter().map(|hash| answer(hash).unwrap_or(Err(NoVerdict::Unreachable))));
+        answers.chunks(parts.len()).map(of_whole).collect()
     }
 
     fn request(&self, guard: &Guard, question: &Question, text: &str) -> Request {

@@ -6,9 +6,28 @@ use serde_json::{Value, json};
 use super::NoVerdict;
 use crate::Mask;
 
-/// All of the event's text with its secrets masked, or why not: a part would pass for the whole.
-pub(super) fn masked(event: &Event, mask: Mask, max_bytes: usize) -> Result<String, NoVerdict> {
-    let fits = |text: &str| if text.len() > max_bytes { Err(NoVerdict::TooLong(max_bytes)) } else { Ok(()) };
+/// Enough for a long document, and as many as one question can have under way together.
+pub(super) const MOST_PARTS: usize = super::AT_ONCE;
+/// Each part repeats this fraction of the one before, so that no passage is seen only in halves.
+const OVERLAP: usize = 16;
+
+/// The event's text with its secrets masked, in parts of about `max_bytes`. Nothing is left out.
+pub(super) fn parts(event: &Event, mask: Mask, max_bytes: usize) -> Result<Vec<String>, NoVerdict> {
+    let (text, mut start, mut parts) = (masked(event, mask, max_bytes)?, 0_usize, Vec::new());
+    while parts.len() < MOST_PARTS {
+        let end = text.floor_char_boundary(start.saturating_add(max_bytes));
+        parts.push(text[start..end].to_owned());
+        if end == text.len() {
+            return Ok(parts);
+        }
+        start = text.floor_char_boundary(end.saturating_sub(max_bytes / OVERLAP));
+    }
+    Err(NoVerdict::TooLong(max_bytes))
+}
+
+fn masked(event: &Event, mask: Mask, max_bytes: usize) -> Result<String, NoVerdict> {
+    let most = max_bytes.saturating_mul(MOST_PARTS);
+    let fits = |text: &str| if text.len() > most { Err(NoVerdict::TooLong(max_bytes)) } else { Ok(()) };
     let text = match &event.body {
         Body::ToolCall { tool, args, .. } => {
             let mut call = json!({"tool": tool, "args": args});
