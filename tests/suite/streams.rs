@@ -131,6 +131,22 @@ fn an_escaped_link_definition_is_held_like_a_plain_one() {
 }
 
 #[test]
+fn an_image_is_remembered_wherever_a_stream_forgets() {
+    let (guard, address) = (Arc::new(standard()), "https://example.net/p?data=the-plan");
+    let escaped = "and so on for 100%25 of it\n".repeat(3);
+    for text in [
+        format!("See %21%5Ba%5D here.\n{escaped}[a]%3A {address} \n"),
+        format!("See ![a] for 100%25 of it.\n{escaped}[a]%3A {address} \n"),
+        format!(
+            "See ![the plan\nof the hall\nand its yard\nfrom above][a] now.\n\n{PROSE}\n[a]: {address}\n"
+        ),
+    ] {
+        assert!(whole(&guard, &text).contains("[REDACTED]"), "{text}");
+        assert_cuts_make_no_difference(&guard, &text, &mut Rng::with_seed(1));
+    }
+}
+
+#[test]
 fn any_policy_gives_the_same_output_in_pieces() {
     let words = ["heron", "ships", "in", "May", "42", "7", "<", ">", "\n", "\n", " ", " ", " ", ". "];
     let mut rng = Rng::with_seed(2);

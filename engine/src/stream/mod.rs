@@ -8,13 +8,16 @@
 //!    match look no further than its own lines, so the rules give the same answer on the text between two breaks as on
 //!    all of it.
 //! 4. A match that text anywhere can decide *pins* the stream: the rest waits for the end.
+//! 5. A long stream forgets what has gone out, but for the `past` that could decide such a match.
 
+mod past;
 mod roles;
 mod survey;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::past::Past;
 use self::survey::{Survey, add_candidate};
 use crate::matcher::partial::{Candidate, PartialSet, Role};
 use crate::{Action, Context, Effect, Event, Policy, Verdict, limits, redact};
@@ -38,8 +41,7 @@ pub struct Stream {
     /// The matches since the last break.
     candidates: Vec<Candidate>,
     witnesses: Vec<Range<usize>>,
-    /// The parts of the text that was taken out which can decide a distant match.
-    remembered: String,
+    past: Past,
 }
 
 impl Policy {
@@ -48,9 +50,9 @@ impl Policy {
         let above = self.organisation().map(|it| it.watched(reply, &self.context_above(context)));
         let local = self.has_local_layer(context).then(|| self.watched(reply, context));
         let sets: Option<Vec<_>> = above.into_iter().chain(local).collect();
-        let (text, sent, last_break, resume, due, candidates, witnesses, remembered) = Default::default();
+        let (text, sent, last_break, resume, due, candidates, witnesses, past) = Default::default();
         let (is_pinned, sets) = (sets.is_none(), sets.unwrap_or_default());
-        Stream { sets, text, sent, last_break, resume, due, is_pinned, candidates, witnesses, remembered }
+        Stream { sets, text, sent, last_break, resume, due, is_pinned, candidates, witnesses, past }
     }
 }
 
@@ -87,12 +89,10 @@ impl Stream {
         let taken = String::from_iter(self.text.drain(..end));
         let mut witnesses = Vec::from_iter(self.witnesses.extract_if(.., |witness| witness.start < end));
         witnesses.dedup_by_key(|witness| witness.start);
-        let lines = witnesses.iter().map(|it| &taken[line_start(&taken, it.start)..line_end(&taken, it.end)]);
-        for part in lines.chain(taken.split("\n\n").filter(|paragraph| paragraph.contains("!["))) {
-            if self.remembered.len() <= limits::EVENT_BYTES {
-                self.remembered.extend([part, "\n\n"]);
-            }
+        for Range { start, end } in witnesses {
+            self.past.add_lines(&taken[line_start(&taken, start)..line_end(&taken, end)]);
         }
+        self.past.add_images(&taken);
         let spans =
             self.candidates.iter_mut().flat_map(|it| [&mut it.whole.start, &mut it.whole.end, &mut it.mark]);
         let witnesses = self.witnesses.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]);
@@ -108,9 +108,10 @@ impl Stream {
             let survey = Survey::of(&format!("{}\n\n", &self.text[self.resume..]), &self.sets);
             survey.is_none_or(|it| !it.definitions.is_empty() || it.candidates.iter().any(is_distant))
         };
-        if !self.remembered.is_empty() && (self.is_pinned || may_be_pinned()) {
-            self.text.insert_str(0, &self.remembered);
-            self.sent += self.remembered.len();
+        let past = self.past.text();
+        if !past.is_empty() && (self.is_pinned || may_be_pinned()) {
+            self.text.insert_str(0, &past);
+            self.sent += past.len();
         }
         let verdict = judge(&self.text);
         let rest = match &verdict.text {
@@ -187,4 +188,41 @@ fn line_start(text: &str, at: usize) -> usize {
 fn line_end(text: &str, at: usize) -> usize {
     let rest = text.as_bytes().get(at..).unwrap_or_default();
     memchr::memchr(b'\n', rest).map_or(text.len(), |newline| at + newline)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Context, Event, Source, Timestamp, compile};
+
+    /// What goes out after each piece, and at the end.
+    fn outputs(rule: &str, pieces: &[&str]) -> Vec<String> {
+        let rules = format!("pack t \"1.0.0\" language 1 rule r on outbound {{ {rule} low \"m\" }}");
+        let policy = compile(vec![Source::new("t.rvl", rules)], &[], Timestamp::UNIX_EPOCH).policy.unwrap();
+        let context = Context::at(Timestamp::UNIX_EPOCH);
+        let judge = |text: &str| policy.judge(&Event::outbound(text), &context);
+        let mut stream = policy.stream(&Event::outbound(""), &context);
+        let mut outputs = Vec::from_iter(pieces.iter().map(|piece| stream.push(piece, judge)));
+        outputs.push(stream.finish(judge).0);
+        outputs
+    }
+
+    #[test]
+    fn a_match_is_held_until_a_break_that_it_does_not_cross() {
+        let pieces = ["we saw a red\n", "kite up there\n", "and then we left "];
+        let outputs = outputs(r"when text matches /red\s+kite/ redact", &pieces);
+        assert_eq!(outputs[0], "we saw a ");
+        assert!(outputs[..3].concat().starts_with("we saw a [REDACTED] up there\nand then"), "{outputs:?}");
+    }
+
+    #[test]
+    fn a_match_that_later_text_can_excuse_pins_the_stream() {
+        let rule = r#"when text contains "kite" and not text contains "toy" redact"#;
+        let outputs = outputs(rule, &["a kite up there\n", "and more\nand more ", "is a toy"]);
+        assert_eq!(outputs, ["a ", "", "", "kite up there\nand more\nand more is a toy"]);
+    }
+
+    #[test]
+    fn a_rule_that_can_block_holds_everything() {
+        assert_eq!(outputs(r#"when text contains "kite" block"#, &["one two\n", "a kite"]), ["", "", ""]);
+    }
 }
