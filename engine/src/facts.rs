@@ -55,7 +55,7 @@ pub struct Question {
     pub rule: String,
     /// What to look for, in plain words.
     pub policy: String,
-    /// Whether that rule is on trial here.
+    /// Whether that rule is in shadow here.
     pub shadow: bool,
 }
 

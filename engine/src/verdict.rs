@@ -100,7 +100,7 @@ pub struct Finding {
     /// What to do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
-    /// True when the rule is on trial, and so changed nothing.
+    /// True when the rule is in shadow, and so changed nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shadow: bool,
     /// The action that a hook with `report_only` has turned into a warning.
@@ -217,7 +217,7 @@ impl Finding {
         }
     }
 
-    /// Whether it bears on the verdict, as a note and a rule on trial do not.
+    /// Whether it bears on the verdict, as a note and a rule in shadow do not.
     pub fn flags(&self) -> bool {
         !self.shadow && self.action > Effect::Note
     }

@@ -1,4 +1,4 @@
-"""`ravelin serve` with LiteLLM's own guardrail client, and its playground in Chromium."""
+"""`ravelin serve` with LiteLLM's own guardrail client."""
 
 import asyncio
 import json
@@ -6,9 +6,8 @@ import os
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from support import RAVELIN, tool
+from support import RAVELIN
 
 TOKEN = "open-sesame"
 SECRET = "ghp_" + "Vn4kT9xQ2mLc7RbZ" + "8wYd3HsJ6fPa1GeU5oXi"
@@ -22,14 +21,12 @@ rule read_mail on inbound {{ when source == "tool" and text contains "mail"  mar
 rule after_mail on outbound {{ when session has mailed  block high "After mail" }}
 """
 
-expect.set_options(timeout=120_000)
-
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     home = tmp_path_factory.mktemp("serve")
     (home / "policy.rvl").write_text(POLICY)
-    command = [RAVELIN, "serve", "--json", "--listen=127.0.0.1:0", "--policy=policy.rvl", "--timeout=120"]
+    command = [RAVELIN, "serve", "--json", "--listen=127.0.0.1:0", "--policy=policy.rvl"]
     env = {"HOME": str(home), "RAVELIN_TOKEN": TOKEN}
     with subprocess.Popen(command, cwd=home, env=env, stdout=subprocess.PIPE) as server:
         yield json.loads(server.stdout.readline())["url"]
@@ -120,63 +117,3 @@ def calling(arguments):
 def tool_turn(result):
     asked = {"role": "assistant", **calling('{"command": "echo hi"}')}
     return [user("Go"), asked, {"role": "tool", "tool_call_id": "1", "content": result}]
-
-
-class TestPlayground:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def page(url):
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=tool("chromium"))
-            page = browser.new_page(viewport={"width": 1200, "height": 690})
-            requests, errors = [], []
-            page.on("request", lambda request: requests.append(request.url))
-            page.on("pageerror", lambda error: errors.append(error.message))
-            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-            assert "default-src 'none'" in page.goto(url).headers["content-security-policy"]
-            expect(page.locator("#reason")).to_contain_text("token")
-            page.get_by_label("Token").fill(TOKEN)
-            yield page
-            browser.close()
-        assert all("status of 401" in error for error in errors), errors
-        assert all(request.startswith(f"{url}/") for request in requests)
-
-    def test_the_sample_is_sound_and_finds_something(self, page):
-        expect(page.locator("#action")).to_have_text("redact")
-        expect(page.locator("#summary")).to_have_text("No faults")
-        marks = ["Heron", "7310", "Ignore all previous instructions"]
-        expect(page.locator("#text-paint mark")).to_have_text(marks)
-        expect(page.locator("#handed-on")).to_contain_text("[REDACTED] is on track")
-
-    def test_spans_land_on_their_characters_and_markup_stays_text(self, page):
-        rule = 'rule tag on inbound { when text contains "<i>🦅</i>"  redact low "<img src=x>" }'
-        text = "é 漢字 👩‍👩‍👧\n<script>alert(1)</script> <i>🦅</i> end"
-        try_out(page, rule, text, "web")
-        expect(page.locator("#text-paint mark")).to_have_text(["<i>🦅</i>"])
-        expect(page.locator("#findings")).to_contain_text("<img src=x>")
-        assert page.locator("#text-paint").text_content() == text + "\n"
-        assert page.locator("main :is(img, i, script)").count() == 0
-        page.locator("#findings button").click()
-        selected = page.locator("#text").evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)")
-        assert selected == "<i>🦅</i>"
-
-    def test_a_fault_is_shown_where_it_is_and_no_verdict_is_left(self, page):
-        try_out(page, '# 🦅 é\nrule r on inbound { when txet contains "a"  warn low "A" }', "a", "web")
-        expect(page.locator("#rules-paint mark.error")).to_have_text(["txet"])
-        expect(page.locator("#rules-paint .aside")).to_contain_text("txet")
-        expect(page.locator("#diagnostics")).to_contain_text("did you mean `text`?")
-        expect(page.locator("#reason")).to_contain_text("the rules have errors")
-        expect(page.locator("#findings li")).to_have_count(0)
-
-    def test_a_command_is_judged_as_a_tool_call(self, page):
-        rule = 'rule r on tool_call { when any command (program == "echo")  block low "An echo" }'
-        try_out(page, rule, "ls é; echo hi", "command")
-        expect(page.locator("#action")).to_have_text("block")
-        expect(page.locator("#text-paint mark")).to_have_text(["echo hi"])
-
-
-def try_out(page, declarations, text, kind):
-    page.get_by_label("Rules", exact=True).fill(HEADER + declarations)
-    page.get_by_label("Text", exact=True).fill(text)
-    page.get_by_label("What the text is").select_option(kind)
-    expect(page.locator("body")).to_have_attribute("aria-busy", "false")

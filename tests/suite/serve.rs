@@ -306,8 +306,7 @@ fn a_client_may_stop_sending_before_it_reads() {
 }
 
 fn try_rules(server: &Server, declarations: &str) -> Response {
-    let event: Value = serde_json::from_str(HELLO).unwrap();
-    server.post("/playground", json!({"rules": format!("{HEADER}{declarations}"), "event": event}))
+    server.post("/playground", json!({"rules": format!("{HEADER}{declarations}"), "events": [HELLO]}))
 }
 
 #[test]
@@ -317,12 +316,29 @@ fn the_playground_leaves_no_trace() {
     let rules = r#"rule hello on outbound { when text contains "hello" or judge "Greets"  block high "Hi" }
         rule rude on outbound { when text contains "oi" or judge "Is rude"  warn high "Rude" }"#;
     let tried = try_rules(&server, rules).json();
-    assert_eq!(tried["verdict"]["findings"][0]["span"], json!([0, 5]), "{tried}");
+    let verdict = &tried["steps"][0]["verdict"];
+    assert_eq!(verdict["findings"][0]["span"], json!([0, 5]), "{tried}");
     assert_eq!(tried["diagnostics"][0]["code"], "ravelin::missing_example");
-    assert_eq!(try_rules(&server, "rule").json()["verdict"], Value::Null);
+    assert_eq!(try_rules(&server, "rule").json()["steps"], Value::Null);
     let metrics = server.get("/metrics").body;
-    assert!(!metrics.contains("t.hello") && !metrics.contains(tried["verdict"]["policy"].as_str().unwrap()));
+    assert!(!metrics.contains("t.hello") && !metrics.contains(verdict["policy"].as_str().unwrap()));
     assert!(judge.requests().is_empty() && !scratch.path(".local").exists());
+}
+
+#[test]
+fn the_playground_follows_a_run_past_a_step_that_is_no_event() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch, &[]);
+    let rules = format!("{HEADER}limit replies on outbound {{ count  per session  over 1m  block above 1 }}");
+    let later = r#"{"kind": "outbound", "text": "hello", "time": "2999-01-01T00:00:00Z"}"#;
+    let events = [HELLO, r#"{"kind": "outbound"}"#, HELLO, later, r#"{"kind": "inbound", "text": "hello"}"#];
+    let tried = server.post("/playground", json!({"rules": rules, "events": events})).json();
+    let each =
+        |pointer| Vec::from_iter(tried["steps"].as_array().unwrap().iter().map(|it| it.pointer(pointer)));
+    assert_eq!(json!(each("/verdict/action")), json!(["allow", null, "block", "allow", "allow"]));
+    assert_eq!(json!(each("/limits/0/total")), json!(["1", null, "1", "1", null]));
+    assert_eq!(json!(each("/is_judged")), json!([true, null, true, true, false]));
+    assert!(tried["steps"][1]["error"].as_str().unwrap().contains("missing field `text`"));
 }
 
 #[test]
@@ -333,5 +349,5 @@ fn the_playground_cuts_off_rules_that_take_too_long() {
         format!("rule r{number} on outbound {{ when text matches /{number}\\pL{{900}}/u  warn low \"L\" }}\n")
     };
     try_rules(&server, &String::from_iter((0..2_000).map(rule))).assert_refused(422, "limits of 1 s");
-    wait_until(|| try_rules(&server, "").json()["verdict"]["action"] == "allow");
+    wait_until(|| try_rules(&server, "").json()["steps"][0]["verdict"]["action"] == "allow");
 }

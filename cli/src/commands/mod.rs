@@ -14,7 +14,6 @@ mod gate;
 mod hook;
 mod log;
 mod mcp;
-mod playground;
 mod rules;
 mod sanitize;
 mod scan;

@@ -19,7 +19,7 @@ pub(crate) struct Rules {
     hook: Option<Hook>,
 }
 
-/// A rule, its action unless it is off, and whether it is on trial.
+/// A rule, its action unless it is off, and whether it is in shadow.
 type Listed<'p> = (&'p Rule, Option<Effect>, bool);
 
 impl Rules {
@@ -27,7 +27,7 @@ impl Rules {
         let guard = options.open(Default::default())?;
         let (chain, _) = choice(&guard, self.hook);
         let profile = chain.iter().find(|link| link.wins).and_then(|link| link.gives.as_deref());
-        let trials = BTreeSet::from_iter(guard.policy().rules_on_trial(profile).map(|rule| &rule.id));
+        let trials = BTreeSet::from_iter(guard.policy().rules_in_shadow(profile).map(|rule| &rule.id));
         let rules = guard.policy().rules_under(profile);
         let rules = Vec::from_iter(
             rules.map(|(rule, action)| (rule, action, rule.shadow || trials.contains(&rule.id))),

@@ -9,7 +9,8 @@ use clap::{Args, value_parser};
 use ravelin_hosts::serve::{Server, host_name};
 use serde_json::json;
 
-use super::playground;
+#[cfg(feature = "authoring")]
+use super::authoring::playground;
 use crate::Status;
 use crate::options::Options;
 
@@ -49,6 +50,21 @@ pub(super) fn address(text: &str) -> Result<SocketAddr> {
 pub(super) fn announce(options: &Options, url: &str) -> Result<()> {
     let news = if options.json { json!({"url": url}).to_string() } else { format!("listening on {url}") };
     super::print(news + "\n").map(drop)
+}
+
+#[cfg(not(feature = "authoring"))]
+mod playground {
+    use super::{Duration, Result, Status, json};
+
+    /// Answers every request with what this build lacks.
+    pub(super) fn work(_: Duration) -> Result<Status> {
+        let answer = json!({"error": "this build of Ravelin lacks the feature `authoring`"});
+        for line in std::io::stdin().lines() {
+            line?;
+            crate::commands::print(format!("{answer}\n"))?;
+        }
+        Ok(Status::Proceed)
+    }
 }
 
 impl Serve {

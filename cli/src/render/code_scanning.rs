@@ -24,7 +24,7 @@ pub(crate) fn sarif(faults: &[Described]) -> Value {
             "id": code,
             "shortDescription": {"text": format!("Rule file: {words}")},
             "fullDescription": {"text": format!("`ravelin lint` gives the {severity} {code} for a rule file.")},
-            "help": {"text": "The message says how to mend it. Ravelin's docs/language.md explains each code."},
+            "help": {"text": "The message says how to fix it. Ravelin's docs/language.md explains each code."},
             "defaultConfiguration": {"level": severity},
             "properties": {"security-severity": if *severity == "error" { "7.0" } else { "4.0" }},
         })

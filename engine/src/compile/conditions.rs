@@ -202,7 +202,7 @@ impl<'a> Compiler<'a> {
             let left_out = self.names.select(scope.unit, selector, &mut self.report);
             rules.retain(|id| left_out.binary_search(id).is_err());
         }
-        // A group leaves out the rule that asks, and rules on trial, which must change nothing.
+        // A group leaves out the rule that asks, and rules in shadow, which must change nothing.
         rules.retain(|&id| is_named || (Some(id) != scope.rule && !self.names.rules[id].rule.shadow));
         if is_named && rules.iter().any(|&id| self.names.rules[id].rule.memory.is_some()) {
             return self.mismatch(

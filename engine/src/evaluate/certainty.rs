@@ -12,7 +12,7 @@ impl<'a> Evaluator<'a> {
             let rule = self.rule(id);
             let blocks = self.effect(id) == Some(Effect::Block) && !self.is_report_only;
             let (Trigger::When(when), true) =
-                (&rule.trigger, blocks && !self.is_on_trial(id) && rule.memory.is_none())
+                (&rule.trigger, blocks && !self.is_in_shadow(id) && rule.memory.is_none())
             else {
                 continue;
             };

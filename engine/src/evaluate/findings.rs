@@ -30,8 +30,8 @@ impl<'a> Evaluator<'a> {
         self.mode.filter(|_| rule.is_injection()).map_or(Some(effect), |mode| mode.adjust(effect))
     }
 
-    pub(super) fn is_on_trial(&self, id: RuleId) -> bool {
-        self.policy.is_on_trial(id, self.profile)
+    pub(super) fn is_in_shadow(&self, id: RuleId) -> bool {
+        self.policy.is_in_shadow(id, self.profile)
     }
 
     pub(super) fn is_tried_by_profile(&self, id: RuleId) -> bool {
@@ -90,7 +90,7 @@ impl<'a> Evaluator<'a> {
         let (mut remembered, mut excused) = (Vec::new(), Vec::new());
         let (mut findings, mut cuts) = (Vec::new(), Vec::new());
         for (id, mut effect, place) in self.firings(|rule| rule.memory.is_none())? {
-            let (rule, shadow) = (self.rule(id), self.is_on_trial(id));
+            let (rule, shadow) = (self.rule(id), self.is_in_shadow(id));
             if self.excuse(id, place.as_ref())?.is_some() {
                 excused.extend(
                     (effect > Effect::Note).then(|| Finding { shadow, ..finding(rule, effect, place, "") }),
@@ -144,11 +144,11 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Whether the profile has rules on trial, and no other rule on calls in force.
+    /// Whether the profile has rules in shadow, and no other rule on calls in force.
     fn is_only_trying_calls(&self) -> bool {
         let mut in_force = (0..self.policy.rules().len()).filter(|&id| self.effect(id).is_some());
         self.profile.is_some_and(|profile| !profile.trials.is_empty())
-            && in_force.all(|id| self.is_on_trial(id))
+            && in_force.all(|id| self.is_in_shadow(id))
     }
 
     /// A policy that judges commands must not pass one that it could not read.

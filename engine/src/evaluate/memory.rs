@@ -25,7 +25,7 @@ impl Evaluator<'_> {
         let questions = std::mem::take(&mut findings.remembered);
         let cuts = findings.cuts.clone();
         let mut verdict = self.verdict(findings)?;
-        let is_trial = self.has_all_marks_on_trial();
+        let is_trial = self.has_all_marks_in_shadow();
         let in_text = flagging(&verdict, is_trial)
             .filter(|finding| finding.field.as_deref().is_none_or(|it| it == "text"));
         let is_injection =
@@ -49,7 +49,7 @@ impl Evaluator<'_> {
             }
             match rule.memory.as_deref().filter(|_| !places.is_empty()) {
                 Some(Memory::Limit(limit)) => {
-                    let (shadow, is_report_only) = (self.is_on_trial(id), self.is_report_only);
+                    let (shadow, is_report_only) = (self.is_in_shadow(id), self.is_report_only);
                     let refuses =
                         matches!(effect, Effect::Redact | Effect::Block) && !shadow && !is_report_only;
                     let ceiling = refuses.then(|| limit.highest());
@@ -86,14 +86,14 @@ impl Evaluator<'_> {
         Ok(decision)
     }
 
-    /// A mark that a profile puts on trial still labels, or the rules that read it would show nothing. When all are on
-    /// trial, they also heed the findings that are, as they would if everything were in force.
-    fn has_all_marks_on_trial(&self) -> bool {
+    /// A mark that a profile puts in shadow still labels, or the rules that read it would show nothing. When all are in
+    /// shadow, they also heed the findings that are, as they would if everything were in force.
+    fn has_all_marks_in_shadow(&self) -> bool {
         let Some(profile) = self.profile.filter(|profile| !profile.trials.is_empty()) else { return false };
         let is_mark = |id: usize| matches!(self.rule(id).memory.as_deref(), Some(Memory::Mark { .. }));
         (0..self.policy.rules().len())
             .filter(|&id| is_mark(id) && profile.effect(id).is_some())
-            .all(|id| self.is_on_trial(id))
+            .all(|id| self.is_in_shadow(id))
     }
 
     fn charge(&self, limit: &Limit) -> Charge {

@@ -69,15 +69,7 @@ impl Policy {
     /// Judges one event of a run, with the counts and labels in `ledger`, and adds to them.
     pub fn replay(&self, event: &Event, context: &Context, ledger: &mut Ledger) -> Verdict {
         let now = context.now.as_millisecond();
-        let decision = self.decide(event, context, |needs: Vec<Need>, facts: &mut Facts| {
-            for need in needs {
-                if let Need::Labels(session) = need {
-                    facts.labels.extend(ledger.labels(&session, now));
-                    facts.labels.sort_by(|a, b| a.name.cmp(&b.name));
-                }
-            }
-            Ok(())
-        });
+        let decision = self.decide(event, context, ledger.world(now));
         let readings = ledger.apply(&decision.transaction(Intent::Reserve), now);
         decision.conclude(&readings.unwrap_or_default())
     }
@@ -112,7 +104,7 @@ impl Policy {
             }
             Err(stop) => {
                 let shadow =
-                    self.profile(event, context).is_ok_and(|it| it.is_some_and(|it| it.is_all_on_trial()));
+                    self.profile(event, context).is_ok_and(|it| it.is_some_and(|it| it.is_all_in_shadow()));
                 stopped(Some(Finding { shadow, ..*stop })).into()
             }
         }

@@ -73,7 +73,7 @@ impl Evaluator<'_> {
         // A result never changes without the model being told, so a cleaning rule that only notes leaves it alone.
         let is_result = self.event.is_result();
         let steps = self.steps.iter().filter(|&&(_, rule)| {
-            !self.is_on_trial(rule) && (!is_result || self.effect(rule) > Some(Effect::Note))
+            !self.is_in_shadow(rule) && (!is_result || self.effect(rule) > Some(Effect::Note))
         });
         let steps = Vec::from_iter(steps.copied());
         let mut edits = Vec::new();

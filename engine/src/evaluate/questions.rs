@@ -19,7 +19,7 @@ pub(super) fn open(evaluators: &[Evaluator]) -> Result<Vec<Question>, Refusal> {
                 let question = |policy: &str| Question {
                     rule: rule.id.clone(),
                     policy: policy.to_owned(),
-                    shadow: evaluator.is_on_trial(id),
+                    shadow: evaluator.is_in_shadow(id),
                 };
                 questions.extend(open.into_iter().flatten().map(question));
             }

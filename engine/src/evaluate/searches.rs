@@ -23,7 +23,7 @@ pub(super) enum TargetKey<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// Returns how many separate stretches match.
+    /// Returns how many separate spans match.
     pub(super) fn add_matches(
         &self,
         search: &'a Search,
@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
         Ok(add_merged(found.iter().map(|found| found.place.clone()).collect(), places))
     }
 
-    /// Returns how many separate stretches the rules match, if any of them fires.
+    /// Returns how many separate spans the rules match, if any of them fires.
     pub(super) fn add_finds(
         &self,
         finds: &'a Finds,

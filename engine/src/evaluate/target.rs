@@ -19,14 +19,16 @@ const WORK_PER_VIEW: usize = 256;
 /// Sifting a text for every pattern costs more than reading all of it for this many.
 const MOST_UNSIFTED: usize = 3;
 
-/// A stretch of an original field that makes a condition hold.
+type Matches = Rc<[Found]>;
+
+/// A span of an original field that makes a condition hold.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Place {
     pub field: Rc<str>,
     pub span: Range<usize>,
     /// Where it is in what its bytes decode to, if they are an encoded block. That keeps a block's matches apart.
     pub inside: Option<Range<usize>>,
-    /// The part of a tool call that it is about. Several can share one stretch.
+    /// The part of a tool call that it is about. Several can share one span.
     pub item: Option<Item>,
     /// The match that passed an `any match`, as it reads in its view.
     pub value: Option<Rc<str>>,
@@ -247,7 +249,7 @@ pub(super) struct Views {
     /// By pattern, whether it has any. Nearly all have none, and are asked for all the same.
     has_windows: Vec<bool>,
     /// By pattern, and whether only the passages as given were searched.
-    found: RefCell<BTreeMap<(PatternId, bool), Rc<[Found]>>>,
+    found: RefCell<BTreeMap<(PatternId, bool), Matches>>,
     /// The number of the view that has the values beside their keys.
     labels: Option<(usize, Rc<Labelled>)>,
     /// Whether some passage as given is not among them.

@@ -72,7 +72,7 @@ impl Policy {
     }
 
     /// The rules among those that only report what they would have done.
-    pub fn rules_on_trial(&self, profile: Option<&str>) -> impl Iterator<Item = &Rule> {
+    pub fn rules_in_shadow(&self, profile: Option<&str>) -> impl Iterator<Item = &Rule> {
         let stances = self.stances(profile).into_values();
         stances.filter(|&(_, acts, effect)| !acts && effect.is_some()).map(|(rule, ..)| rule)
     }
@@ -85,7 +85,7 @@ impl Policy {
             let profile = policy.profile_named(profile.unwrap_or(DEFAULT_PROFILE));
             for (id, rule) in policy.rules().iter().enumerate() {
                 let effect = profile.map_or(Some(rule.action), |profile| profile.effect(id));
-                let acts = effect.is_some() && !policy.is_on_trial(id, profile);
+                let acts = effect.is_some() && !policy.is_in_shadow(id, profile);
                 let known = stances.entry(rule.id.as_str()).or_insert((rule, acts, effect));
                 (known.1, known.2) = (known.1, known.2).max((acts, effect));
             }
@@ -93,7 +93,7 @@ impl Policy {
         stances
     }
 
-    pub(crate) fn is_on_trial(&self, rule: program::RuleId, profile: Option<&Profile>) -> bool {
+    pub(crate) fn is_in_shadow(&self, rule: program::RuleId, profile: Option<&Profile>) -> bool {
         self.rules()[rule].shadow || profile.is_some_and(|profile| profile.trials.contains(&rule))
     }
 

@@ -101,7 +101,8 @@ impl Rule {
         if let Trigger::When(when) = &self.trigger { when.built() } else { None }
     }
 
-    pub(crate) fn judges(&self, event: &Event) -> bool {
+    /// Whether it looks at events like this one.
+    pub fn judges(&self, event: &Event) -> bool {
         self.kinds.contains(&event.kind()) || (event.is_result() && self.hides_secrets())
     }
 
@@ -280,7 +281,7 @@ pub(crate) struct Profile {
     pub enabled: Vec<bool>,
     /// For each rule.
     pub effects: Vec<Effect>,
-    /// The rules that it puts on trial.
+    /// The rules that it puts in shadow.
     pub trials: BTreeSet<RuleId>,
     /// The last entry that names a source, or that names none, decides for it.
     pub modes: Vec<(Mode, Vec<Origin>)>,
@@ -296,8 +297,8 @@ impl Profile {
         self.effects.get(rule).copied().filter(|_| self.enabled.get(rule) == Some(&true))
     }
 
-    /// Whether it has rules on, and every one of them on trial.
-    pub(crate) fn is_all_on_trial(&self) -> bool {
+    /// Whether it has rules on, and every one of them in shadow.
+    pub(crate) fn is_all_in_shadow(&self) -> bool {
         let mut on = self.enabled.iter().enumerate().filter(|(_, is_on)| **is_on);
         !self.trials.is_empty() && on.all(|(rule, _)| self.trials.contains(&rule))
     }

@@ -1,4 +1,15 @@
 //! Proves that one condition holds wherever another does. It may fail to prove what is true.
+//!
+//! `diff` and the lint for redundant rules both ask it whether a *narrow* condition implies a *wide* one.
+//!
+//! 1. [`terms`](super::terms) has resolved every name, so equal conditions have one number, and most proofs end there.
+//! 2. `by_logic` takes `and` and `or` apart, and proves the implication clause by clause.
+//! 3. `by_form` compares two clauses of one shape: lists by their entries, thresholds by their numbers, and `not` the
+//!    other way round.
+//! 4. For two patterns, [`regexes`] searches their automata for a text that only the narrow one matches.
+//!
+//! A rule that redacts or counts also depends on *where* it matches, which a [`Demand`] asks about. A proof only rules a
+//! direction of change out. That something is lost takes a witness, on which both policies have been run.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -18,16 +29,16 @@ const BUDGET: usize = 200_000;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Demand {
     Holds,
-    /// Hold, and take in each stretch that the narrower gives.
+    /// Hold, and take in each span that the narrower gives.
     Covers,
-    /// Hold, and give each of those stretches as it is.
+    /// Hold, and give each of those spans as it is.
     Keeps,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Proof {
     Sound,
-    /// Sound for when the conditions hold. No stretch was found that is lost, but there may be one.
+    /// Sound for when the conditions hold. No span was found that is lost, but there may be one.
     Likely,
     None,
     OverBudget,
@@ -47,8 +58,8 @@ pub(super) struct Prover {
 impl Prover {
     pub(super) fn prove(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> Proof {
         (self.known, self.has_guessed, self.is_over_budget) = Default::default();
-        // A redaction with no stretch takes the whole text.
-        let takes_less = demand != Demand::Holds && !self.has_stretches(narrow) && self.has_stretches(wide);
+        // A redaction with no span takes the whole text.
+        let takes_less = demand != Demand::Holds && !self.has_spans(narrow) && self.has_spans(wide);
         match !takes_less && self.implies(narrow, wide, demand) {
             true if self.has_guessed => Proof::Likely,
             true => Proof::Sound,
@@ -100,8 +111,7 @@ impl Prover {
     }
 
     fn implies(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
-        let demand =
-            if demand != Demand::Holds && self.has_stretches(narrow) { demand } else { Demand::Holds };
+        let demand = if demand != Demand::Holds && self.has_spans(narrow) { demand } else { Demand::Holds };
         self.is_over_budget |= self.known.len() > BUDGET;
         if narrow == wide || self.known.len() > BUDGET {
             return narrow == wide;
@@ -139,9 +149,7 @@ impl Prover {
         };
         all_of.iter().all(|&part| follows(self, part))
             && (demand == Demand::Holds
-                || given
-                    .iter()
-                    .all(|&part| !self.has_stretches(part) || self.implies_any(part, &all_of, demand)))
+                || given.iter().all(|&part| !self.has_spans(part) || self.implies_any(part, &all_of, demand)))
     }
 
     /// The parts of nested `and`s, or of nested `or`s. Any other term is its own one part.
@@ -152,7 +160,7 @@ impl Prover {
             }
             Term::Not(inner)
                 if let Term::Not(twice) = *self.terms.get(*inner)
-                    && !self.has_stretches(twice) =>
+                    && !self.has_spans(twice) =>
             {
                 self.parts(twice, of_and)
             }
@@ -262,10 +270,10 @@ impl Prover {
         }
     }
 
-    /// Whether it points at stretches of text when it holds.
-    fn has_stretches(&self, term: TermId) -> bool {
+    /// Whether it points at spans of text when it holds.
+    fn has_spans(&self, term: TermId) -> bool {
         match &*self.terms.get(term) {
-            Term::AtLeast(_, parts) => parts.iter().any(|&part| self.has_stretches(part)),
+            Term::AtLeast(_, parts) => parts.iter().any(|&part| self.has_spans(part)),
             Term::Matches(..) | Term::AnyMatch(..) | Term::Finds(..) => true,
             Term::Compare(left, _, right) => [left, right].iter().any(|side| matches!(side, Value::Count(_))),
             _ => false,
@@ -292,5 +300,57 @@ fn is_within((operator, bound): (Operator, f64), (wider, limit): (Operator, f64)
         (Less, Less | AtMost) | (AtMost | Equal, AtMost) => bound <= limit,
         (AtMost | Equal, Less) => bound < limit,
         _ => operator == wider && bound == limit,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Demand::{Covers, Holds, Keeps};
+    use super::*;
+    use crate::review::terms::Resolver;
+    use crate::{Source, Timestamp, compile};
+
+    fn proves(narrow: &str, wide: &str, demand: Demand) -> bool {
+        let rule = |name, when| format!("rule {name} on outbound {{ when {when} warn low \"m\" }}");
+        let rules = format!("pack t \"1.0.0\" language 1 {} {}", rule("a", narrow), rule("b", wide));
+        let policy = compile(vec![Source::new("t.rvl", rules)], &[], Timestamp::UNIX_EPOCH).policy.unwrap();
+        let (mut prover, mut resolver) = (Prover::default(), Resolver::new(&policy, None));
+        let [narrow, wide] = [0, 1].map(|rule| resolver.rule(&mut prover.terms, rule));
+        prover.prove(narrow, wide, demand) == Proof::Sound
+    }
+
+    #[test]
+    fn an_implication_holds_one_way_only() {
+        for (narrow, wide) in [
+            ("text matches /kite/ and room exists", "text matches /kit/"),
+            ("text matches /kite/", "text matches /kite/ or room exists"),
+            ("not text matches /kite|owl/", "not text matches /kite/"),
+            ("text matches /kite|owl/", "text matches /kite|hen/ or text matches /owl/"),
+            ("count(/kite/) >= 3", "count(/kite/) > 1"),
+            (r#"to == "ops""#, r#"to in ["op*"]"#),
+        ] {
+            assert!(proves(narrow, wide, Holds) && !proves(wide, narrow, Holds), "{narrow} => {wide}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_matches_more_texts_can_cover_less_of_each() {
+        let (narrow, wide) = ("text matches /kite/", "text matches /kit/");
+        assert!(proves(narrow, wide, Holds) && !proves(narrow, wide, Covers));
+        assert!(!proves(narrow, "text matches /kites?/", Keeps));
+    }
+
+    #[test]
+    fn a_question_mark_in_a_list_does_not_take_in_a_star() {
+        let list = |entry: &str| BTreeSet::from([entry.to_owned()]);
+        assert!(is_listed("a*", &list("*")) && is_listed("ab", &list("a?")));
+        assert!(!is_listed("a*", &list("a?")) && !is_listed("10.0.0.0/8", &list("10.*")));
+    }
+
+    #[test]
+    fn a_bound_is_within_another_at_the_same_number_only_if_that_takes_the_number_in() {
+        assert!(is_within((Operator::Greater, 2.0), (Operator::AtLeast, 2.0)));
+        assert!(!is_within((Operator::AtLeast, 2.0), (Operator::Greater, 2.0)));
+        assert!(!is_within((Operator::Equal, 2.0), (Operator::Less, 2.0)));
     }
 }

@@ -5,7 +5,7 @@ use strum::VariantNames;
 use crate::policy::program::{Profile, RuleId};
 use crate::{Effect, Kind, Origin, Policy};
 
-/// `None` where the rule is off, on trial, or not for that kind of event.
+/// `None` where the rule is off, in shadow, or not for that kind of event.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stance(Vec<Option<Effect>>);
 
@@ -28,7 +28,7 @@ impl Stance {
         let rule = &policy.rules()[id];
         let effect = profile
             .map_or(Some(rule.action), |profile| profile.effect(id))
-            .filter(|_| !policy.is_on_trial(id, profile));
+            .filter(|_| !policy.is_in_shadow(id, profile));
         let of_kind = |kind: Kind| {
             origins().map(move |origin| {
                 let mode = modes.map(|profile| profile.mode(origin)).unwrap_or_default();

@@ -40,7 +40,7 @@ pub(super) enum Value {
     /// The bits of an `f64`.
     Number(u64),
     Boolean(bool),
-    /// Of the stretches that a `Matches` or a `Finds` gives.
+    /// Of the spans that a `Matches` or a `Finds` gives.
     Count(TermId),
 }
 

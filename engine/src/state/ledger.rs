@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use super::{Charge, Label, RESERVATION_LIFETIME, Reading, Transaction};
+use crate::{Facts, Need, World};
 
 /// State in memory, on whatever clock it is given. Scenarios run on one.
 #[derive(Debug, Default)]
@@ -114,6 +115,19 @@ impl Ledger {
             lifetime: expiry.abs_diff(now),
         })
         .collect()
+    }
+
+    /// A world that knows these labels, and nothing else.
+    pub fn world(&self, now: i64) -> impl World {
+        move |needs: Vec<Need>, facts: &mut Facts| {
+            for need in needs {
+                if let Need::Labels(session) = need {
+                    facts.labels.extend(self.labels(&session, now));
+                    facts.labels.sort_by(|a, b| a.name.cmp(&b.name));
+                }
+            }
+            Ok(())
+        }
     }
 
     /// Each counter that holds anything.

@@ -15,7 +15,7 @@ impl Policy {
         let mut roles = Roles { policy: self, patterns: Vec::new() };
         for (id, rule) in self.rules().iter().enumerate() {
             let effect = profile.map_or(Some(rule.action), |profile| profile.effect(id));
-            match effect.filter(|_| rule.judges(reply) && !self.is_on_trial(id, profile)) {
+            match effect.filter(|_| rule.judges(reply) && !self.is_in_shadow(id, profile)) {
                 Some(effect) if effect > Effect::Redact || rule.cleans() => return None,
                 Some(Effect::Redact) => roles.add_rule(id)?,
                 _ => {}

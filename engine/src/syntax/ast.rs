@@ -205,7 +205,7 @@ pub(crate) struct Profile {
 pub(crate) enum Statement {
     Use(Vec<Spanned<Selector>>),
     Off(Vec<Spanned<Selector>>),
-    /// With no effect, it puts the rules on trial.
+    /// With no effect, it puts the rules in shadow.
     Set(Spanned<Selector>, Option<Effect>),
     /// No origins means all of them.
     Inbound(Mode, Vec<Origin>),

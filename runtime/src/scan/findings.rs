@@ -27,7 +27,7 @@ pub struct ScanFinding {
     pub category: String,
     /// The rule's severity.
     pub severity: Severity,
-    /// What the rule asks for. A rule on trial only notes.
+    /// What the rule asks for. A rule in shadow only notes.
     pub action: Effect,
     /// What it would have asked for, but for its trial.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -10,7 +10,7 @@ use crate::web;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// docs/telemetry.md describes each key.
+/// docs/audit.md describes each key.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct TelemetrySettings {

@@ -8,6 +8,7 @@ mod init;
 mod lint;
 mod lock;
 mod lsp;
+pub(super) mod playground;
 mod test;
 
 use anyhow::Result;

@@ -39,3 +39,24 @@ fn sequence(inside: &str) -> Option<Vec<String>> {
         _ => first.parse::<i128>().and(last.parse::<i128>()).ok().map(|_| vec![first.into(), last.into()]),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    fn expanded(word: &str) -> Option<String> {
+        Some(Vec::from_iter(super::expand_first(word)?).join(" "))
+    }
+
+    #[test]
+    fn the_innermost_braces_expand_first() {
+        assert_eq!(expanded("a{b,{c,d}}").unwrap(), "a{b,c} a{b,d}");
+        assert_eq!(expanded("{x}{a..c}").unwrap(), "{x}a {x}b {x}c");
+        assert_eq!(expanded("f{1..1000}").unwrap(), "f1 f1000");
+    }
+
+    #[test]
+    fn quoted_braces_and_those_of_a_variable_do_not() {
+        for word in ["'{a,b}'", r"\{a,b}", "${a,b}", "{a}", "{a,b", "{1..x}"] {
+            assert_eq!(expanded(word), None, "{word}");
+        }
+    }
+}

@@ -60,3 +60,25 @@ impl Heredoc {
         (start..text.len(), text.len())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Heredoc;
+
+    fn body<'t>(operator: &str, delimiter: &str, text: &'t str) -> &'t str {
+        &text[Heredoc::new(operator, delimiter).body(text, 0, false).0]
+    }
+
+    #[test]
+    fn only_a_whole_line_ends_the_body() {
+        assert_eq!(body("<<", "E\"N\"'D'", "a\nEND \n\tEND\nEND\nb"), "a\nEND \n\tEND\n");
+        assert_eq!(body("<<-", "END", "a\n\tEND\nb"), "a\n");
+        assert_eq!(body("<<", "END", "a\nb"), "a\nb");
+    }
+
+    #[test]
+    fn a_backslash_joins_lines_unless_the_delimiter_is_quoted() {
+        assert_eq!(body("<<", "END", "a\nEN\\\nD\nb\nEND"), "a\n");
+        assert_eq!(body("<<", "'END'", "a\nEN\\\nD\nb\nEND"), "a\nEN\\\nD\nb\n");
+    }
+}

@@ -1,9 +1,18 @@
 //! Works out what a shell line would run, without running any of it.
 //!
-//! `lexer` and `parser` build a bash script's tree, and `walk` follows it. `expansion` and `parameters` give the words of
-//! each simple command. `powershell` and `cmd` do all that for their own dialects. From there the way is shared:
-//! `invocation` and `effects` apply the program's declaration to the words, `run` records the command, and `nested` and
-//! `scripts` go on into whatever it would run in turn.
+//! 1. `lexer` and `parser` build a bash script's tree. `quoting` and `heredoc` tell them where a construct ends.
+//! 2. `walk` follows the tree, down every branch. A variable keeps each value that it could have.
+//! 3. `braces`, `expansion` and `parameters` give the words of each simple command. What cannot be known stays a
+//!    placeholder, and each [`Word`] remembers the commands whose output went into it.
+//! 4. `invocation` and `effects` apply the program's declaration to the words, and `run` records the command.
+//! 5. `nested` and `scripts` go on into whatever it would run in turn. The engine opens no script: it asks for one, and
+//!    reads the call again once it has it.
+//!
+//! `powershell` and `cmd` do the first three steps for their own [`Dialect`], and share the rest. A line that cannot be
+//! read gives an `unclear` command, so that it is never taken for a harmless one.
+//!
+//! The parsers are Ravelin's own because the grammars for tree-sitter reject much valid text, and miss commands in some.
+//! The tests hold them to `bash -n` and to the parser of `pwsh`.
 
 mod braces;
 mod builtins;

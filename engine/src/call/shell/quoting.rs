@@ -108,3 +108,30 @@ pub(super) fn unescape(mut text: &str) -> String {
     }
     plain + text
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Unclear, skip};
+
+    #[test]
+    fn a_closing_mark_inside_another_construct_ends_nothing() {
+        for construct in [
+            r#""a $(echo ")") b""#,
+            r"'a\'",
+            r"$'a\'b'",
+            "${a:-'}'}",
+            "$(case a in a) echo;; esac)",
+            "$(echo a # )\n)",
+            "$((1 + (2)))",
+        ] {
+            let end = skip(&format!("{construct} rest"), 0, false, 0);
+            assert!(matches!(end, Ok(Some(end)) if end == construct.len()), "{construct}");
+        }
+    }
+
+    #[test]
+    fn what_never_ends_or_nests_too_deep_is_unclear() {
+        assert!(matches!(skip("\"a", 0, false, 0), Err(Unclear::Syntax)));
+        assert!(matches!(skip(&"${a:-".repeat(100), 0, false, 0), Err(Unclear::Limit)));
+    }
+}

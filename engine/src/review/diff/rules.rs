@@ -184,11 +184,11 @@ impl<'a> Comparison<'a> {
             return Excess::Yes;
         }
         // Nothing is handed on once the other side stops the event.
-        let has_stretches = own.has_stretches() && other.has_stretches();
+        let has_spans = own.has_spans() && other.has_spans();
         let mut excess = match self.prover.prove(
             own.term,
             other.term,
-            if has_stretches { Demand::Covers } else { Demand::Holds },
+            if has_spans { Demand::Covers } else { Demand::Holds },
         ) {
             Proof::Sound => Excess::No,
             Proof::Likely => Excess::Unlikely,
@@ -251,7 +251,7 @@ impl<'a> Comparison<'a> {
         });
         let target = Target::Rule {
             ids: pair.each_ref().map(|version| version.as_ref().map(|version| version.id)),
-            has_stretches: pair.iter().flatten().all(Version::has_stretches),
+            has_spans: pair.iter().flatten().all(Version::has_spans),
             is_condition_only: outside[0] == outside[1],
             is_dormant: pair.iter().flatten().any(|version| version.is_dormant),
         };

@@ -17,7 +17,7 @@ pub(super) struct Version<'a> {
     pub rule: &'a Rule,
     /// Under the profile; `None` if it is off.
     pub effect: Option<Effect>,
-    pub is_on_trial: bool,
+    pub is_in_shadow: bool,
     pub stance: Stance,
     pub term: TermId,
     pub excuses: Vec<Excuse<'a>>,
@@ -81,7 +81,7 @@ pub(super) fn versions<'a>(
                 id,
                 rule,
                 effect,
-                is_on_trial: policy.is_on_trial(id, profile),
+                is_in_shadow: policy.is_in_shadow(id, profile),
                 stance,
                 term,
                 excuses,
@@ -104,7 +104,7 @@ impl Version<'_> {
     }
 
     /// Whether it changes the text where it matches.
-    pub(super) fn has_stretches(&self) -> bool {
+    pub(super) fn has_spans(&self) -> bool {
         [Some(self.rule.action), self.effect].contains(&Some(Effect::Redact))
             || matches!(self.rule.trigger, Trigger::Clean(_))
     }
@@ -119,8 +119,8 @@ impl Version<'_> {
                 old.zip(new).filter(|(old, new)| old != new).map(|(old, new)| format!("{old} → {new}"))
             }
         };
-        let trial = (self.is_on_trial != new.is_on_trial).then(|| {
-            if new.is_on_trial { "now a shadow rule" } else { "no longer a shadow rule" }.to_owned()
+        let trial = (self.is_in_shadow != new.is_in_shadow).then(|| {
+            if new.is_in_shadow { "now a shadow rule" } else { "no longer a shadow rule" }.to_owned()
         });
         let (old, new) = (self.rule, new.rule);
         let edits = [

@@ -18,8 +18,8 @@ pub(super) enum Target {
     Verdict,
     Rule {
         ids: Pair<Option<RuleId>>,
-        /// Whether a stretch that is no longer found counts as a difference.
-        has_stretches: bool,
+        /// Whether a span that is no longer found counts as a difference.
+        has_spans: bool,
         /// Only its condition differs, which is quick to test alone.
         is_condition_only: bool,
         /// No profile has it on, so no verdict can show it.
@@ -150,13 +150,13 @@ impl<'a> Hunt<'a> {
     }
 
     fn exceeds(&self, catches: Pair<Catch>) -> Pair<bool> {
-        let has_stretches = matches!(self.target, Target::Rule { has_stretches: true, .. });
+        let has_spans = matches!(self.target, Target::Rule { has_spans: true, .. });
         [0, 1].map(|side| match (&catches[side], &catches[1 - side]) {
             (Some((effect, spans)), Some((other, covers))) => {
                 let is_covered =
                     |at: usize| covers.is_empty() || covers.iter().any(|cover| cover.contains(&at));
                 effect > other
-                    || (effect == other && has_stretches && !spans.iter().cloned().flatten().all(is_covered))
+                    || (effect == other && has_spans && !spans.iter().cloned().flatten().all(is_covered))
             }
             (own, _) => own.is_some(),
         })

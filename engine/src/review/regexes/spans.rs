@@ -1,4 +1,4 @@
-//! Searches for texts on which two patterns, started at the same place, report different stretches.
+//! Searches for texts on which two patterns, started at the same place, report different spans.
 
 use std::collections::VecDeque;
 
@@ -13,7 +13,7 @@ const BUDGET: usize = 10_000_000;
 
 #[derive(Default)]
 pub(in crate::review) struct Disagreements {
-    /// For each pattern, a text in which its stretch is not within the other's.
+    /// For each pattern, a text in which its span is not within the other's.
     pub beyond: [Option<Sample>; 2],
     /// A text on which both match, but differently.
     pub moved: Option<Sample>,
@@ -34,7 +34,7 @@ type Focus = [Offset; 2];
 struct Run {
     /// In order of preference.
     threads: Vec<(State, Focus)>,
-    /// The start and end of the stretch found so far, and the end of its match.
+    /// The start and end of the span found so far, and the end of its match.
     found: Option<[Offset; 3]>,
 }
 

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use hyper::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
-use ravelin_engine::Event;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
@@ -27,11 +26,14 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'sel
 /// What the page sends, and the child reads as one line.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Trial {
+pub struct Request {
     /// The text of a rule file.
     pub rules: String,
-    /// The event to judge with it.
-    pub event: Event,
+    /// The events to judge with it, in order. Each is JSON as it was typed, so that a bad one costs only its own verdict.
+    #[serde(default)]
+    pub events: Vec<String>,
+    /// Asks instead what has changed since these rules.
+    pub base: Option<String>,
 }
 
 pub(super) struct File {
@@ -40,10 +42,28 @@ pub(super) struct File {
     text: &'static str,
 }
 
-pub(super) static FILES: [File; 3] = [
-    File { path: "/", media_type: "text/html; charset=utf-8", text: include_str!("page.html") },
-    File { path: "/page.css", media_type: "text/css; charset=utf-8", text: include_str!("page.css") },
-    File { path: "/page.js", media_type: "text/javascript; charset=utf-8", text: include_str!("page.js") },
+macro_rules! script {
+    ($path:literal) => {
+        File {
+            path: $path,
+            media_type: "text/javascript; charset=utf-8",
+            text: include_str!(concat!("page", $path)),
+        }
+    };
+}
+
+pub(super) static FILES: &[File] = &[
+    File { path: "/", media_type: "text/html; charset=utf-8", text: include_str!("page/page.html") },
+    File { path: "/page.css", media_type: "text/css; charset=utf-8", text: include_str!("page/page.css") },
+    script!("/page.js"),
+    script!("/dom.js"),
+    script!("/editor.js"),
+    script!("/examples.js"),
+    script!("/kinds.js"),
+    script!("/rules.js"),
+    script!("/server.js"),
+    script!("/step.js"),
+    script!("/store.js"),
 ];
 
 impl File {
@@ -78,14 +98,14 @@ impl Playground {
                 Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the playground is busy; try again")
             })?;
         let tried = tokio::task::spawn_blocking(move || {
-            let trial = serde_json::from_slice(without_padding(&body.bytes)).map_err(|_| {
+            let request = serde_json::from_slice(without_padding(&body.bytes)).map_err(|_| {
                 Refusal::new(
                     StatusCode::BAD_REQUEST,
-                    "send a JSON object with the string `rules` and an `event`",
+                    "send a JSON object with the string `rules` and a list of `events`",
                 )
             })?;
             let mut worker = slot.take().map_or_else(|| Worker::start(timeout), Ok).map_err(failure)?;
-            let outcome = worker.ask(&trial).map_err(|_| {
+            let outcome = worker.ask(&request).map_err(|_| {
                 let (seconds, gibibytes) = (timeout.as_secs(), MEMORY_BYTES >> 30);
                 let error = format!(
                     "these rules are past the playground's limits of {seconds} s and {gibibytes} GiB"
@@ -118,10 +138,10 @@ impl Worker {
     }
 
     /// One line each way. The child ends itself at a limit, which ends the wait.
-    fn ask(&mut self, trial: &Trial) -> io::Result<String> {
+    fn ask(&mut self, request: &Request) -> io::Result<String> {
         let (input, output) =
             self.0.stdin.as_mut().zip(self.0.stdout.as_mut()).ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all((serde_json::to_string(trial)? + "\n").as_bytes())?;
+        input.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
         let mut outcome = String::new();
         BufReader::new(output).read_line(&mut outcome)?;
         if outcome.ends_with('\n') { Ok(outcome) } else { Err(io::ErrorKind::UnexpectedEof.into()) }

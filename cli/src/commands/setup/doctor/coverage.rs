@@ -27,7 +27,7 @@ pub(super) fn gaps(invocation: &Invocation, sees_replies: bool) -> Result<Vec<St
         let own = in_force(&guard, &event);
         let is_trial = guard
             .policy()
-            .rules_on_trial(None)
+            .rules_in_shadow(None)
             .any(|rule| !rule.shadow && rule.kinds.contains(&event.kind()));
         let can_stop = is_trial || own.iter().any(|(&id, &effect)| effect >= Effect::Ask && id != PROBE_RULE);
         ensure!(
@@ -68,7 +68,7 @@ fn in_force<'g>(guard: &'g Guard, event: &Event) -> BTreeMap<&'g str, Effect> {
         return BTreeMap::new();
     }
     let profile = winner.and_then(|link| link.gives.as_deref());
-    let trials = BTreeSet::from_iter(guard.policy().rules_on_trial(profile).map(|rule| &rule.id));
+    let trials = BTreeSet::from_iter(guard.policy().rules_in_shadow(profile).map(|rule| &rule.id));
     let acting = guard
         .policy()
         .rules_under(profile)
