@@ -353,7 +353,7 @@ def test_other_routes_pass_only_if_they_carry_no_prompt_unjudged(gateway):
 
 
 def test_the_manuals_example_runs(gateway):
-    (example,) = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/gateway.md").read_text(), re.S)
+    (example,) = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/serve.md").read_text(), re.S)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENAI_API_KEY", KEY)
         exec(example.replace("http://127.0.0.1:7283", gateway.url), {})

@@ -1,10 +1,10 @@
-//! Runs the examples in the manual and in the pages at the root.
+//! Runs the examples in the manual and in the pages at the root, and follows their links.
 //!
 //! An `rvl` block must lint and pass its tests; one that starts with `# NAME.rvl` is saved under that name.
 //! In a `console` block, each `$ ` line must print the lines after it, where `...` stands for anything.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
@@ -17,12 +17,42 @@ const PRIVATE_ETC: &str = "mkdir -p .etc/upper .etc/work && mount -t overlay ove
     -o \"lowerdir=/etc,upperdir=$HOME/.etc/upper,workdir=$HOME/.etc/work\" && exec sh -c \"$0\"";
 
 #[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let (code, link) =
+        (Regex::new(r"(?ms)^```.*?^```|`[^`\n]*`").unwrap(), Regex::new(r"\]\(([^):]+)\)").unwrap());
+    let mut links = 0;
+    for page in pages().filter(|page| !page.ends_with("rules.md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        for (_, [target]) in link.captures_iter(&code.replace_all(&text, "")).map(|it| it.extract()) {
+            let (path, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = if path.is_empty() { page.clone() } else { page.with_file_name(path) };
+            let is_there =
+                file.exists() && (anchor.is_empty() || anchors(&file).iter().any(|it| it == anchor));
+            assert!(is_there, "{} has a dead link: {target}", page.display());
+            links += 1;
+        }
+    }
+    assert!(links >= 100, "only {links} links were found");
+}
+
+/// As GitHub makes them from the headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap().to_lowercase();
+    let headings =
+        text.lines().filter_map(|line| line.strip_prefix("##")).map(|it| it.trim_matches(['#', ' ']));
+    headings
+        .map(|it| it.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
+        .collect()
+}
+
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = ["docs", "."].into_iter().flat_map(|folder| fs::read_dir(repository().join(folder)).unwrap());
+    files.map(|entry| entry.unwrap().path()).filter(|page| page.extension().is_some_and(|it| it == "md"))
+}
+
+#[test]
 fn every_example_does_what_its_page_says() {
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        pages.filter(|page| page.extension().is_some_and(|it| it == "md") && !page.ends_with(AS_ROOT));
-    let at_root = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "SECURITY.md"];
-    let pages = pages.chain(at_root.map(|name| repository().join(name)));
+    let pages = pages().filter(|page| !page.ends_with(AS_ROOT));
     let examples: usize = pages.map(|page| check_page(&page, &["/bin/sh", "-c"])).sum();
     assert!(examples >= 10, "only {examples} examples were found");
 }

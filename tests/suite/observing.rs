@@ -20,7 +20,7 @@ fn lines(events: &[Value]) -> String {
 }
 
 #[test]
-fn a_pack_on_trial_alters_nothing_and_still_reports() {
+fn a_pack_in_shadow_alters_nothing_and_still_reports() {
     let guard = guard("import std  profile default { set * shadow }");
     let mail = json!({"kind": "inbound", "session": "s", "tool": "read_inbox", "result": OVERRIDE});
     let events = [

@@ -148,9 +148,9 @@ fn a_limit_in_both_layers_counts_once() {
 fn the_standard_packs_stay_unless_it_imports_them() {
     let leak = [run("cat ~/.aws/credentials")];
     assert_eq!(decided(&Machine::new(ACME).eval(&[], &leak)[0]), ["block", "local"]);
-    let on_trial =
+    let in_shadow =
         Machine::new("pack acme \"1.0.0\" language 1 import std.paths profile default { set * shadow }");
-    assert_eq!(decided(&on_trial.eval(&[], &leak)[0]), ["allow", "organisation"]);
+    assert_eq!(decided(&in_shadow.eval(&[], &leak)[0]), ["allow", "organisation"]);
 }
 
 #[test]

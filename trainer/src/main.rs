@@ -1,4 +1,4 @@
-//! Trains a `scorer` on labelled rows, and prints it as a rule file. docs/scorers.md describes the method.
+//! Trains a `scorer` on labelled rows, and prints it as a rule file. Its README describes the method.
 
 mod examples;
 mod fitting;
