@@ -46,7 +46,10 @@ pub(crate) fn kube_context(files: &[String]) -> Option<String> {
         // The file is YAML, which may be spelled as JSON.
         let (text, _) = read(file)?;
         let json = serde_json::from_str::<serde_json::Value>(&text).unwrap_or_default();
-        let line = || text.lines().find_map(|line| line.strip_prefix("current-context:")?.split(" #").next());
+        let line = || {
+            text.split(['\n', '\r'])
+                .find_map(|line| line.strip_prefix("current-context:")?.split(" #").next())
+        };
         let name = json["current-context"].as_str().or_else(line)?.trim().trim_matches(['"', '\'']);
         (!name.is_empty()).then(|| name.to_owned())
     })

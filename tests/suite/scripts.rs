@@ -127,7 +127,7 @@ fn rules_see_the_repository_the_branch_and_the_cluster() {
         except tidy { when cwd under ["~/app"]  reason "Ours" }"#;
     scratch.policy(".config/ravelin/policy/t.rvl", policy).write("app/a", "").write("other/a", "");
     scratch
-        .write(".kube/config", "current-context: prod\r\n")
+        .write(".kube/config", "kind: Config\rcurrent-context: prod\r\n")
         .write("app/dev.json", r#"{"current-context": "dev"}"#);
     git(&scratch, "app", "init -q -b main");
     git(&scratch, "app", "remote add origin git@example.com:acme/shop.git");

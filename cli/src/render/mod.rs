@@ -14,7 +14,7 @@ pub(crate) mod traffic;
 pub(crate) mod verdict;
 
 pub(crate) use ravelin_hosts::escape;
-pub(crate) use ravelin_hosts::render::{json_line, shortened};
+pub(crate) use ravelin_hosts::render::json_line;
 use ravelin_runtime::Mask;
 use serde::Serialize;
 use serde_json::Value;

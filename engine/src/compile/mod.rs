@@ -1,6 +1,7 @@
 //! From rule files to a [`Policy`]: names, types and lints, with every fault reported in one run.
 
 mod bindings;
+#[cfg(feature = "review")]
 mod blueprint;
 mod characters;
 mod conditions;
@@ -29,6 +30,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+#[cfg(feature = "review")]
 pub(crate) use self::blueprint::{Blueprint, blueprint};
 pub use self::document::Document;
 pub(crate) use self::examples::Example;

@@ -114,7 +114,7 @@ impl Bench {
                     Line::Event(event) => events.push(*event),
                     Line::Refused { refusal, .. } => bail!("line {}: {refusal}", lines.number()),
                     Line::Invalid { problem, .. } => {
-                        let problem = crate::render::shortened(guard.mask().apply(&problem));
+                        let problem = ravelin_hosts::render::shortened(guard.mask().apply(&problem));
                         bail!("line {}: {problem}; for plain text, use --as", lines.number())
                     }
                 }
