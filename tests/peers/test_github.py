@@ -95,6 +95,7 @@ def test_a_release_is_packed_and_only_a_sound_binary_passes_its_smoke_test(empty
     shutil.copy(PROJECT / "LICENSE", empty.path)
     (empty.path / ".ci").symlink_to(PROJECT / ".ci")
     # The scratch home has no toolchain.
+    (empty.bin / "cargo").symlink_to(tool("cargo"))
     homes = {
         name: os.environ.get(name, str(Path.home() / usual))
         for name, usual in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]
