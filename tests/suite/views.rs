@@ -272,6 +272,18 @@ fn a_disguise_is_undone_however_much_text_stands_around_it() {
 }
 
 #[test]
+fn a_disguise_is_undone_inside_what_looks_like_base64() {
+    let policy = guard(r#"rule r on inbound { when text matches /launch\W+little\W+rockets/ warn low "m" }"#);
+    let padding = "x".repeat(80);
+    for joint in ["-", "+", "/"] {
+        for words in ["l4unch l1ttle r0ckets", "ynhapu yvggyr ebpxrgf"] {
+            let text = format!("{padding} {words} {padding}").replace(' ', joint);
+            assert_eq!(policy.judge(&web(&text)).action, Action::Warn, "{text}");
+        }
+    }
+}
+
+#[test]
 fn the_cut_around_a_lookalike_is_no_start_or_end_of_the_text() {
     let policy = guard(r#"rule r on inbound { when text matches /^\s*word|word\s*$/ warn low "m" }"#);
     let filler = "word\n".repeat(1000);

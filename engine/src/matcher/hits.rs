@@ -117,9 +117,7 @@ impl<'f> Hits<'f> {
             return vec![self.text.original(self.text.everywhere())];
         };
         let mut lines = Stretches::new();
-        for at in
-            positions.iter().map(|&at| at as usize).filter(|&at| !disguises::is_in_blob(&self.text.units, at))
-        {
+        for at in positions.iter().map(|&at| at as usize) {
             let Range { start, end } = self.text.lines_around(at);
             extend(
                 &mut lines,

@@ -25,7 +25,7 @@ const LENIENT: GeneralPurpose = GeneralPurpose::new(
 );
 
 #[inline(always)]
-pub(super) fn is_base64(byte: u8) -> bool {
+fn is_base64(byte: u8) -> bool {
     is_letter(byte) | is_digit(byte) | (byte == b'+') | (byte == b'/') | (byte == b'-') | (byte == b'_')
 }
 

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use super::blocks::is_base64;
 use super::view::{Rewriter, View, char_at, non_ascii};
 use crate::bits::{self, is_digit, is_letter};
 use crate::limits::Refusal;
@@ -13,17 +12,6 @@ const FEWEST_SPACED_LETTERS: usize = 4;
 
 /// How many bytes of a line are undisguised on each side of a telling word. A minified file is all one line.
 pub(crate) const REACH: usize = 2048;
-
-/// Whether `at` is deep in a run of base64, where any letters and digits turn up and none can be a word of a phrase.
-pub(crate) fn is_in_blob(bytes: &[u8], at: usize) -> bool {
-    let Some(start) = at.checked_sub(bits::BLOCK / 2) else { return false };
-    let block = bits::block(bytes, start);
-    let others = !bits::of(&block, is_base64);
-    // Base64 may be wrapped, and so have the end of one line here.
-    others == 0
-        || others >> others.trailing_zeros() < 0b100
-            && bits::each(others).all(|at| block[at].is_ascii_whitespace())
-}
 
 pub(crate) fn rot13(byte: u8) -> u8 {
     match byte.to_ascii_lowercase() {
@@ -92,7 +80,7 @@ fn telling_words(text: &str) -> impl Iterator<Item = Range<usize>> {
         let [signs, next] = [start, start + 1].map(|at| bits::block(text.as_bytes(), at));
         bits::of_offsets(|at| could_be_sign(signs[at]) & is_letter(next[at]))
     });
-    leet_words(text, before_letters.filter(|&at| !is_in_blob(text.as_bytes(), at))).filter(|word| {
+    leet_words(text, before_letters).filter(|word| {
         let inner = text[word.clone()].trim_matches(|c: char| !c.is_ascii_alphabetic());
         word.len() >= 4 && !inner.bytes().all(is_letter)
     })
