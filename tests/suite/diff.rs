@@ -87,6 +87,7 @@ fn stretches_must_agree_where_they_matter() {
     check(&[
         ("redact", r"text matches /key\d+/", r"text matches /key\d/", Loosens, Some("key00")),
         ("redact", "text matches /heron/", "text matches /heron|osprey/", Tightens, Some("osprey")),
+        ("redact", "text matches /heron/", "text matches /heron|finch/", Both, Some("fincheron")),
         ("redact", "text matches /herons|heron/", "text matches /heron|herons/", Loosens, Some("herons")),
         ("redact", r"text matches /key=\w+/", r"text matches /key=(?<secret>\w+)/", Loosens, Some("key=a")),
         ("redact", "text matches /gr[ae]y/", "text matches /grey|gray/", Neutral, None),
@@ -224,17 +225,7 @@ fn every_claim_holds_on_all_short_texts() {
         };
         match effect {
             Shift::Neutral => assert!(!exceeds(0) && !exceeds(1), "{action} {patterns:?}"),
-            // As docs/review.md says, a new match that runs into an old one may leave the rest of that uncovered.
-            Shift::Tightens => {
-                for text in texts.iter().filter(|text| regexes[0].is_match(text)) {
-                    let is_one_match = regexes[0].find(text).unwrap().len() == text.len();
-                    assert!(regexes[1].is_match(text), "{action} {patterns:?} {text}");
-                    assert!(
-                        !is_one_match || caught(0, text) == caught(1, text),
-                        "{action} {patterns:?} {text}"
-                    );
-                }
-            }
+            Shift::Tightens => assert!(!exceeds(0), "{action} {patterns:?}"),
             Shift::Unknown => assert_eq!(action, "redact", "{patterns:?}"),
             _ => assert!(exceeds(0), "{action} {patterns:?}"),
         }

@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 use regex_syntax::hir::Hir;
 
-use super::regexes::{self, Disagreements, Inclusion, Sample};
+use super::regexes::{self, Inclusion, Sample};
 use super::terms::{Pattern, Term, TermId, Terms, Value};
 use crate::policy::field::Field;
 use crate::policy::list::{glob_matches, is_glob};
@@ -35,53 +35,38 @@ pub(super) enum Demand {
     Keeps,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Proof {
-    Sound,
-    /// Sound for when the conditions hold. No span was found that is lost, but there may be one.
-    Likely,
-    None,
-    OverBudget,
-}
-
 #[derive(Default)]
 pub(super) struct Prover {
     pub terms: Terms,
-    inclusions: HashMap<(Pattern, Pattern, bool), Rc<Inclusion>>,
-    disagreements: HashMap<(Pattern, Pattern, bool), Rc<Disagreements>>,
-    /// These three belong to the proof under way.
+    /// By the narrow pattern, the wide one, whether their text is normalised, and the demand.
+    inclusions: HashMap<(Pattern, Pattern, bool, Demand), Rc<Inclusion>>,
+    /// What the proof under way has settled.
     known: HashMap<(TermId, TermId, Demand), bool>,
-    has_guessed: bool,
-    is_over_budget: bool,
 }
 
 impl Prover {
-    pub(super) fn prove(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> Proof {
-        (self.known, self.has_guessed, self.is_over_budget) = Default::default();
+    pub(super) fn proves(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
+        self.known.clear();
         // A redaction with no span takes the whole text.
         let takes_less = demand != Demand::Holds && !self.has_spans(narrow) && self.has_spans(wide);
-        match !takes_less && self.implies(narrow, wide, demand) {
-            true if self.has_guessed => Proof::Likely,
-            true => Proof::Sound,
-            false if self.is_over_budget => Proof::OverBudget,
-            false => Proof::None,
-        }
+        !takes_less && self.implies(narrow, wide, demand)
     }
 
-    pub(super) fn inclusion(&mut self, narrow: Pattern, wide: Pattern, field: &Field) -> Rc<Inclusion> {
+    pub(super) fn inclusion(
+        &mut self,
+        narrow: Pattern,
+        wide: Pattern,
+        field: &Field,
+        demand: Demand,
+    ) -> Rc<Inclusion> {
         let search = || {
-            regexes::inclusion(&self.terms.regex(narrow), &self.terms.regex(wide), field.is_prose()).into()
+            let [narrow, wide] = [narrow, wide].map(|pattern| self.terms.regex(pattern));
+            Rc::new(match demand {
+                Demand::Holds => regexes::inclusion(&narrow, &wide, field.is_prose()),
+                _ => regexes::span_inclusion(&narrow, &wide, field.is_prose(), demand == Demand::Keeps),
+            })
         };
-        self.inclusions.entry((narrow, wide, field.is_prose())).or_insert_with(search).clone()
-    }
-
-    /// The sides of the result are in the order of the patterns' numbers.
-    fn disagreements(&mut self, first: Pattern, second: Pattern, field: &Field) -> Rc<Disagreements> {
-        let (low, high) = (first.min(second), first.max(second));
-        let search = || {
-            regexes::disagreements(&self.terms.regex(low), &self.terms.regex(high), field.is_prose()).into()
-        };
-        self.disagreements.entry((low, high, field.is_prose())).or_insert_with(search).clone()
+        self.inclusions.entry((narrow, wide, field.is_prose(), demand)).or_insert_with(search).clone()
     }
 
     /// The pattern that matches nothing.
@@ -92,27 +77,24 @@ impl Prover {
     /// A short text that `pattern` matches.
     pub(super) fn sample(&mut self, pattern: Pattern, field: &Field) -> Option<Sample> {
         let nothing = self.nothing();
-        if let Inclusion::Refuted(sample) = &*self.inclusion(pattern, nothing, field) {
+        if let Inclusion::Refuted(sample) = &*self.inclusion(pattern, nothing, field, Demand::Holds) {
             Some(sample.clone())
         } else {
             None
         }
     }
 
-    /// The texts that an earlier proof found the two patterns to disagree on.
-    pub(super) fn known_disagreements(
-        &self,
-        first: Pattern,
-        second: Pattern,
-        field: &Field,
-    ) -> Option<Vec<Sample>> {
-        let found = self.disagreements.get(&(first.min(second), first.max(second), field.is_prose()))?;
-        Some(found.beyond.iter().chain([&found.moved]).flatten().cloned().collect())
+    /// The texts in which an earlier proof found that a span of `narrow` may be lost.
+    pub(super) fn lost_spans(&self, narrow: Pattern, wide: Pattern, field: &Field) -> Vec<Sample> {
+        let sample = |demand| match &**self.inclusions.get(&(narrow, wide, field.is_prose(), demand))? {
+            Inclusion::Refuted(sample) => Some(sample.clone()),
+            _ => None,
+        };
+        [Demand::Covers, Demand::Keeps].into_iter().filter_map(sample).collect()
     }
 
     fn implies(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
         let demand = if demand != Demand::Holds && self.has_spans(narrow) { demand } else { Demand::Holds };
-        self.is_over_budget |= self.known.len() > BUDGET;
         if narrow == wide || self.known.len() > BUDGET {
             return narrow == wide;
         }
@@ -135,7 +117,8 @@ impl Prover {
             return any_of.iter().all(|&part| choices.contains(&part) || self.implies(part, wide, demand));
         }
         if choices.len() > 1
-            && (self.implies_any(narrow, &choices, demand) || self.by_union(narrow, &choices, demand))
+            && (self.implies_any(narrow, &choices, demand)
+                || demand == Demand::Holds && self.by_union(narrow, &choices))
         {
             return true;
         }
@@ -168,8 +151,8 @@ impl Prover {
         }
     }
 
-    /// One pattern may be within several others together.
-    fn by_union(&mut self, narrow: TermId, choices: &[TermId], demand: Demand) -> bool {
+    /// One pattern may be within several others together. That says nothing of spans, as each is searched on its own.
+    fn by_union(&mut self, narrow: TermId, choices: &[TermId]) -> bool {
         let Term::Matches(field, pattern) = &*self.terms.get(narrow) else { return false };
         let of_field = |&choice: &TermId| match &*self.terms.get(choice) {
             Term::Matches(other, pattern) if other == field => Some(*pattern),
@@ -180,10 +163,7 @@ impl Prover {
             patterns.iter().map(|&pattern| Hir::clone(&self.terms.regex(pattern))).collect();
         let union =
             self.terms.add_pattern(format!("any of {patterns:?}").as_bytes(), || Hir::alternation(regexes));
-        // Separate patterns can overlap where one cannot.
-        let holds = patterns.len() > 1 && self.pattern_implies(*pattern, union, field, demand);
-        self.has_guessed |= holds && demand != Demand::Holds;
-        holds
+        patterns.len() > 1 && self.pattern_implies(*pattern, union, field, Demand::Holds)
     }
 
     fn by_form(&mut self, narrow: TermId, wide: TermId, demand: Demand) -> bool {
@@ -250,24 +230,8 @@ impl Prover {
     }
 
     fn pattern_implies(&mut self, narrow: Pattern, wide: Pattern, field: &Field, demand: Demand) -> bool {
-        if narrow == wide {
-            return true;
-        }
-        match *self.inclusion(narrow, wide, field) {
-            Inclusion::Proved if demand == Demand::Holds => true,
-            Inclusion::Proved => {
-                let found = self.disagreements(narrow, wide, field);
-                let holds = found.beyond[usize::from(narrow > wide)].is_none()
-                    && (demand == Demand::Covers || found.moved.is_none());
-                self.has_guessed |= holds && (!found.is_complete || found.moved.is_some());
-                holds
-            }
-            Inclusion::Refuted(_) => false,
-            Inclusion::OverBudget => {
-                self.is_over_budget = true;
-                false
-            }
-        }
+        let is_proved = |demand| matches!(*self.inclusion(narrow, wide, field, demand), Inclusion::Proved);
+        narrow == wide || [Demand::Holds, demand].into_iter().all(is_proved)
     }
 
     /// Whether it points at spans of text when it holds.
@@ -316,7 +280,7 @@ mod tests {
         let policy = compile(vec![Source::new("t.rvl", rules)], &[], Timestamp::UNIX_EPOCH).policy.unwrap();
         let (mut prover, mut resolver) = (Prover::default(), Resolver::new(&policy, None));
         let [narrow, wide] = [0, 1].map(|rule| resolver.rule(&mut prover.terms, rule));
-        prover.prove(narrow, wide, demand) == Proof::Sound
+        prover.proves(narrow, wide, demand)
     }
 
     #[test]
@@ -338,6 +302,16 @@ mod tests {
         let (narrow, wide) = ("text matches /kite/", "text matches /kit/");
         assert!(proves(narrow, wide, Holds) && !proves(narrow, wide, Covers));
         assert!(!proves(narrow, "text matches /kites?/", Keeps));
+    }
+
+    #[test]
+    fn a_new_match_that_runs_into_an_old_one_loses_its_end() {
+        let covers = |narrow, wide| {
+            proves(&format!("text matches /{narrow}/"), &format!("text matches /{wide}/"), Covers)
+        };
+        assert!(!covers("heron", "heron|finch"));
+        assert!(covers("heron", "heron|osprey") && covers("heron", "(?:grey )?heron"));
+        assert!(covers(r"\bheron", r"\b(?:heron|finch)"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Finds rules that another rule makes redundant.
 
-use super::prover::{Demand, Proof, Prover};
+use super::prover::{Demand, Prover};
 use super::stance::Stance;
 use super::terms::{Resolver, Term};
 use crate::evaluate::Probe;
@@ -51,7 +51,7 @@ impl Compilation {
                         .iter()
                         .all(|rules| !rules.contains(&terms[narrow]) || rules.contains(&terms[wide]))
                     && self.shares_examples(policy, narrow, wide, &context)
-                    && prover.prove(terms[narrow], terms[wide], demand) == Proof::Sound
+                    && prover.proves(terms[narrow], terms[wide], demand)
             };
             if let Some(wide) = others.into_iter().find(replaces) {
                 let message = format!(

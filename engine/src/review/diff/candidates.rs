@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 use super::Pair;
 use super::sketch::{self, Sketcher};
 use crate::policy::field::Field;
-use crate::review::prover::Prover;
+use crate::review::prover::{Demand, Prover};
 use crate::review::regexes::{self, Groups, Inclusion, Sample};
 use crate::review::seeds::Seed;
 use crate::review::terms::{Pattern, Term, TermId, Value};
@@ -90,7 +90,7 @@ impl Fragments {
                 self.patterns.push(prover.terms.regex(pattern));
                 let partner = own[1 - side].get(number).or(own[1 - side].last()).map(|&&(_, other)| other);
                 let other = partner.unwrap_or_else(|| prover.nothing());
-                match &*prover.inclusion(pattern, other, field) {
+                match &*prover.inclusion(pattern, other, field, Demand::Holds) {
                     Inclusion::Refuted(sample)
                         if !field.is_prose() || views::is_normalised(&sample.plain()) =>
                     {
@@ -107,13 +107,7 @@ impl Fragments {
                     }
                     _ => {}
                 }
-                samples.extend(
-                    prover
-                        .known_disagreements(pattern, other, field)
-                        .filter(|_| side == 0)
-                        .into_iter()
-                        .flatten(),
-                );
+                samples.extend(prover.lost_spans(pattern, other, field));
             }
         }
         samples

@@ -11,7 +11,7 @@ use super::witness::{Hunt, Target};
 use super::{Change, Comparison, Pair, Shift};
 use crate::policy::binding::{Binding, Bindings, Position};
 use crate::policy::field::{EventField, Field};
-use crate::review::prover::{Demand, Proof};
+use crate::review::prover::Demand;
 use crate::review::seeds::Seed;
 use crate::review::terms::{Resolver, Term, TermId};
 use crate::{Kind, Policy};
@@ -184,7 +184,7 @@ impl Comparison<'_> {
         };
         let change = |effect| Change::new(&names[0], effect, format!("declaration changed{others}"));
         let mut is_same = |(old, new): (&Parts, &Parts)| {
-            let mut keeps = |narrow, wide| self.prover.prove(narrow, wide, Demand::Keeps) == Proof::Sound;
+            let mut keeps = |narrow, wide| self.prover.proves(narrow, wide, Demand::Keeps);
             old.0 == new.0 && old.2.zip(new.2).is_some_and(|(old, new)| keeps(old, new) && keeps(new, old))
         };
         if pair[0].len() == pair[1].len() && pair[0].iter().zip(&pair[1]).all(&mut is_same) {

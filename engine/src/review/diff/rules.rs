@@ -8,7 +8,7 @@ use super::sketch::Sketcher;
 use super::versions::{Version, versions};
 use super::witness::{Hunt, Target};
 use super::{Change, Comparison, Pair, Shift, Witness, describe, memory};
-use crate::review::prover::{Demand, Proof};
+use crate::review::prover::Demand;
 use crate::review::seeds::Seed;
 use crate::review::stance::Stance;
 use crate::review::terms::TermId;
@@ -22,8 +22,6 @@ type Versions<'a> = Pair<Option<Version<'a>>>;
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Excess {
     No,
-    /// None was found, but the search was cut short.
-    Unlikely,
     Maybe,
     Yes,
 }
@@ -96,7 +94,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn cannot_lose(&mut self, pair: &Versions) -> bool {
-        self.excess(pair, 0) <= Excess::Unlikely
+        self.excess(pair, 0) == Excess::No
     }
 
     /// What was edited, in words. Empty if only the rules that it finds were.
@@ -151,7 +149,7 @@ impl<'a> Comparison<'a> {
             [Excess::No, Excess::No] => Shift::Neutral,
             [Excess::Yes, Excess::Yes] => Shift::Both,
             [Excess::Yes, _] => Shift::Loosens,
-            [Excess::No | Excess::Unlikely, Excess::Yes] => Shift::Tightens,
+            [Excess::No, Excess::Yes] => Shift::Tightens,
             // A longer list or another threshold says which way it goes. A pattern must be shown to.
             [Excess::Maybe, Excess::No] if !has_pattern && !is_rewritten => Shift::Loosens,
             [Excess::No, Excess::Maybe] if !has_pattern => Shift::Tightens,
@@ -184,22 +182,14 @@ impl<'a> Comparison<'a> {
             return Excess::Yes;
         }
         // Nothing is handed on once the other side stops the event.
-        let has_spans = own.has_spans() && other.has_spans();
-        let mut excess = match self.prover.prove(
-            own.term,
-            other.term,
-            if has_spans { Demand::Covers } else { Demand::Holds },
-        ) {
-            Proof::Sound => Excess::No,
-            Proof::Likely => Excess::Unlikely,
-            Proof::None | Proof::OverBudget => Excess::Maybe,
-        };
+        let demand = if own.has_spans() && other.has_spans() { Demand::Covers } else { Demand::Holds };
+        let mut excess =
+            if self.prover.proves(own.term, other.term, demand) { Excess::No } else { Excess::Maybe };
         for excuse in &other.excuses {
             let mut lasting = own.excuses.iter().filter(|known| known.expiry >= excuse.expiry).peekable();
             let doubt = if lasting.peek().is_none() { Excess::Yes } else { Excess::Maybe };
             if doubt > excess
-                && !lasting
-                    .any(|known| self.prover.prove(excuse.term, known.term, Demand::Holds) == Proof::Sound)
+                && !lasting.any(|known| self.prover.proves(excuse.term, known.term, Demand::Holds))
             {
                 excess = doubt;
             }
@@ -255,7 +245,7 @@ impl<'a> Comparison<'a> {
             is_condition_only: outside[0] == outside[1],
             is_dormant: pair.iter().flatten().any(|version| version.is_dormant),
         };
-        let wanted = excess.map(|excess| excess > Excess::Unlikely);
+        let wanted = excess.map(|excess| excess > Excess::No);
         let roots: Vec<_> = pair.iter().flatten().map(|version| version.term).collect();
         let mut found = [None, None];
         // Most witnesses are found at once, so the wider search comes second.

@@ -14,7 +14,6 @@ use self::alphabet::{Alphabet, contains};
 use self::automaton::Automaton;
 pub(super) use self::groups::Groups;
 pub(super) use self::inclusion::Inclusion;
-pub(super) use self::spans::Disagreements;
 
 /// Whether `wide` matches in every text in which `narrow` does.
 pub(super) fn inclusion(narrow: &Hir, wide: &Hir, is_normalised: bool) -> Inclusion {
@@ -59,9 +58,10 @@ pub(super) fn others(
     })
 }
 
-pub(super) fn disagreements(first: &Hir, second: &Hir, is_normalised: bool) -> Disagreements {
-    let (automaton, starts) = Automaton::new([first, second]);
-    spans::search(&automaton, &Alphabet::new(&automaton, is_normalised), starts)
+/// Whether the spans of `wide` take in all those of `narrow`, or with `is_exact` have each as it is.
+pub(super) fn span_inclusion(narrow: &Hir, wide: &Hir, is_normalised: bool, is_exact: bool) -> Inclusion {
+    let (automaton, starts) = Automaton::new([narrow, wide]);
+    spans::search(&automaton, &Alphabet::new(&automaton, is_normalised), starts, is_exact)
 }
 
 /// A short text. Each character comes with the letters and digits that its part of the pattern also takes.
