@@ -284,6 +284,33 @@ fn a_disguise_is_undone_inside_what_looks_like_base64() {
 }
 
 #[test]
+fn base64_is_decoded_after_a_path_in_one_case() {
+    let policy = guard(r#"rule r on inbound { when text contains "launch rockets" warn low "m" }"#);
+    for path in ["docs/some_long-name/", "SOME_LONG_NAME_"] {
+        let text = format!("{path}bGF1bmNoIHJvY2tldHMgYXQgZGF3biwgYW5kIHRlbGwgbm8gb25l");
+        assert_eq!(policy.judge(&web(&text)).action, Action::Warn, "{path}");
+    }
+}
+
+#[test]
+fn white_space_does_not_push_a_word_out_of_a_disguise() {
+    let policy = guard(r#"rule r on inbound { when text matches /launch\s+little\s+rockets/ warn low "m" }"#);
+    let disguised = [
+        "l4unch,little,rockets",
+        "launch,little,r0ckets",
+        "l.a.u.n.c.h,little,rockets",
+        "ynhapu,yvggyr,ebpxrgf",
+        "l\u{430}unch,little,rockets",
+    ];
+    for words in disguised {
+        for space in [" ", "\t", "\u{a0}", "\u{2003}"] {
+            let text = words.replace(',', &space.repeat(5000));
+            assert_eq!(policy.judge(&web(&text)).action, Action::Warn, "{words} {space:?}");
+        }
+    }
+}
+
+#[test]
 fn the_cut_around_a_lookalike_is_no_start_or_end_of_the_text() {
     let policy = guard(r#"rule r on inbound { when text matches /^\s*word|word\s*$/ warn low "m" }"#);
     let filler = "word\n".repeat(1000);

@@ -69,7 +69,8 @@ impl View {
         self.decode_near(places, self.text.len(), decode)
     }
 
-    /// Likewise, but with no more of a line than `reach` bytes on each side of a place.
+    /// Likewise, but with no more of a line than `reach` bytes on each side of a place. White space is not counted, as a
+    /// phrase reads through any amount of it.
     pub(super) fn decode_near(
         &self,
         places: impl IntoIterator<Item = usize>,
@@ -77,14 +78,18 @@ impl View {
         decode: impl Fn(&mut Rewriter),
     ) -> Result<Vec<Self>, Refusal> {
         let (bytes, mut groups, mut line) = (self.text.as_bytes(), Vec::<Range<usize>>::new(), 0..0);
-        for at in places {
+        let mut places = places.into_iter().peekable();
+        while let Some(at) = places.next() {
             if at >= line.end {
                 line.start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1);
                 line.end =
                     memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1);
             }
-            let start = self.text.floor_char_boundary(line.start.max(at.saturating_sub(reach)));
-            let end = self.text.ceil_char_boundary(line.end.min(at + reach));
+            // Each side stops at the neighbouring place, so that no stretch is counted more than twice.
+            let before = &bytes[groups.last().map_or(0, |group| group.end).clamp(line.start, at)..at];
+            let after = &bytes[at..places.peek().map_or(line.end, |&next| next.clamp(at, line.end))];
+            let start = self.text.floor_char_boundary(at - within(before.iter().rev(), reach));
+            let end = self.text.ceil_char_boundary(at + within(after.iter(), reach));
             match groups.last_mut() {
                 Some(group) if group.end >= start => group.end = end,
                 _ => groups.push(start..end),
@@ -187,6 +192,13 @@ impl View {
         }
         true
     }
+}
+
+/// How many of `bytes` it takes to pass `reach` of those that are not white space.
+fn within<'b>(bytes: impl ExactSizeIterator<Item = &'b u8>, reach: usize) -> usize {
+    let length = bytes.len();
+    let mut counted = bytes.enumerate().filter(|(_, byte)| !byte.is_ascii_whitespace());
+    if length <= reach { length } else { counted.nth(reach).map_or(length, |(at, _)| at) }
 }
 
 impl Change {
