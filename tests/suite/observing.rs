@@ -143,7 +143,7 @@ fn recorded_events_are_masked_and_replay_in_order_with_their_state() {
     assert!(!std::fs::read_to_string(&stored).unwrap().contains(&github_token()[4..]));
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&stored.metadata().unwrap()) & 0o777, 0o600);
     let rows = scratch.run(&["log", "--events", "--state", "state"]);
-    let records = rows.json_lines().into_iter().map(|row| json!({"body": {"stringValue": row.to_string()}}));
+    let records = rows.stdout.lines().map(|row| json!({"body": {"stringValue": row}}));
     let export = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": Vec::from_iter(records)}]}]});
     scratch.write("week.jsonl", &rows.stdout).write("collector/logs.json", lines(&[export.clone(), export]));
     assert_eq!(scratch.run(&["test", "old.rvl", "--corpus", "week.jsonl"]).code, 0);

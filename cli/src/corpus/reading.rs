@@ -121,7 +121,9 @@ fn shipped_rows(export: &Value) -> impl Iterator<Item = &str> {
         .flat_map(|it| items(it, "scopeLogs"))
         .flat_map(|it| items(it, "logRecords"));
     let bodies = records.filter_map(|record| record["body"]["stringValue"].as_str());
-    bodies.filter(|body| body.starts_with("{\"event\":") && body.contains("\"recorded\":"))
+    bodies.filter(|body| {
+        body.starts_with('{') && ["\"event\":", "\"recorded\":"].iter().all(|key| body.contains(key))
+    })
 }
 
 fn problem(error: &serde_json::Error) -> String {
