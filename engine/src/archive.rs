@@ -1,5 +1,7 @@
 //! The bulky parts of a compiled policy, kept as bytes. Each is read, and decoded, only when an event needs it.
 
+use std::any::type_name;
+use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -30,7 +32,11 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 #[derive(Default)]
-pub(crate) struct ArchiveWriter(Vec<Vec<u8>>);
+pub(crate) struct ArchiveWriter {
+    pages: Vec<Vec<u8>>,
+    /// The page being filled with each type. Judging reads many conditions and no rule's source, so those are kept apart.
+    open: HashMap<&'static str, usize>,
+}
 
 impl ArchiveWriter {
     pub(crate) fn put<T: Serialize>(&mut self, value: &T) -> Slot<T> {
@@ -39,17 +45,19 @@ impl ArchiveWriter {
 
     /// `bytes` are a value of type `T`, from [`encode`], or any bytes if that type is `[u8]`.
     pub(crate) fn put_encoded<T: ?Sized>(&mut self, bytes: &[u8]) -> Slot<T> {
-        if self.0.last().is_none_or(|page| page.len() + bytes.len() > PAGE_BYTES) {
-            self.0.push(Vec::new());
-        }
-        let number = self.0.len() - 1;
-        let start = self.0[number].len();
-        self.0[number].extend_from_slice(bytes);
+        let has_room = |&number: &usize| self.pages[number].len() + bytes.len() <= PAGE_BYTES;
+        let number = self.open.get(type_name::<T>()).copied().filter(has_room).unwrap_or_else(|| {
+            self.pages.push(Vec::new());
+            self.pages.len() - 1
+        });
+        self.open.insert(type_name::<T>(), number);
+        let start = self.pages[number].len();
+        self.pages[number].extend_from_slice(bytes);
         Slot(number as u32, start as u32..(start + bytes.len()) as u32, PhantomData)
     }
 
     pub(crate) fn finish(self) -> Archive {
-        let pages = Vec::from_iter(self.0.into_iter().map(Bytes::from));
+        let pages = Vec::from_iter(self.pages.into_iter().map(Bytes::from));
         Archive::new(pages.len(), move |page| pages.get(page).cloned())
     }
 }

@@ -61,7 +61,7 @@ pub struct Guard {
 
 #[derive(Debug)]
 enum Loaded {
-    Standard(&'static Policy),
+    Static(&'static Policy),
     Own(Box<Policy>),
 }
 
@@ -100,7 +100,7 @@ impl Guard {
     fn standard_under(organisation: Option<Policy>) -> Result<Self, Error> {
         Ok(match organisation {
             Some(organisation) => ravelin_rules::policy()?.under(organisation, None).into(),
-            None => Self::bare(Loaded::Standard(mask::standard_policy()?)),
+            None => Self::bare(Loaded::Static(mask::standard_policy()?)),
         })
     }
 
@@ -175,6 +175,14 @@ impl Guard {
         Self { telemetry: telemetry.clone(), ..self }
     }
 
+    /// Never frees the policy. That suits a process that ends after one event, as freeing takes longer than judging.
+    pub fn with_leaked_policy(self) -> Self {
+        match self.policy {
+            Loaded::Own(policy) => Self { policy: Loaded::Static(Box::leak(policy)), ..self },
+            Loaded::Static(_) => self,
+        }
+    }
+
     /// Judges one event and, unless it is blocked, counts it. Whatever cannot be judged in full is blocked.
     pub fn judge(&self, event: &Event) -> Verdict {
         self.judge_and_count(event, Intent::Reserve, None).unwrap_or_else(|failure| failure.verdict)
@@ -188,7 +196,7 @@ impl Guard {
     /// The policy in force.
     pub fn policy(&self) -> &Policy {
         match &self.policy {
-            Loaded::Standard(policy) => policy,
+            Loaded::Static(policy) => policy,
             Loaded::Own(policy) => policy,
         }
     }

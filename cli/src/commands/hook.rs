@@ -34,7 +34,7 @@ pub(crate) struct Hook {
 impl Hook {
     pub(crate) fn run(self, options: &Options) -> Status {
         let options = options.clone();
-        self.answer(move || options.stateful_guard().map_err(with_advice))
+        self.answer(move || options.stateful_guard().map(Guard::with_leaked_policy).map_err(with_advice))
     }
 
     /// Denies, if the command line that could not be parsed was meant for a host's hook.

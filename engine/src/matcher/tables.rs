@@ -39,9 +39,8 @@ impl Tables {
             analysed.iter().enumerate().map(|(number, it)| *known.entry(&it.packed).or_insert(number)),
         );
         let firsts = || analysed.iter().enumerate().filter(|&(number, _)| twins[number] == number);
-        // Judging reads only the code, so that is kept together.
-        let regexes = Vec::from_iter(firsts().map(|(_, pattern)| archive.put_encoded(&pattern.packed.0)));
-        let entries = BTreeMap::from_iter(firsts().zip(regexes).map(|((first_twin, pattern), regex)| {
+        let entries = BTreeMap::from_iter(firsts().map(|(first_twin, pattern)| {
+            let regex = archive.put_encoded(&pattern.packed.0);
             let code = archive.put_encoded(&assembler::assemble(pattern.packed.stored()));
             (
                 first_twin,

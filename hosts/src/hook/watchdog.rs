@@ -13,11 +13,24 @@ pub(super) fn run<T: Send + 'static>(
 ) -> Result<T, &'static str> {
     let (sender, receiver) = mpsc::channel();
     let worker = thread::Builder::new().stack_size(STACK_BYTES);
-    worker.spawn(move || sender.send(work()).ok()).map_err(|_| "no thread could be started")?;
+    let work = move || {
+        grow_heap();
+        sender.send(work()).ok()
+    };
+    worker.spawn(work).map_err(|_| "no thread could be started")?;
     receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).map_err(|error| match error {
         RecvTimeoutError::Timeout => "the deadline passed",
         RecvTimeoutError::Disconnected => "it hit an internal error",
     })
+}
+
+/// glibc grows a thread's heap with one system call for each page, which costs a tenth of a hook's time. The first of these
+/// blocks makes it take large ones from that heap, and the second then grows it in one step. Neither is ever touched.
+fn grow_heap() {
+    const BYTES: usize = 4 << 20;
+    for _ in 0..2 {
+        std::hint::black_box(Vec::<u8>::with_capacity(BYTES));
+    }
 }
 
 #[cfg(test)]

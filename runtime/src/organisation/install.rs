@@ -50,7 +50,7 @@ impl Organisation {
             signature::verify(line, signature, &signers).map_err(Error::Bundle)?;
         }
         let bundle = Bundle::parse(&bytes).map_err(Error::Bundle)?;
-        let (changed, image) = (self.is_news(&bundle)?, self.image(&bytes));
+        let (changed, image) = (self.is_news(&bundle)?, self.image(bytes.clone().into()));
         let (has_image, compiled) =
             (image.is_some(), || bundle.compile().map(|(policy, _)| policy).map_err(Error::Bundle));
         let policy =

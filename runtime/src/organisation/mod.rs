@@ -8,6 +8,7 @@ mod install;
 mod signature;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs, io};
 
 use ravelin_engine::Policy;
@@ -56,10 +57,10 @@ impl Organisation {
 
     /// Its policy, if a bundle is installed.
     pub fn policy(&self) -> Result<Option<Policy>, Error> {
-        let Some(bytes) = self.bytes()? else { return Ok(None) };
+        let Some(bytes) = self.bytes()?.map(Arc::new) else { return Ok(None) };
         // After an upgrade of Ravelin the image no longer opens, until the bundle is installed again.
         let compile = || Bundle::parse(&bytes)?.compile().map(|(policy, _)| policy);
-        self.image(&bytes).map_or_else(compile, Ok).map(Some).map_err(|problem| self.damaged(problem))
+        self.image(bytes.clone()).map_or_else(compile, Ok).map(Some).map_err(|problem| self.damaged(problem))
     }
 
     /// Changes whenever the installed bundle does.
@@ -68,9 +69,8 @@ impl Organisation {
         format!("{:?}", file.map(|file| (file.len(), file.modified().ok())))
     }
 
-    fn image(&self, bundle: &[u8]) -> Option<Policy> {
-        let (key, bundle) = (crc32fast::hash(bundle), bundle.to_vec());
-        image::open(&self.folder.join(IMAGE), key, move || {
+    fn image(&self, bundle: Arc<Vec<u8>>) -> Option<Policy> {
+        image::open(&self.folder.join(IMAGE), crc32fast::hash(&bundle), move || {
             Some(Bundle::parse(&bundle).ok()?.compile().ok()?.0)
         })
     }
