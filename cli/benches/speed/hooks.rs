@@ -35,9 +35,10 @@ pub(crate) fn compare(inputs: &Inputs) -> Result<()> {
         ("a dangerous command", &call, &inputs.dangerous_commands, None),
         ("an injection", &prompt, &inputs.injections, None),
     ];
-    let (mut least, mut all) = (Vec::new(), cases.map(|_| Vec::new()));
+    let (mut least, mut bare, mut all) = (Vec::new(), Vec::new(), cases.map(|_| Vec::new()));
     for number in 0..=STARTS {
         least.push(run(&mut at_home("/bin/true", home.path()), &[0])?);
+        bare.push(run(at_home(BINARY, home.path()).arg("--version"), &[0])?);
         for (case, ((_, fields, texts, policy), times)) in cases.iter().zip(&mut all).enumerate() {
             let mut fields = fields(&texts[number % texts.len()]);
             (fields["session_id"], fields["cwd"]) = (format!("session-{case}").into(), json!(project.path()));
@@ -54,7 +55,8 @@ pub(crate) fn compare(inputs: &Inputs) -> Result<()> {
         "a hook with its state on disk, {STARTS} times: ms, and times /bin/true's median of {:.2}",
         least / 1e3
     );
-    for ((name, ..), Times { median, p99, .. }) in cases.iter().zip(all.map(Times::of)) {
+    let rows = cases.iter().map(|(name, ..)| *name).zip(all).chain([("only `--version`", bare)]);
+    for (name, Times { median, p99, .. }) in rows.map(|(name, times)| (name, Times::of(times))) {
         let [median, p99] = [median, p99].map(|took| format!("{:6.1}{:6.1}", took / 1e3, took / least));
         println!("  {name:24} median {median}   p99 {p99}");
     }

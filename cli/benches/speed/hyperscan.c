@@ -1,6 +1,6 @@
 // Usage: hyperscan PATTERNS DATABASE
-// Prints how many of the patterns, one a line, it took. Then it reads messages, each after a line with its length,
-// and prints the µs of each scan. DATABASE keeps the compiled patterns for the next run.
+// Prints a 1 for each of the patterns, one a line, that it took, and a 0 for the others. Then it reads messages, each
+// after a line with its length, and prints the µs of each scan. DATABASE keeps the compiled patterns for the next run.
 
 #include <hs/hs.h>
 #include <stdio.h>
@@ -35,14 +35,16 @@ static int compiles_alone(const char *pattern) {
 static void compile(const char *from, const char *to) {
   static const char *patterns[MOST_PATTERNS];
   static unsigned ids[MOST_PATTERNS];
+  static char taken[MOST_PATTERNS + 1];
   unsigned count = 0;
   char *line = NULL, *bytes;
   size_t size = 0;
   FILE *in = fopen(from, "r");
   require(in != NULL, "read the patterns");
-  while (count < MOST_PATTERNS && getline(&line, &size, in) > 0) {
+  for (int number = 0; number < MOST_PATTERNS && getline(&line, &size, in) > 0; number++) {
     line[strcspn(line, "\n")] = 0;
-    if (!compiles_alone(line)) continue;
+    taken[number] = compiles_alone(line) ? '1' : '0';
+    if (taken[number] == '0') continue;
     ids[count] = count;
     patterns[count++] = strdup(line);
   }
@@ -51,7 +53,7 @@ static void compile(const char *from, const char *to) {
   require(hs_compile_multi(patterns, NULL, ids, count, HS_MODE_BLOCK, NULL, &database, &error) == HS_SUCCESS, "compile");
   require(hs_serialize_database(database, &bytes, &size) == HS_SUCCESS, "serialise");
   FILE *out = fopen(to, "w");
-  require(out && fprintf(out, "%u %zu\n", count, size) > 0 && fwrite(bytes, size, 1, out) && !fclose(out), "save");
+  require(out && fprintf(out, "%s %zu\n", taken, size) > 0 && fwrite(bytes, size, 1, out) && !fclose(out), "save");
 }
 
 static int count_match(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *count) {
@@ -68,17 +70,17 @@ static double microseconds(void) {
 int main(int count, char **arguments) {
   require(count == 3, "run without two paths");
   if (access(arguments[2], R_OK) != 0) compile(arguments[1], arguments[2]);
-  unsigned accepted;
+  char *taken;
   size_t size;
   FILE *saved = fopen(arguments[2], "r");
-  require(saved && fscanf(saved, "%u %zu", &accepted, &size) == 2 && fgetc(saved) == '\n', "open the database");
+  require(saved && fscanf(saved, "%ms %zu", &taken, &size) == 2 && fgetc(saved) == '\n', "open the database");
   char *bytes = malloc(size);
   hs_database_t *database;
   hs_scratch_t *scratch = NULL;
   require(bytes && fread(bytes, size, 1, saved) && hs_deserialize_database(bytes, size, &database) == HS_SUCCESS, "load");
   require(hs_alloc_scratch(database, &scratch) == HS_SUCCESS, "allocate");
   setlinebuf(stdout);
-  printf("%u\n", accepted);
+  puts(taken);
 
   static char message[LONGEST_MESSAGE];
   while (scanf("%zu", &size) == 1 && getchar() == '\n' && size <= sizeof message && fread(message, size, 1, stdin)) {

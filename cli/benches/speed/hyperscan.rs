@@ -14,8 +14,8 @@ use crate::Result;
 pub(crate) struct Hyperscan {
     child: Child,
     answers: RefCell<Lines<BufReader<ChildStdout>>>,
-    /// How many of the patterns it could compile.
-    pub accepted: usize,
+    /// For each pattern, whether it could compile it.
+    pub taken: Vec<bool>,
 }
 
 impl Hyperscan {
@@ -36,7 +36,7 @@ impl Hyperscan {
         let name: String =
             Sha256::digest(&patterns).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         let (list, database) =
-            (folder.join(format!("{name}.patterns")), folder.join(format!("{name}.database")));
+            (folder.join(format!("{name}.patterns")), folder.join(format!("{name}.compiled")));
         std::fs::write(&list, patterns)?;
         let mut child = Command::new(program)
             .args([list, database])
@@ -44,8 +44,8 @@ impl Hyperscan {
             .stdout(Stdio::piped())
             .spawn()?;
         let mut answers = BufReader::new(child.stdout.take().ok_or("no pipe")?).lines();
-        let accepted = answers.next().ok_or("it could not compile the patterns")??.parse()?;
-        Ok(Self { child, answers: answers.into(), accepted })
+        let taken = answers.next().ok_or("it could not compile the patterns")??;
+        Ok(Self { child, answers: answers.into(), taken: taken.chars().map(|flag| flag == '1').collect() })
     }
 
     /// The µs that its scan took, by its own clock.

@@ -1,6 +1,6 @@
 //! The matcher beside other engines, and a command's judgement beside its parse.
 
-use ravelin_engine::Kind;
+use ravelin_engine::{Kind, bench};
 use ravelin_runtime::{Event, Guard, Origin};
 use regex::{RegexBuilder, RegexSetBuilder};
 
@@ -14,8 +14,7 @@ const SET_MESSAGES: usize = 8;
 /// Every engine gets the patterns that events of this kind can be searched for.
 pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()> {
     let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
-    let sources: Vec<_> =
-        ravelin_engine::bench::regexes(&policy, kind)?.into_iter().map(|(_, regex)| regex).collect();
+    let (numbers, sources): (Vec<_>, Vec<_>) = bench::regexes(&policy, kind)?.into_iter().unzip();
     let build =
         |source: &String| RegexBuilder::new(source).size_limit(usize::MAX).nest_limit(u32::MAX).build();
     let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
@@ -25,14 +24,20 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()
         if kind == Kind::Inbound { Event::inbound(Origin::Web, text) } else { Event::outbound(text) }
     };
 
-    let [scan, pipeline, looped, in_hyperscan] = warm(
+    let scan_only = |text: &str, is_wanted: &dyn Fn(usize) -> bool| {
+        time(|| bench::scan_only(&policy, kind, text, is_wanted).map_err(|it| println!("  refused: {it}")))
+    };
+    let is_taken = |pattern| {
+        let peer = hyperscan.as_ref().ok().zip(numbers.binary_search(&pattern).ok());
+        peer.is_some_and(|(hyperscan, at)| hyperscan.taken[at])
+    };
+
+    let [scan, literals, shared, pipeline, looped, in_hyperscan] = warm(
         messages,
         [
-            &|text| {
-                time(|| {
-                    ravelin_engine::bench::scan(&policy, kind, text).map_err(|it| println!("  refused: {it}"))
-                })
-            },
+            &|text| scan_only(text, &|_| true),
+            &|text| scan_only(text, &|_| false),
+            &|text| scan_only(text, &is_taken),
             &|text| time(|| guard.judge(&event(text))),
             &|text| time(|| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>()),
             &|text| {
@@ -54,11 +59,16 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()
         )
     };
     row("bare scan, with spans", scan);
+    row("its literal pass alone", literals);
     row("whole judgement", pipeline);
     row("loop of regex, with spans", looped);
     row("RegexSet, no spans", in_set);
-    match hyperscan {
-        Ok(hyperscan) => row(&format!("Hyperscan, {} of them, ends only", hyperscan.accepted), in_hyperscan),
+    match &hyperscan {
+        Ok(_) => {
+            let count = numbers.iter().filter(|&&pattern| is_taken(pattern)).count();
+            row(&format!("Hyperscan, {count} of them, ends only"), in_hyperscan);
+            row("bare scan, of the same ones", shared);
+        }
         Err(why) => println!("  Hyperscan is left out: {why}"),
     }
     Ok(())
