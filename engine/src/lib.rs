@@ -68,7 +68,7 @@ mod views;
 #[doc(hidden)]
 pub mod bench {
     pub use crate::evaluate::rule_by_rule;
-    pub use crate::matcher::bare::{regexes, scan, scan_only};
+    pub use crate::matcher::bare::{regexes, scan, sift};
 }
 
 pub use jiff::Timestamp;

@@ -1,6 +1,6 @@
 //! The matcher beside other engines, and a command's judgement beside its parse.
 
-use ravelin_engine::{Kind, bench};
+use ravelin_engine::{Kind, Policy, Source, Timestamp, bench};
 use ravelin_runtime::{Event, Guard, Origin};
 use regex::{RegexBuilder, RegexSetBuilder};
 
@@ -14,7 +14,7 @@ const SET_MESSAGES: usize = 8;
 /// Every engine gets the patterns that events of this kind can be searched for.
 pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()> {
     let (policy, guard) = (ravelin_rules::policy()?, Guard::from(ravelin_rules::policy()?));
-    let (numbers, sources): (Vec<_>, Vec<_>) = bench::regexes(&policy, kind)?.into_iter().unzip();
+    let sources = Vec::from_iter(bench::regexes(&policy, kind)?.into_iter().map(|(_, regex)| regex));
     let build =
         |source: &String| RegexBuilder::new(source).size_limit(usize::MAX).nest_limit(u32::MAX).build();
     let regexes = sources.iter().map(build).collect::<std::result::Result<Vec<_>, _>>()?;
@@ -24,20 +24,19 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()
         if kind == Kind::Inbound { Event::inbound(Origin::Web, text) } else { Event::outbound(text) }
     };
 
-    let scan_only = |text: &str, is_wanted: &dyn Fn(usize) -> bool| {
-        time(|| bench::scan_only(&policy, kind, text, is_wanted).map_err(|it| println!("  refused: {it}")))
-    };
-    let is_taken = |pattern| {
-        let peer = hyperscan.as_ref().ok().zip(numbers.binary_search(&pattern).ok());
-        peer.is_some_and(|(hyperscan, at)| hyperscan.taken[at])
+    let is_taken = |at: usize| hyperscan.as_ref().is_ok_and(|hyperscan| hyperscan.taken[at]);
+    let taken = Vec::from_iter((0..sources.len()).filter(|&at| is_taken(at)).map(|at| &sources[at]));
+    let smaller = hyperscan.is_ok().then(|| policy_of(kind, &taken)).transpose()?;
+    let scan = |policy: &Policy, text: &str| {
+        time(|| bench::scan(policy, kind, text).map_err(|it| println!("  refused: {it}")))
     };
 
     let [scan, literals, shared, pipeline, looped, in_hyperscan] = warm(
         messages,
         [
-            &|text| scan_only(text, &|_| true),
-            &|text| scan_only(text, &|_| false),
-            &|text| scan_only(text, &is_taken),
+            &|text| scan(&policy, text),
+            &|text| time(|| bench::sift(&policy, kind, text)),
+            &|text| smaller.as_ref().map_or(f64::NAN, |smaller| scan(smaller, text)),
             &|text| time(|| guard.judge(&event(text))),
             &|text| time(|| regexes.iter().map(|regex| regex.find_iter(text).count()).sum::<usize>()),
             &|text| {
@@ -65,13 +64,28 @@ pub(crate) fn compare(title: &str, kind: Kind, messages: &[String]) -> Result<()
     row("RegexSet, no spans", in_set);
     match &hyperscan {
         Ok(_) => {
-            let count = numbers.iter().filter(|&&pattern| is_taken(pattern)).count();
-            row(&format!("Hyperscan, {count} of them, ends only"), in_hyperscan);
+            row(&format!("Hyperscan, {} of them, ends only", taken.len()), in_hyperscan);
             row("bare scan, of the same ones", shared);
         }
         Err(why) => println!("  Hyperscan is left out: {why}"),
     }
     Ok(())
+}
+
+/// A policy with one rule for each regex, so that the literal pass looks for no others.
+fn policy_of(kind: Kind, regexes: &[&String]) -> Result<Policy> {
+    let escaped = |c: char| {
+        if c.is_ascii_graphic() && c != '/' { c.to_string() } else { format!(r"\x{{{:x}}}", u32::from(c)) }
+    };
+    let file = |(number, regex): (usize, &&String)| {
+        let regex = String::from_iter(regex.chars().map(escaped));
+        let rule = format!("rule r{number} on {kind} {{ when text matches /{regex}/u  warn low \"Found\" }}");
+        Source::new(format!("{number}.rvl"), format!("pack same \"1.0.0\" language 1\n{rule}"))
+    };
+    let compilation =
+        ravelin_engine::compile(regexes.iter().enumerate().map(file).collect(), &[], Timestamp::now());
+    let error = compilation.diagnostics.iter().find(|it| it.code.is_error()).map(|it| it.message.clone());
+    Ok(compilation.policy.ok_or(error.unwrap_or_default())?)
 }
 
 pub(crate) fn compare_commands(lines: &[String]) -> Result<()> {

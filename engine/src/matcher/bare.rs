@@ -16,22 +16,17 @@ pub fn regexes(policy: &Policy, kind: Kind) -> Result<Vec<(usize, String)>, Refu
 
 /// Every match of those patterns in `text` as given, in order of pattern and then of position.
 pub fn scan(policy: &Policy, kind: Kind, text: &str) -> Result<Vec<(usize, Range<usize>)>, Refusal> {
-    scan_only(policy, kind, text, |_| true)
-}
-
-/// Likewise for the patterns that are wanted. The literal pass still looks for all.
-pub fn scan_only(
-    policy: &Policy,
-    kind: Kind,
-    text: &str,
-    mut is_wanted: impl FnMut(usize) -> bool,
-) -> Result<Vec<(usize, Range<usize>)>, Refusal> {
     let budget = Budget::for_input(text.len() * policy.matcher.tables.patterns.len());
     let (searcher, mut all) = (Searcher::new(&policy.matcher, kind, budget), Vec::new());
-    for windows in searcher.sift(text)?.windows.chunk_by(|a, b| a.0 == b.0).filter(|it| is_wanted(it[0].0)) {
+    for windows in searcher.sift(text)?.windows.chunk_by(|a, b| a.0 == b.0) {
         let pattern = windows[0].0;
         let matches = searcher.find(pattern, text, windows.iter().map(|(_, window)| window.clone()))?;
         all.extend(matches.into_iter().map(|found| (pattern, found.whole)));
     }
     Ok(all)
+}
+
+/// Only the literal pass of that scan. Gives how many stretches are left for patterns to run in.
+pub fn sift(policy: &Policy, kind: Kind, text: &str) -> Result<usize, Refusal> {
+    Ok(Searcher::new(&policy.matcher, kind, Budget::for_input(text.len())).sift(text)?.windows.len())
 }
