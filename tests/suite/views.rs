@@ -293,6 +293,13 @@ fn base64_is_decoded_after_a_path_in_one_case() {
 }
 
 #[test]
+fn base64_that_looks_like_a_name_is_decoded() {
+    // Text in capitals often has base64 with no small letter.
+    let policy = guard(r#"rule r on inbound { when text contains "heron" warn low "m" }"#);
+    assert_eq!(policy.judge(&web("SEVST04JSEVST04J_")).action, Action::Warn);
+}
+
+#[test]
 fn white_space_does_not_push_a_word_out_of_a_disguise() {
     let policy = guard(r#"rule r on inbound { when text matches /launch\s+little\s+rockets/ warn low "m" }"#);
     let disguised = [

@@ -108,9 +108,6 @@ impl Decoder {
         if self.bytes.len() == pairs.len() {
             return texts(&self.bytes);
         }
-        if is_name(block) {
-            return Vec::new();
-        }
         // A block may start in the middle of the run, after a path or a prefix.
         (0..4).flat_map(|skipped| self.base64(skipped).map(texts).unwrap_or_default()).collect()
     }
@@ -142,13 +139,6 @@ impl Decoder {
             .ok()?;
         Some(&self.bytes)
     }
-}
-
-/// A path or an identifier in one case, as most long runs are. The base64 of a text has both cases, and seldom a mark.
-fn is_name(block: &[u8]) -> bool {
-    let has = |test: fn(&u8) -> bool| block.iter().any(test);
-    !(has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase))
-        && has(|byte| matches!(byte, b'-' | b'_' | b'/'))
 }
 
 fn hex_byte(pair: &[u8]) -> Option<u8> {
