@@ -56,6 +56,7 @@ mod policy;
 mod quote;
 #[cfg(feature = "review")]
 mod review;
+mod runs;
 pub mod scoring;
 pub mod state;
 mod stream;

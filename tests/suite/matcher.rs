@@ -194,16 +194,39 @@ fn a_turn_of_a_loop_that_reads_nothing_ends_it_as_in_the_regex_crate() {
 
 #[test]
 fn equals_a_loop_on_generated_patterns() {
+    check_generated(|random, number| {
+        let mut part = |depth| generated_pattern(random, depth);
+        match number % 4 {
+            0 => format!("{}|{}|{}", part(1), part(1), part(0)),
+            1 => format!(r"(?:{}(?:[^\n]*\n)*)?{}", part(0), part(1)),
+            _ => part(2),
+        }
+    });
+}
+
+/// Patterns for tokens have no literal, so a long run or a mark is all that places their matches.
+#[test]
+fn equals_a_loop_on_long_runs_and_marks() {
+    const EDGES: &[&str] =
+        &["", "", r"\b", "[#&?]", "[.,-]", r"\.", r"\w{0,3}=?", r"\s+", r"\S*", ".*", "abc"];
+    const MEMBERS: &[&str] = &[
+        r"\d", "[a-z]", "[ks]", "[ſK]", "[A-F0-9]", r"[\w+=-]", "[a-c.@]", "[а-я]", r"\S", "(?:ab|-)",
+        "(?:a )",
+    ];
+    const COUNTS: &[&str] = &["{5}", "{13,19}", "{15,}", "{16}", "{16,}", "{17,20}?", "{24,}", "{70,}"];
+    check_generated(|random, number| {
+        let parts = [EDGES, MEMBERS, COUNTS].repeat(1 + number % 2).into_iter().chain([EDGES]);
+        parts.map(|choices| pick(random, choices)).collect()
+    });
+}
+
+/// `generate` makes a pattern, given how many there are already.
+fn check_generated(generate: impl Fn(&mut Rng, usize) -> String) {
     for seed in 0..12 {
         let mut random = Rng::with_seed(seed);
         let mut patterns = BTreeSet::new();
         while patterns.len() < 40 {
-            let mut part = |depth| generated_pattern(&mut random, depth);
-            let body = match patterns.len() % 4 {
-                0 => format!("{}|{}|{}", part(1), part(1), part(0)),
-                1 => format!(r"(?:{}(?:[^\n]*\n)*)?{}", part(0), part(1)),
-                _ => part(2),
-            };
+            let body = generate(&mut random, patterns.len());
             if regex_syntax::parse(&body).unwrap().properties().minimum_len() > Some(0) {
                 patterns.insert((body, pick(&mut random, &["", "i", "i", "m", "is", "u", "iu"])));
             }

@@ -11,7 +11,7 @@ use crate::bits::{self, BLOCK};
 pub(super) const SPACE: u8 = b' ';
 
 /// With no table, so that many bytes are folded at once.
-fn fold_ascii(byte: u8) -> u8 {
+pub(super) fn fold_ascii(byte: u8) -> u8 {
     let unit = if bits::is_digit(byte) { b'0' } else { byte | u8::from(bits::is_letter(byte)) << 5 };
     if byte.wrapping_sub(b'\t') <= b'\r' - b'\t' { SPACE } else { unit }
 }
@@ -21,7 +21,7 @@ fn fold_ascii(byte: u8) -> u8 {
 pub(super) fn push_char(units: &mut Vec<u8>, c: char) {
     let c = match c {
         _ if c.is_whitespace() => ' ',
-        '\0'..='\x7f' | 'а'..='я' | '\u{3000}'..='\u{9fff}' => c,
+        '\0'..='\x7f' | 'а'..='я' | '\u{3000}'..='\u{9fff}' | '가'..='힣' => c,
         // Going through upper case joins variants such as the long s with their plain letter.
         _ => only(c.to_uppercase()).and_then(|upper| upper.to_lowercase().next()).unwrap_or(c),
     };

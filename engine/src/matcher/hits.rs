@@ -1,14 +1,14 @@
 //! Where the literals are in one text, and so where each pattern could start.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
+use memchr::memchr;
 use memchr::memmem::Finder;
 
-use super::fold::{Folded, SPACE};
-use super::need::{LONG_RUNS, Need, Sign, is_in_token};
+use super::fold::Folded;
+use super::long_run::LongWords;
+use super::need::{Need, Sign};
 use super::reach::Reach;
-use crate::bits;
 use crate::views::disguises;
 
 /// Stretches of a folded text, in order and apart.
@@ -55,8 +55,7 @@ pub(super) struct Hits<'f> {
     sets: Vec<(u32, Range<u32>)>,
     positions: Vec<u32>,
     saturation: u32,
-    long_words: [OnceCell<Vec<u32>>; LONG_RUNS.len()],
-    long_tokens: [OnceCell<Vec<u32>>; LONG_RUNS.len()],
+    long_words: LongWords<'f>,
 }
 
 impl<'f> Hits<'f> {
@@ -80,15 +79,7 @@ impl<'f> Hits<'f> {
             }
             (positions[index], part.end) = (at, part.end + 1);
         }
-        Self {
-            text,
-            places,
-            sets,
-            positions,
-            saturation,
-            long_words: <_>::default(),
-            long_tokens: <_>::default(),
-        }
+        Self { text, places, sets, positions, saturation, long_words: LongWords::new(&text.units) }
     }
 
     pub(super) fn sets_seen(&self) -> impl Iterator<Item = u32> {
@@ -141,9 +132,9 @@ impl<'f> Hits<'f> {
     fn count_other(&self, need: &Need<u32>) -> usize {
         let unknown = self.text.units.len();
         match need {
-            Need::Near(sign, _) => self.positions(sign).map_or(unknown, <[_]>::len),
+            Need::Near(Sign::Run(run), _) => self.long_words.around(run).len(),
             Need::Blocks(blocks) if self.text.blocks & blocks == 0 => 0,
-            Need::Nothing | Need::Blocks(_) => unknown,
+            Need::Nothing | Need::Blocks(_) | Need::Near(..) => unknown,
             Need::All(parts) => parts
                 .iter()
                 .try_fold(unknown, |least, part| Some(least.min(self.count(part))).filter(|&it| it > 0))
@@ -170,63 +161,58 @@ impl<'f> Hits<'f> {
                 all.into_iter().for_each(|stretch| extend(&mut joined, stretch));
                 joined
             }
+            Need::Near(Sign::Short(units), lead) if let &[unit] = units.as_slice() => {
+                self.before(starts, *lead, |from| {
+                    Some(only(from + memchr(unit, self.text.units.get(from..)?)?))
+                })
+            }
             Need::Near(Sign::Short(units), lead) => {
                 let finder = Finder::new(units);
-                self.before(starts, *lead, |from| Some(from + finder.find(self.text.units.get(from..)?)?))
-            }
-            Need::Near(sign, lead) if let Some(mut positions) = self.positions(sign) => {
                 self.before(starts, *lead, |from| {
+                    Some(only(from + finder.find(self.text.units.get(from..)?)?))
+                })
+            }
+            Need::Near(Sign::Run(run), lead) => self.before(starts, *lead, self.long_words.finder(run)),
+            Need::Near(Sign::OneOf(set), lead) if let Some(mut positions) = self.sightings(*set) => self
+                .before(starts, *lead, |from| {
                     positions = match positions {
                         [_, next, ..] if *next as usize >= from => {
                             &positions[usize::from((positions[0] as usize) < from)..]
                         }
                         _ => &positions[positions.partition_point(|&at| (at as usize) < from)..],
                     };
-                    positions.first().map(|&at| at as usize)
-                })
-            }
+                    positions.first().map(|&at| only(at as usize))
+                }),
             _ => starts.to_vec(),
         }
     }
 
-    /// The parts of `starts` that have a sign within `lead`. `first_from` finds signs, and is never asked to go back.
+    /// The parts of `starts` that have a sign within `lead`. `first_from` finds the next stretch where a sign stands at
+    /// each position, and is never asked to go back.
     fn before(
         &self,
         starts: &[Range<usize>],
         lead: Reach,
-        mut first_from: impl FnMut(usize) -> Option<usize>,
+        mut first_from: impl FnMut(usize) -> Option<Range<usize>>,
     ) -> Stretches {
-        // The next sign, and the earliest start that reaches it.
-        let (mut kept, mut sign) = (Stretches::new(), None);
+        // The starts that reach the next sign.
+        let (mut kept, mut reaching) = (Stretches::new(), 0..0);
         for mut starts in starts.iter().cloned() {
             while !starts.is_empty() {
-                let next = || first_from(starts.start).map(|at| (at, self.text.back(starts.start..at, lead)));
-                sign = sign.filter(|&(at, _)| at >= starts.start).or_else(next);
-                let Some((at, earliest)) = sign else { return kept };
-                extend(&mut kept, earliest.max(starts.start)..starts.end.min(at + 1));
-                starts.start = at + 1;
+                if reaching.end <= starts.start {
+                    let Some(signs) = first_from(starts.start) else { return kept };
+                    reaching = self.text.back(starts.start..signs.start, lead)..signs.end;
+                }
+                extend(&mut kept, reaching.start.max(starts.start)..reaching.end.min(starts.end));
+                starts.start = reaching.end;
             }
         }
         kept
     }
+}
 
-    /// `None` if they are not listed.
-    #[inline]
-    fn positions(&self, sign: &Sign<u32>) -> Option<&[u32]> {
-        let units = &self.text.units;
-        match *sign {
-            Sign::OneOf(set) => self.sightings(set),
-            Sign::Short(_) => None,
-            Sign::LongWord(size) => Some(
-                self.long_words
-                    .get(size)?
-                    .get_or_init(|| long_runs(units, LONG_RUNS[size], |unit| unit != SPACE)),
-            ),
-            Sign::LongToken(size) => Some(
-                self.long_tokens.get(size)?.get_or_init(|| long_runs(units, LONG_RUNS[size], is_in_token)),
-            ),
-        }
-    }
+fn only(position: usize) -> Range<usize> {
+    position..position + 1
 }
 
 /// Adds a stretch that starts no earlier than the last.
@@ -236,10 +222,4 @@ fn extend(stretches: &mut Stretches, next: Range<usize>) {
         Some(last) if next.start <= last.end => last.end = last.end.max(next.end),
         _ => stretches.push(next),
     }
-}
-
-/// Positions such that any `least` members in a row hold one.
-fn long_runs(units: &[u8], least: usize, member: impl Fn(u8) -> bool) -> Vec<u32> {
-    let runs = bits::runs(units, least, member);
-    runs.flat_map(|run| run.skip(least - 1).step_by(least)).map(|at| at as u32).collect()
 }

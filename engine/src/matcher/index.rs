@@ -10,15 +10,17 @@ use serde::{Deserialize, Serialize};
 use super::fold;
 use super::need::{LONGEST, Literals, SHORTEST};
 use crate::archive::{Archive, ArchiveWriter, Slot};
+use crate::bits::{self, BLOCK};
 use crate::limits::Refusal;
 
-/// Zeros to follow a text, so that any of its positions can be read as a whole literal.
-pub(super) const PADDING: usize = LONGEST;
+/// Zeros to follow a text, so that any of its positions can be read as a whole block or literal.
+pub(super) const PADDING: usize = BLOCK + LONGEST;
 /// The positions that are looked up together.
 const BATCH: usize = 256;
 
 /// Wide keys are rare in text, and each width costs a probe at every position.
-const KEY_WIDTHS: [usize; 4] = [8, 5, 4, SHORTEST];
+const KEY_WIDTHS: [u8; 4] = [8, 5, 4, SHORTEST as u8];
+const PROBES: usize = BATCH * KEY_WIDTHS.len();
 const FILTER_WORDS: usize = 1 << 13;
 const HEADS: usize = 1 << 15;
 /// A literal, its length, the offset of its key, how many sets hold it, and the only one or where they are listed.
@@ -43,13 +45,13 @@ struct Key(u32);
 impl Key {
     /// Of the first `width` units in `window`. The low bytes of a product depend on no others.
     #[inline]
-    fn at(window: [u8; 8], width: usize) -> Self {
+    fn at(window: [u8; 8], width: u8) -> Self {
         let product = u64::from_le_bytes(window).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Self((product << (64 - 8 * width) >> 32) as u32)
+        Self((product.wrapping_shl(8 * u32::from(width.wrapping_neg())) >> 32) as u32)
     }
 
     fn of(units: &[u8]) -> Self {
-        Self::at(std::array::from_fn(|at| units.get(at).copied().unwrap_or(0)), units.len())
+        Self::at(std::array::from_fn(|at| units.get(at).copied().unwrap_or(0)), units.len() as u8)
     }
 
     #[inline]
@@ -69,13 +71,14 @@ impl Key {
     }
 }
 
+/// Of the first [`SHORTEST`] units. Four are one read, and the last is multiplied out of the product.
 #[inline]
-fn head(&[first, second, third]: &[u8; SHORTEST]) -> usize {
-    u32::from_le_bytes([0, first, second, third]).wrapping_mul(0x9e37_79b1) as usize >> (32 - HEADS.ilog2())
+fn head(units: [u8; 4]) -> usize {
+    u32::from_le_bytes(units).wrapping_mul(0x9e37_79b1 << 8) as usize >> (32 - HEADS.ilog2())
 }
 
 fn key_width(literal: &[u8]) -> usize {
-    KEY_WIDTHS.into_iter().find(|&width| width <= literal.len()).unwrap_or(SHORTEST)
+    KEY_WIDTHS.into_iter().map(usize::from).find(|&width| width <= literal.len()).unwrap_or(SHORTEST)
 }
 
 impl Index {
@@ -105,8 +108,11 @@ impl Index {
         let (mut heads, mut filter) = (vec![0; HEADS], vec![0u64; FILTER_WORDS]);
         let (mut records, mut owners) = (Vec::new(), Vec::new());
         for &(key, offset, literal, sets) in &filed {
-            let width = KEY_WIDTHS.iter().take_while(|&&width| width > literal.len()).count();
-            literal[offset..].first_chunk().into_iter().for_each(|units| heads[head(units)] |= 1 << width);
+            let width = KEY_WIDTHS.iter().take_while(|&&width| usize::from(width) > literal.len()).count();
+            literal[offset..]
+                .first_chunk()
+                .into_iter()
+                .for_each(|&[a, b, c]| heads[head([a, b, c, 0])] |= 1 << width);
             filter[key.filter_word()] |= key.filter_bits();
             records.extend(literal.iter().chain(&[0; LONGEST]).take(LONGEST));
             records.extend([literal.len() as u8, offset as u8]);
@@ -146,32 +152,19 @@ impl Index {
             owners: archive.bytes(&self.owners)?.as_chunks().0,
         };
         let positions = units.len().saturating_sub(PADDING + SHORTEST - 1);
-        // Passing a test is a coin toss, so no step branches on one. Each writes its answer, and keeps it by counting.
-        let mut started = [(0u8, 0u8); BATCH];
-        let (mut survivors, mut work) = (Vec::new(), Default::default());
+        let (mut probes, mut survivors, mut work) = ([(0, 0); PROBES], Vec::new(), Default::default());
         for start in (0..positions).step_by(BATCH) {
-            let (batch, mut count) = (&units[start..], 0);
-            for (at, units) in
-                (0..=u8::MAX).zip(batch[..BATCH.min(positions - start) + SHORTEST - 1].array_windows())
-            {
-                let widths = heads[head(units)];
-                started[count % BATCH] = (at, widths);
-                count += usize::from(widths != 0);
-            }
-            survivors.resize(survivors.len().max(KEY_WIDTHS.len() * count), Default::default());
+            let batch = &units[start..];
+            let count =
+                list_probes(heads, batch, positions - start, &mut probes).ok_or(Refusal::DamagedPolicy)?;
+            survivors.resize(survivors.len().max(count), Default::default());
+            // Passing a test is a coin toss, so no step branches on one. Each writes its answer, and keeps it by counting.
             let mut passed = 0;
-            for &(at, widths) in &started[..count] {
-                let window = *batch[at.into()..].first_chunk().ok_or(Refusal::DamagedPolicy)?;
-                let slots: &mut [_; KEY_WIDTHS.len()] =
-                    survivors[passed..].first_chunk_mut().ok_or(Refusal::DamagedPolicy)?;
-                let mut kept = 0;
-                for (bit, width) in KEY_WIDTHS.into_iter().enumerate() {
-                    let key = Key::at(window, width);
-                    let is_known = !u64::from_le_bytes(filter[key.filter_word()]) & key.filter_bits() == 0;
-                    slots[kept % KEY_WIDTHS.len()] = (start as u32 + u32::from(at), key);
-                    kept += usize::from(u8::from(is_known) & widths >> bit);
-                }
-                passed += kept;
+            for &(at, width) in &probes[..count] {
+                let key = Key::at(*batch[at.into()..].first_chunk().ok_or(Refusal::DamagedPolicy)?, width);
+                survivors[passed] = (start as u32 + u32::from(at), key);
+                passed +=
+                    usize::from(!u64::from_le_bytes(filter[key.filter_word()]) & key.filter_bits() == 0);
             }
             tables
                 .confirm(units, &survivors[..passed], &mut work, &mut found)
@@ -179,6 +172,30 @@ impl Index {
         }
         Ok(())
     }
+}
+
+/// Lists each position of a batch with each width of key that could start there, and returns how many those are.
+#[inline]
+fn list_probes(
+    heads: &[u8; HEADS],
+    batch: &[u8],
+    positions: usize,
+    probes: &mut [(u8, u8); PROBES],
+) -> Option<usize> {
+    let mut count = 0;
+    for start in (0..positions.min(BATCH)).step_by(BLOCK) {
+        let (block, mut widths) = (batch.get(start..)?.first_chunk::<{ BLOCK + SHORTEST }>()?, [0; BLOCK]);
+        for (widths, units) in widths.iter_mut().zip(block.array_windows()) {
+            *widths = heads[head(*units)];
+        }
+        for at in bits::each(bits::of(&widths, |widths| widths != 0) & bits::first(positions - start)) {
+            for (bit, width) in KEY_WIDTHS.into_iter().enumerate() {
+                probes[count % PROBES] = ((start + at) as u8, width);
+                count += usize::from(widths[at] >> bit & 1);
+            }
+        }
+    }
+    Some(count)
 }
 
 struct Tables<'a> {

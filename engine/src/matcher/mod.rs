@@ -24,6 +24,7 @@ mod code;
 mod fold;
 mod hits;
 mod index;
+mod long_run;
 mod need;
 pub(crate) mod partial;
 mod prefilter;

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::fold;
+use super::long_run::LongRun;
 use super::reach::Reach;
 
 pub(super) const SHORTEST: usize = 3;
 pub(super) const LONGEST: usize = 16;
-/// Runs of so many units are rare enough to stand in for a literal, as tokens have no other.
-pub(super) const LONG_RUNS: [usize; 2] = [16, 24];
 
 /// Folded strings, of which a match holds at least one.
 pub(super) type Literals = BTreeSet<Vec<u8>>;
@@ -32,26 +31,24 @@ pub(super) enum Sign<Set> {
     OneOf(Set),
     /// A unit or two, which the index cannot hold. They are searched for only where all else is met.
     Short(Vec<u8>),
-    /// A word as long as this one of the [`LONG_RUNS`].
-    LongWord(usize),
-    /// Likewise, of units that [`is_in_token`] allows. Paths, links and code have far fewer of these.
-    LongToken(usize),
-}
-
-/// Letters outside ASCII count, since case folding adds some to `[a-z]`.
-#[inline]
-pub(super) fn is_in_token(unit: u8) -> bool {
-    let is_mark = (unit == b'+') | (unit == b'/') | (unit == b'=') | (unit == b'_') | (unit == b'-');
-    crate::bits::is_letter(unit) | crate::bits::is_digit(unit) | is_mark | !unit.is_ascii()
+    Run(LongRun),
 }
 
 impl Need<Literals> {
     /// One of `strings` starts no further than `lead` from the match's start.
     pub(super) fn one_of(strings: &Literals, lead: Reach) -> Self {
         const MOST_PAIRS: usize = 2;
+        const MOST_MARKS: usize = 4;
         let (short, long): (Literals, Literals) =
             strings.iter().cloned().partition(|units| units.len() < SHORTEST);
         if !short.is_empty() {
+            if (2..=MOST_MARKS).contains(&strings.len())
+                && strings.iter().all(|it| it.len() == 1 && has_mark(it))
+            {
+                return Self::Any(
+                    short.into_iter().map(|mark| Self::Near(Sign::Short(mark), lead)).collect(),
+                );
+            }
             let marks = Self::marks_in(strings, lead);
             let is_nearly_long =
                 !long.is_empty() && short.len() <= MOST_PAIRS && short.iter().all(|it| it.len() == 2);
@@ -187,7 +184,7 @@ impl Need<Literals> {
             Self::Nothing => 1.0,
             Self::Blocks(_) => 1e-2,
             Self::Near(Sign::Short(units), _) => of_literal(units),
-            Self::Near(Sign::LongWord(_) | Sign::LongToken(_), _) => 1e-3,
+            Self::Near(Sign::Run(_), _) => 1e-3,
             Self::Near(Sign::OneOf(strings), _) => strings.iter().map(of_literal).sum(),
             Self::All(parts) => parts.iter().map(Self::chance).fold(1.0, f64::min),
             Self::Any(parts) => parts.iter().map(Self::chance).sum(),
@@ -200,20 +197,22 @@ impl Need<Literals> {
             Self::Blocks(blocks) => Need::Blocks(*blocks),
             Self::Near(Sign::OneOf(set), lead) => Need::Near(Sign::OneOf(number(set)), *lead),
             Self::Near(Sign::Short(units), lead) => Need::Near(Sign::Short(units.clone()), *lead),
-            Self::Near(Sign::LongWord(size), lead) => Need::Near(Sign::LongWord(*size), *lead),
-            Self::Near(Sign::LongToken(size), lead) => Need::Near(Sign::LongToken(*size), *lead),
+            Self::Near(Sign::Run(run), lead) => Need::Near(Sign::Run(run.clone()), *lead),
             Self::All(parts) => Need::All(parts.iter().map(|part| part.numbered(number)).collect()),
             Self::Any(parts) => Need::Any(parts.iter().map(|part| part.numbered(number)).collect()),
         }
     }
 }
 
-/// The rarest unit or two that all of `strings` hold, if a rare mark is among them.
+/// The rarest unit or two that all of `strings` hold, if a mark is among them.
 fn shared_marks(strings: &Literals) -> Option<Vec<u8>> {
     let shortest = strings.iter().min_by_key(|units| units.len())?;
-    let is_rare = |unit: &u8| unit.is_ascii_punctuation() && fold::rarity(*unit) > 5;
     let is_shared = |part: &&[u8]| strings.iter().all(|units| memchr::memmem::find(units, part).is_some());
-    let parts =
-        (1..SHORTEST).flat_map(|width| shortest.windows(width)).filter(|part| part.iter().any(is_rare));
-    parts.filter(is_shared).max_by_key(|part| part.len()).map(<[u8]>::to_vec)
+    let parts = (1..SHORTEST).flat_map(|width| shortest.windows(width)).filter(|part| has_mark(part));
+    let rarity = |part: &&[u8]| part.iter().map(|&unit| fold::rarity(unit)).sum::<u32>();
+    parts.filter(is_shared).max_by_key(rarity).map(<[u8]>::to_vec)
+}
+
+fn has_mark(units: &[u8]) -> bool {
+    units.iter().any(u8::is_ascii_punctuation)
 }

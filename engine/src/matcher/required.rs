@@ -3,7 +3,8 @@
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 
 use super::fold::{self, SPACE};
-use super::need::{LONG_RUNS, LONGEST, Literals, Need, SHORTEST, Sign, is_in_token};
+use super::long_run::LongRun;
+use super::need::{LONGEST, Literals, Need, SHORTEST, Sign};
 use super::reach::Reach;
 use super::stored::ranges;
 
@@ -99,13 +100,10 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition, reach
             Shape::Exactly(strings)
         }
         _ if min == 0 => Shape::unknown(Need::Nothing),
-        _ if let Some(size) = LONG_RUNS.iter().rposition(|&bytes| bytes <= min as usize)
-            && is_unbroken(sub) =>
-        {
-            let long = if is_token(sub) { Sign::LongToken(size) } else { Sign::LongWord(size) };
-            let first_ones = (0..LONG_RUNS[size]).fold(Reach::default(), |sum, _| sum.then(once));
-            Shape::unknown(Need::all(vec![Need::Near(long, first_ones), body.into_need(once)]))
-        }
+        _ if let Some(run) = LongRun::of(sub, min) => Shape::unknown(Need::all(vec![
+            Need::Near(Sign::Run(run), Reach::default()),
+            body.into_need(once),
+        ])),
         // As in `\d{4,5}`, whose digits all fold to one.
         Shape::Exactly(strings)
             if let Some(max @ ..=8) = max
@@ -115,7 +113,7 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition, reach
             Shape::Exactly(copies.take(max as usize).skip(min as usize - 1).flatten().collect())
         }
         Shape::Exactly(strings) => {
-            let copies = min.min(MOST_COPIES);
+            let copies = min.min(if strings.len() == 1 { LONGEST as u32 } else { MOST_COPIES });
             let copied = || (0..copies).map(|_| (Shape::Exactly(strings.clone()), once));
             if max == Some(copies) {
                 return describe_sequence(copied());
@@ -125,16 +123,6 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition, reach
         }
         open => open,
     }
-}
-
-fn is_token(hir: &Hir) -> bool {
-    let HirKind::Class(class) = hir.kind() else { return false };
-    let ascii = ranges(class).into_iter().flat_map(|(first, last)| first..=last.min('\x7f'));
-    ascii.map(|c| c as u8).all(is_in_token)
-}
-
-fn is_unbroken(hir: &Hir) -> bool {
-    hir.properties().minimum_len() > Some(0) && Reach::of(hir).words == 0
 }
 
 /// Multiplies neighbouring parts into longer literals for as long as their number stays small.

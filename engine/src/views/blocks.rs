@@ -6,14 +6,11 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use super::view::View;
-use super::{runs, utf16};
+use super::{utf8, utf16};
 use crate::bits::{self, is_digit, is_letter};
 
 /// Shorter runs are mostly ordinary words.
 const SHORTEST_BLOCK: usize = 16;
-/// Random bytes often hold a few characters of text in a row, and rarely this many.
-const SHORTEST_TEXT: usize = 8;
-const CERTAIN_TEXT: usize = 32;
 /// Mail and PEM wrap base64 at 76 and 64 columns, and `xxd -p` wraps hex at 60.
 const SHORTEST_WRAPPED_LINE: usize = 60;
 
@@ -31,13 +28,12 @@ fn is_base64(byte: u8) -> bool {
 
 pub(super) fn payloads(view: &View) -> impl Iterator<Item = View> {
     let bytes = view.text.as_bytes();
-    let mut from = 0;
-    let base64 = std::iter::from_fn(move || {
-        let line = bits::next_run(bytes, from, SHORTEST_BLOCK, &is_base64)?;
-        from = base64_end(bytes, line.clone());
-        Some(line.start..from)
+    let mut done = 0;
+    let base64 = bits::runs::<SHORTEST_BLOCK>(bytes, is_base64).filter_map(move |line| {
+        done = (line.start >= done).then(|| base64_end(bytes, line.clone()))?;
+        Some(line.start..done)
     });
-    let blocks = base64.chain(bits::runs(bytes, SHORTEST_BLOCK, is_in_hex_list));
+    let blocks = base64.chain(bits::runs::<SHORTEST_BLOCK>(bytes, is_in_hex_list));
     let mut decoder = Decoder::default();
     blocks.filter(|block| view.reveals(block.clone())).flat_map(move |block| {
         let texts = decoder.texts(&bytes[block.clone()]);
@@ -109,7 +105,11 @@ impl Decoder {
             return texts(&self.bytes);
         }
         // A block may start in the middle of the run, after a path or a prefix.
-        (0..4).flat_map(|skipped| self.base64(skipped).map(texts).unwrap_or_default()).collect()
+        let mut found = Vec::new();
+        for skipped in 0..4 {
+            found.append(&mut self.base64(skipped).map(texts).unwrap_or_default());
+        }
+        found
     }
 
     fn load(&mut self, block: &[u8]) {
@@ -147,26 +147,11 @@ fn hex_byte(pair: &[u8]) -> Option<u8> {
 
 /// The stretches of `bytes` that are too long to be text by chance.
 fn texts(bytes: &[u8]) -> Vec<String> {
-    let shortest = (bytes.len() * 2 / 3).clamp(SHORTEST_TEXT, CERTAIN_TEXT);
-    let is_continuation = |at: usize| bytes.get(at).is_some_and(|byte| (0x80..0xc0).contains(byte));
-    let could_be_text = |at: usize| {
-        bytes[at].is_ascii()
-            | is_continuation(at + 1)
-            | is_continuation(at) & !bytes[at.saturating_sub(1)].is_ascii()
-    };
-    let stretches = runs::long(bytes.len(), shortest, could_be_text);
-    let stretches = stretches.flat_map(|stretch| bytes[stretch].utf8_chunks()).map(|chunk| chunk.valid());
-    let mut texts: Vec<_> =
-        stretches.filter(|text| text.len() >= shortest && is_readable(text)).map(str::to_owned).collect();
+    let mut texts = utf8::texts(bytes);
     if texts.first().is_none_or(|text| text.len() < bytes.len()) {
         texts.extend(utf16::texts(bytes));
     }
     texts
-}
-
-fn is_readable(text: &str) -> bool {
-    10 * text.bytes().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count()
-        <= text.len()
 }
 
 /// The whole of `value`, if it is base64 for a text.
@@ -175,10 +160,10 @@ pub(crate) fn decode_base64(value: &str) -> Option<String> {
     let symbols = value.trim_end_matches('=').as_bytes();
     decoder.load(Some(symbols).filter(|_| bits::end_of_run(symbols, 0, &is_base64) == symbols.len())?);
     let bytes = decoder.base64(0)?;
-    let utf8 = str::from_utf8(bytes).ok().filter(|text| is_readable(text));
+    let plain = str::from_utf8(bytes).ok().filter(|text| utf8::is_readable(text));
     // Other characters than ASCII turn up in the UTF-16 reading of a hash too often to call it text.
     let is_all_ascii = |text: &String| text.is_ascii() && 2 * text.len() + 2 >= bytes.len();
-    utf8.map(str::to_owned).or_else(|| {
+    plain.map(str::to_owned).or_else(|| {
         let text = utf16::texts(bytes).pop()?;
         Some(text.trim_start_matches('\u{feff}').to_owned()).filter(is_all_ascii)
     })

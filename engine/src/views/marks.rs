@@ -9,7 +9,7 @@ use super::view::{Rewriter, non_ascii};
 
 /// The letters of the commonest scripts, which need no lookup.
 fn is_plain(c: char) -> bool {
-    matches!(c, '\0'..='\x7f' | 'А'..='я' | '\u{4e00}'..='\u{9fff}')
+    matches!(c, '\0'..='\x7f' | 'А'..='я' | '\u{4e00}'..='\u{9fff}' | '가'..='힣')
 }
 
 pub(super) fn is_mark(c: char) -> bool {

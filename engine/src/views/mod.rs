@@ -12,8 +12,8 @@ mod images;
 pub(crate) mod invisible;
 pub(crate) mod lookalikes;
 pub(crate) mod marks;
-mod runs;
 mod utf16;
+mod utf8;
 mod view;
 
 pub(crate) use self::blocks::decode_base64;

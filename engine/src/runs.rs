@@ -1,9 +1,9 @@
-//! Finds long runs in bytes that mostly have none, as what a block decodes to mostly is.
+//! Finds long runs in bytes that mostly have none, with a test of any cost.
 
 use std::ops::Range;
 
 /// The runs of at least `least` offsets below `length` that are all `members`. Where it can, it tests one in `least`.
-pub(super) fn long(
+pub(crate) fn long(
     length: usize,
     least: usize,
     is_member: impl Fn(usize) -> bool,
