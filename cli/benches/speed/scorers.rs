@@ -5,7 +5,7 @@ use ravelin_runtime::{Event, Guard, Origin};
 use crate::Result;
 use crate::timing::{time, warm};
 
-const SCORER: &str = include_str!("../../../rules/packs/injection/content_scorer.rvl");
+pub(crate) const SCORER: &str = include_str!("../../../rules/packs/injection/content_scorer.rvl");
 
 pub(crate) fn compare(messages: &[String]) -> Result<()> {
     let guard = |condition: &str| -> Result<Guard> {
