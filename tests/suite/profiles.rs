@@ -1,9 +1,9 @@
 //! Which rules are in force, and how.
 
-use ravelin_engine::{Action, Event};
+use ravelin_engine::{Action, Context, Event, Facts, Timestamp};
 use serde_json::json;
 
-use crate::support::{OVERRIDE, event, github_token, guard, rules, under, with};
+use crate::support::{OVERRIDE, event, github_token, guard, rules, under, web, with};
 
 const PROFILES: &str = r#"
     list birds = ["heron"]
@@ -83,4 +83,35 @@ fn a_team_builds_on_the_standard_profile() {
     assert_eq!(inbound("chat", &attack).action, Action::Warn);
     let trusted = inbound("trusted", &attack);
     assert_eq!((trusted.findings, trusted.text), (vec![], None));
+}
+
+/// The default profile's literal pass leaves such a rule out, so each way to reach it must bring it back.
+#[test]
+fn a_rule_that_is_off_by_default_can_still_be_used_found_and_explained() {
+    const RULES: &str = r#"
+        rule fish on inbound, outbound { when text contains "trout"  warn low "m" }
+        rule eel on inbound, outbound { when text contains "conger"  warn low "m" }
+        rule catch on inbound, outbound { when finds eel  warn low "m" }
+        profile default { use t  off t.fish, t.eel }
+        profile angler extends default { use t.fish }
+    "#;
+    for event in [Event::outbound("trout and conger"), web("trout and conger")] {
+        assert_eq!(rules(&guard(RULES).judge(&event)), ["t.catch"]);
+        assert_eq!(rules(&under("angler", guard(RULES)).judge(&event)), ["t.fish", "t.catch"]);
+        let (context, asked) = (Context::at(Timestamp::UNIX_EPOCH), ["t.fish".to_owned()]);
+        let explained = guard(RULES).policy().explain(&event, &context, &asked, |_, _: &mut Facts| Ok(()));
+        let fish = explained.rules.iter().find(|it| it.rule == "t.fish").unwrap();
+        assert!(fish.clauses[0].held && fish.silent.is_some());
+    }
+}
+
+#[test]
+fn a_disguise_is_undone_whichever_rules_are_on() {
+    const RULES: &str = r#"
+        rule fish on inbound { when text contains "salmon"  warn low "m" }
+        rule eel on inbound { when text contains "eel"  warn low "m" }
+        profile default { use t.eel }
+    "#;
+    // Only the longer word is enough of a sign that the line is backwards.
+    assert_eq!(rules(&guard(RULES).judge(&web("nomlas dna lee"))), ["t.eel"]);
 }

@@ -5,27 +5,54 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantNames;
 
 use crate::Kind;
-use crate::matcher::PatternId;
-use crate::policy::program::{Condition, Operand, Program, Rule, RuleId, Search, Trigger};
+use crate::matcher::{Demands, PatternId};
+use crate::policy::DEFAULT_PROFILE;
+use crate::policy::program::{Condition, Operand, Profile, Program, Rule, RuleId, Search, Trigger};
 
 type Demand = BTreeSet<PatternId>;
 
-pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demand> {
-    let kinds = Kind::VARIANTS.iter().filter_map(|name| name.parse().ok());
-    kinds.map(|kind| (kind, for_kind(program, kind))).collect()
+pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demands> {
+    let default = default_profile(&program.profiles);
+    let demands = |kind| Demands {
+        all: for_kind(program, kind, |_| true),
+        by_default: for_kind(program, kind, |rule| default.is_none_or(|it| it.effect(rule).is_some())),
+    };
+    kinds().map(|kind| (kind, demands(kind))).collect()
 }
 
-fn for_kind(program: &Program, kind: Kind) -> Demand {
+/// Tells each profile for which kinds of event it has no rule on that the default profile has off.
+pub(super) fn compare_with_default(profiles: &mut [Profile], rules: &[Rule]) {
+    let Some(default) = default_profile(profiles) else { return };
+    let opt_in = Vec::from_iter((0..rules.len()).filter(|&id| default.effect(id).is_none()));
+    for profile in profiles {
+        let added = || opt_in.iter().filter(|&&id| profile.effect(id).is_some());
+        profile.within_default =
+            kinds().filter(|&kind| !added().any(|&id| judges(&rules[id], kind))).collect();
+    }
+}
+
+fn default_profile(profiles: &[Profile]) -> Option<&Profile> {
+    profiles.iter().find(|profile| profile.name() == DEFAULT_PROFILE)
+}
+
+fn kinds() -> impl Iterator<Item = Kind> {
+    Kind::VARIANTS.iter().filter_map(|name| name.parse().ok())
+}
+
+fn judges(rule: &Rule, kind: Kind) -> bool {
+    rule.kinds.contains(&kind) || (kind == Kind::Inbound && rule.hides_secrets())
+}
+
+fn for_kind(program: &Program, kind: Kind, is_on: impl Fn(RuleId) -> bool) -> Demand {
     let mut walk = Walk { program, seen: BTreeSet::new(), demand: Demand::default() };
-    let judges = |rule: &Rule| rule.kinds.contains(&kind) || (kind == Kind::Inbound && rule.hides_secrets());
-    for (id, rule) in program.rules.iter().enumerate() {
+    for (id, rule) in program.rules.iter().enumerate().filter(|&(id, _)| is_on(id)) {
         // Masking runs the rules for secrets on outbound text, whatever they are on.
-        if judges(rule) || (kind == Kind::Outbound && rule.is_secret()) {
+        if judges(rule, kind) || (kind == Kind::Outbound && rule.is_secret()) {
             walk.rule(id);
         }
     }
     for exception in &program.exceptions {
-        if exception.rules.iter().any(|&rule| judges(&program.rules[rule])) {
+        if exception.rules.iter().any(|&rule| judges(&program.rules[rule], kind)) {
             walk.condition(&exception.when);
         }
     }

@@ -139,6 +139,7 @@ pub fn compile_under(
     let is_sound = !diagnostics.iter().any(|diagnostic| diagnostic.code.is_error());
     let policy = rules.filter(|_| is_sound).map(|rules| {
         let lists: Vec<_> = lists.into_iter().map(|list| List::new(list.items)).collect();
+        demands::compare_with_default(&mut profiles, &rules);
         let with_stand_ins = |shared: BTreeSet<ListId>| {
             let stand_ins =
                 profiles.iter().flat_map(|profile| &profile.lists).filter(|(list, _)| shared.contains(list));

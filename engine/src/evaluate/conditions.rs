@@ -101,6 +101,13 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// Promises that no rule will be run that the profile has off, unless another finds it. Sifting is then often faster.
+    pub(super) fn in_force_only(mut self) -> Self {
+        let is_within_default = |profile: &Profile| profile.within_default.contains(&self.event.kind());
+        self.searcher.is_within_default = self.profile.is_some_and(is_within_default);
+        self
+    }
+
     /// Takes in late answers. The views and the matches stay, and what was concluded from them is forgotten.
     pub(super) fn learn(&mut self, learned: &Facts) {
         let facts = Rc::make_mut(&mut self.call.facts);

@@ -60,6 +60,13 @@ use crate::{Action, Context, Event, Facts, Finding, Need, Policy, Question, Verd
 pub trait World: FnMut(Vec<Need>, &mut Facts) -> Result<(), Refusal> {}
 impl<F: FnMut(Vec<Need>, &mut Facts) -> Result<(), Refusal>> World for F {}
 
+/// The rules that a caller may run. An explanation can be asked for one that is off.
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    InForce,
+    Any,
+}
+
 impl Policy {
     /// Judges one event from its text and the context alone. No limit is applied.
     pub fn judge(&self, event: &Event, context: &Context) -> Verdict {
@@ -91,7 +98,7 @@ impl Policy {
         cuts: &[Edit],
         world: &mut dyn World,
     ) -> Decision<'_> {
-        let decided = self.evaluate(event, context, world, |evaluator, mut findings| {
+        let decided = self.evaluate(event, context, Rules::InForce, world, |evaluator, mut findings| {
             findings.cuts.extend_from_slice(cuts);
             evaluator.decision(self, findings)
         });
@@ -132,8 +139,9 @@ impl Policy {
         asked: &[String],
         world: &mut dyn World,
     ) -> Explanation {
-        let (layers, _) =
-            self.evaluate(event, context, world, |layer, _| layer.explain(asked)).unwrap_or_default();
+        let (layers, _) = self
+            .evaluate(event, context, Rules::Any, world, |layer, _| layer.explain(asked))
+            .unwrap_or_default();
         let joined = |mut all: Explanation, inner: Explanation| {
             all.rules.extend(inner.rules);
             all.parts.extend(inner.parts);
@@ -151,6 +159,7 @@ impl Policy {
         &self,
         event: &Event,
         context: &Context,
+        rules: Rules,
         mut world: impl World,
         finish: impl Fn(&Evaluator, Findings) -> Result<T, Refusal>,
     ) -> Result<(Vec<T>, Vec<Question>), Box<Finding>> {
@@ -160,7 +169,10 @@ impl Policy {
         let (layers, mut lookups) =
             if is_skipped { <_>::default() } else { self.read(event, context, &mut world, &mut facts)? };
         let facts = Rc::new(facts);
-        let start = |layer| Evaluator::new(self, layer, profile, context, facts.clone())?.cleaned();
+        let start = |layer| {
+            let evaluator = Evaluator::new(self, layer, profile, context, facts.clone())?;
+            if rules == Rules::InForce { evaluator.in_force_only() } else { evaluator }.cleaned()
+        };
         let mut evaluators = layers.iter().map(start).collect::<Result<Vec<_>, Refusal>>()?;
         let mut may_ask = true;
         loop {
@@ -216,6 +228,7 @@ impl Policy {
             let layers = policy.evaluate(
                 event,
                 context,
+                Rules::InForce,
                 |_, _: &mut Facts| Ok(()),
                 |layer, _| layer.is_always_blocked(),
             );

@@ -15,7 +15,7 @@ pub fn rule_by_rule<'p>(
     let Ok(profile) = policy.profile(event, context) else { return };
     let context = &Context { profile: profile.map(|profile| profile.name().to_owned()), ..context.clone() };
     let run = |evaluator: Evaluator| {
-        let evaluator = evaluator.cleaned()?;
+        let evaluator = evaluator.in_force_only().cleaned()?;
         evaluator.text.unfolded(&evaluator.searcher)?;
         let mut rules =
             Vec::from_iter(evaluator.open_rules().filter(|&rule| evaluator.effect(rule).is_some()));

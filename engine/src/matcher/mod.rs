@@ -4,7 +4,8 @@
 //!
 //! 1. `required` works out each pattern's [`need`]: a tree of the literals that any match must hold, each with how far
 //!    from the match's start it can stand (`reach`).
-//! 2. The literals of all the patterns for one kind of event go into one `index`.
+//! 2. The literals of all the patterns for one kind of event go into one `index`. A second leaves out the rules that the
+//!    default profile has off.
 //! 3. `assembler` turns each pattern into [`code`], an NFA that is read in place.
 //!
 //! When a text is judged:
@@ -48,7 +49,7 @@ pub(crate) use self::searcher::{Match, Searcher};
 use self::stored::Stored;
 pub(crate) use self::stored::{Packed, ranges as class_ranges};
 use self::tables::Entry;
-pub(crate) use self::tables::Tables;
+pub(crate) use self::tables::{Demands, Tables};
 use crate::archive::Archive;
 use crate::limits::Refusal;
 

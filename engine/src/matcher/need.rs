@@ -163,6 +163,14 @@ impl Need<Literals> {
         }
     }
 
+    pub(super) fn sets(&self) -> Vec<&Literals> {
+        match self {
+            Self::Near(Sign::OneOf(set), _) => vec![set],
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::sets).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Sets such that every match holds a literal of one, if there are such.
     pub(super) fn rarest_sets(&self) -> Option<Vec<&Literals>> {
         match self {

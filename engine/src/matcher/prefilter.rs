@@ -53,9 +53,9 @@ struct Branch {
 
 impl Prefilter {
     pub(super) fn build(
-        patterns: Vec<PatternId>,
+        patterns: &[PatternId],
         analysed: &[Analysed],
-        with_cues: bool,
+        cues: &[Literals; 2],
         archive: &mut ArchiveWriter,
     ) -> Self {
         let (mut sets, mut numbers) = (Vec::new(), HashMap::new());
@@ -66,7 +66,7 @@ impl Prefilter {
             })
         };
         let (mut branches, mut triggers, mut constant) = (Vec::new(), Vec::new(), Vec::new());
-        for &pattern in &patterns {
+        for &pattern in patterns {
             for need in &analysed[pattern].branches {
                 let branch = branches.len() as u32;
                 match need.rarest_sets() {
@@ -77,8 +77,7 @@ impl Prefilter {
             }
         }
         triggers.sort_unstable();
-        let cues = if with_cues { cues(&sets) } else { Default::default() };
-        let sets: Vec<_> = sets.into_iter().chain(&cues).collect();
+        let sets: Vec<_> = sets.into_iter().chain(cues).collect();
         let index = Index::build(&sets, archive);
         let start = |set| triggers.partition_point(|&(other, _)| (other as usize) < set) as u32;
         let (triggered, triggers) =
@@ -130,9 +129,10 @@ fn join_overlaps(windows: &mut Vec<(PatternId, Range<usize>)>) {
 }
 
 /// The patterns' own words, in rot13 and backwards. Seeing one is the reason to undo that disguise.
-fn cues(sets: &[&Literals]) -> [Literals; 2] {
+pub(super) fn cues(patterns: &[PatternId], analysed: &[Analysed]) -> [Literals; 2] {
+    let sets = patterns.iter().flat_map(|&pattern| &analysed[pattern].branches).flat_map(Need::sets);
     let is_letter = |unit: &u8| unit.is_ascii_lowercase() || !unit.is_ascii();
-    let words: Literals = (sets.iter().copied().flatten())
+    let words: Literals = (sets.flatten())
         .flat_map(|literal| literal.split(|unit| !is_letter(unit)))
         .filter(|word| word.len() >= SHORTEST_CUE)
         .map(|word| word[..word.len().min(SHORTEST_CUE + 1)].to_vec())

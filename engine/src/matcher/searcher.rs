@@ -19,13 +19,15 @@ pub(crate) struct Match {
 pub(crate) struct Searcher<'m> {
     matcher: &'m Matcher,
     kind: Kind,
+    /// Whether it will be asked only for the patterns of the default profile, and so need not sift for the others.
+    pub is_within_default: bool,
     pub budget: Budget,
     backtracker: RefCell<Backtracker>,
 }
 
 impl<'m> Searcher<'m> {
     pub(crate) fn new(matcher: &'m Matcher, kind: Kind, budget: Budget) -> Self {
-        Self { matcher, kind, budget, backtracker: RefCell::default() }
+        Self { matcher, kind, is_within_default: false, budget, backtracker: RefCell::default() }
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -33,7 +35,9 @@ impl<'m> Searcher<'m> {
     }
 
     pub(super) fn prefilter(&self) -> Result<&'m Prefilter, Refusal> {
-        self.matcher.tables.kinds.get(&self.kind).ok_or(Refusal::DamagedPolicy)?.get(&self.matcher.archive)
+        let Matcher { tables, archive, .. } = self.matcher;
+        let smaller = tables.by_default.get(&self.kind).filter(|_| self.is_within_default);
+        smaller.or_else(|| tables.kinds.get(&self.kind)).ok_or(Refusal::DamagedPolicy)?.get(archive)
     }
 
     pub(crate) fn sift(&self, text: &str) -> Result<Sifted, Refusal> {

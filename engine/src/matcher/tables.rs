@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysed;
-use super::prefilter::Prefilter;
+use super::prefilter::{self, Prefilter};
 use super::stored::Stored;
 use super::{PatternId, assembler};
 use crate::Kind;
@@ -15,6 +15,15 @@ use crate::archive::{ArchiveWriter, Lazy, Slot};
 pub(crate) struct Tables {
     pub(super) patterns: Vec<Entry>,
     pub(super) kinds: BTreeMap<Kind, Lazy<Prefilter>>,
+    /// Without the patterns of the opt-in rules, for the kinds that have any.
+    pub(super) by_default: BTreeMap<Kind, Lazy<Prefilter>>,
+}
+
+/// The patterns that whole texts of one kind can be searched for.
+pub(crate) struct Demands {
+    pub all: BTreeSet<PatternId>,
+    /// Those that the rules of the default profile can ask for.
+    pub by_default: BTreeSet<PatternId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,10 +37,9 @@ pub(super) struct Entry {
 }
 
 impl Tables {
-    /// `demands` has the patterns that whole texts of each kind can be searched for.
     pub(crate) fn build(
         analysed: &[Analysed],
-        demands: BTreeMap<Kind, BTreeSet<PatternId>>,
+        demands: BTreeMap<Kind, Demands>,
         archive: &mut ArchiveWriter,
     ) -> Self {
         let mut known = HashMap::new();
@@ -51,10 +59,16 @@ impl Tables {
         let distinct = |numbers: BTreeSet<PatternId>| {
             Vec::from_iter(BTreeSet::from_iter(numbers.into_iter().map(|number| patterns[number].first_twin)))
         };
-        let for_kind = |(kind, sifted): (Kind, _)| {
-            let prefilter = Prefilter::build(distinct(sifted), analysed, kind.can_be_disguised(), archive);
-            (kind, Lazy::new(prefilter, archive))
-        };
-        Self { kinds: demands.into_iter().map(for_kind).collect(), patterns }
+        let (mut kinds, mut by_default) = (BTreeMap::new(), BTreeMap::new());
+        for (kind, demands) in demands {
+            let (all, fewer) = (distinct(demands.all), distinct(demands.by_default));
+            // Both have the same cues, so that a rule sees the same views under any profile.
+            let cues = if kind.can_be_disguised() { prefilter::cues(&all, analysed) } else { <_>::default() };
+            let mut build =
+                |patterns| Lazy::new(Prefilter::build(patterns, analysed, &cues, archive), archive);
+            by_default.extend((fewer != all).then(|| (kind, build(&fewer))));
+            kinds.insert(kind, build(&all));
+        }
+        Self { patterns, kinds, by_default }
     }
 }

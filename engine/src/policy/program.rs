@@ -289,6 +289,8 @@ pub(crate) struct Profile {
     /// Stand-ins for the lists that the profile adds to, and for the patterns built from them.
     pub lists: Vec<(ListId, ListId)>,
     pub patterns: Vec<(PatternId, PatternId)>,
+    /// The kinds of event for which every rule that it has on is on in the default profile too.
+    pub within_default: Vec<Kind>,
 }
 
 impl Profile {
