@@ -1,4 +1,4 @@
-//! Finds long runs in bytes that mostly have none, with a test of any cost.
+//! Finds long runs in bytes that mostly have none. Unlike `bits`, it takes a test that may branch or use a table.
 
 use std::ops::Range;
 

@@ -20,7 +20,7 @@ pub(super) fn of(program: &Program) -> BTreeMap<Kind, Demands> {
     kinds().map(|kind| (kind, demands(kind))).collect()
 }
 
-/// Tells each profile for which kinds of event it has no rule on that the default profile has off.
+/// Fills in [`Profile::within_default`].
 pub(super) fn compare_with_default(profiles: &mut [Profile], rules: &[Rule]) {
     let Some(default) = default_profile(profiles) else { return };
     let opt_in = Vec::from_iter((0..rules.len()).filter(|&id| default.effect(id).is_none()));

@@ -173,8 +173,8 @@ impl<'f> Hits<'f> {
                 })
             }
             Need::Near(Sign::Run(run), lead) => self.before(starts, *lead, self.long_words.finder(run)),
-            Need::Near(Sign::OneOf(set), lead) if let Some(mut positions) = self.sightings(*set) => self
-                .before(starts, *lead, |from| {
+            Need::Near(Sign::OneOf(set), lead) if let Some(mut positions) = self.sightings(*set) => {
+                let first_from = |from| {
                     positions = match positions {
                         [_, next, ..] if *next as usize >= from => {
                             &positions[usize::from((positions[0] as usize) < from)..]
@@ -182,13 +182,15 @@ impl<'f> Hits<'f> {
                         _ => &positions[positions.partition_point(|&at| (at as usize) < from)..],
                     };
                     positions.first().map(|&at| only(at as usize))
-                }),
+                };
+                self.before(starts, *lead, first_from)
+            }
             _ => starts.to_vec(),
         }
     }
 
-    /// The parts of `starts` that have a sign within `lead`. `first_from` finds the next stretch where a sign stands at
-    /// each position, and is never asked to go back.
+    /// The parts of `starts` that have a sign within `lead`. `first_from` finds the next positions in a row that each
+    /// have one, and is never asked to go back.
     fn before(
         &self,
         starts: &[Range<usize>],

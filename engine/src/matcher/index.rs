@@ -20,6 +20,7 @@ const BATCH: usize = 256;
 
 /// Wide keys are rare in text, and each width costs a probe at every position.
 const KEY_WIDTHS: [u8; 4] = [8, 5, 4, SHORTEST as u8];
+/// The most keys that a batch can have looked up.
 const PROBES: usize = BATCH * KEY_WIDTHS.len();
 const FILTER_WORDS: usize = 1 << 13;
 const HEADS: usize = 1 << 15;
@@ -43,11 +44,11 @@ pub(super) struct Index {
 struct Key(u32);
 
 impl Key {
-    /// Of the first `width` units in `window`. The low bytes of a product depend on no others.
+    /// Of the first `width` units in `window`. The low bytes of a product depend on no others, and are shifted to the top.
     #[inline]
     fn at(window: [u8; 8], width: u8) -> Self {
         let product = u64::from_le_bytes(window).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Self((product.wrapping_shl(8 * u32::from(width.wrapping_neg())) >> 32) as u32)
+        Self((product << (8 * (width.wrapping_neg() % 8)) >> 32) as u32)
     }
 
     fn of(units: &[u8]) -> Self {

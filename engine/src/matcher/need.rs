@@ -42,6 +42,7 @@ impl Need<Literals> {
         let (short, long): (Literals, Literals) =
             strings.iter().cloned().partition(|units| units.len() < SHORTEST);
         if !short.is_empty() {
+            // A class such as `[#&?]` has no mark that all share, but each is quick to find.
             if (2..=MOST_MARKS).contains(&strings.len())
                 && strings.iter().all(|it| it.len() == 1 && has_mark(it))
             {

@@ -132,7 +132,8 @@ fn join_overlaps(windows: &mut Vec<(PatternId, Range<usize>)>) {
 pub(super) fn cues(patterns: &[PatternId], analysed: &[Analysed]) -> [Literals; 2] {
     let sets = patterns.iter().flat_map(|&pattern| &analysed[pattern].branches).flat_map(Need::sets);
     let is_letter = |unit: &u8| unit.is_ascii_lowercase() || !unit.is_ascii();
-    let words: Literals = (sets.flatten())
+    let words: Literals = sets
+        .flatten()
         .flat_map(|literal| literal.split(|unit| !is_letter(unit)))
         .filter(|word| word.len() >= SHORTEST_CUE)
         .map(|word| word[..word.len().min(SHORTEST_CUE + 1)].to_vec())

@@ -113,6 +113,7 @@ fn describe_repetition(&Repetition { min, max, ref sub, .. }: &Repetition, reach
             Shape::Exactly(copies.take(max as usize).skip(min as usize - 1).flatten().collect())
         }
         Shape::Exactly(strings) => {
+            // Several spellings multiply with each copy. A single one, as of `\d{13}`, only grows longer and rarer.
             let copies = min.min(if strings.len() == 1 { LONGEST as u32 } else { MOST_COPIES });
             let copied = || (0..copies).map(|_| (Shape::Exactly(strings.clone()), once));
             if max == Some(copies) {
