@@ -15,7 +15,7 @@ const ROUNDS: usize = 5;
 /// A result of the corpora is too short to time anything but the opening of its file.
 const RESULTS_A_FILE: usize = 64;
 const BINARY_BYTES: usize = 3_000_000;
-/// With so few rules, what is left is the cost of reading, normalising and decoding. No pack can be faster.
+/// With so few rules, what is left is the cost of reading, normalising and decoding, which any rule on `text` has.
 const FEWEST_RULES: &str = r#"
 rule word on outbound { when text contains "quixotic"  warn low "Found" }
 rule scored on inbound { when score(content_scorer) > 99  warn low "Found" }
