@@ -8,13 +8,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 const PIECE_BYTES: usize = 64 << 10;
+/// Text that comes faster than it is judged gathers here, as it is judged faster in bulk.
+const PIECES_AHEAD: usize = 16;
 const NOT_TEXT: &str = "cannot read standard input: it is not UTF-8 text";
 
 pub(crate) struct Pipe {
     pieces: Receiver<io::Result<Vec<u8>>>,
-    /// The start of a character whose end has yet to come.
-    partial: Vec<u8>,
-    pub has_ended: bool,
+    /// What has come, and has not been taken.
+    bytes: Vec<u8>,
+    pub is_closed: bool,
 }
 
 impl Pipe {
@@ -28,33 +30,49 @@ impl Pipe {
         if input.metadata().is_ok_and(|metadata| metadata.is_file()) {
             return None;
         }
-        let (sender, pieces) = mpsc::sync_channel(1);
+        let (sender, pieces) = mpsc::sync_channel(PIECES_AHEAD);
         thread::spawn(move || {
             let mut buffer = vec![0; PIECE_BYTES];
             let mut read = || Some(input.read(&mut buffer).map(|size| buffer[..size].to_vec()));
             let is_more = |piece: &io::Result<Vec<u8>>| !piece.as_ref().is_ok_and(Vec::is_empty);
             std::iter::from_fn(&mut read).take_while(is_more).try_for_each(|piece| sender.send(piece))
         });
-        Some(Self { pieces, partial: Vec::new(), has_ended: false })
+        Some(Self { pieces, bytes: Vec::new(), is_closed: false })
     }
 
-    /// Waits for a piece, and adds those that follow within `patience`, up to about `most` bytes.
-    pub(crate) fn read(&mut self, patience: Duration, most: usize) -> Result<String> {
-        let mut bytes = std::mem::take(&mut self.partial);
+    /// Waits for a piece, and for those that follow within `patience`, while they fit in `most` bytes.
+    pub(crate) fn wait(&mut self, patience: Duration, most: usize) -> Result<()> {
         let mut next = self.pieces.recv().or(Err(RecvTimeoutError::Disconnected));
         let deadline = Instant::now() + patience;
         while let Ok(piece) = next {
-            bytes.extend(piece.context("cannot read standard input")?);
-            next = match bytes.len() < most {
+            self.bytes.extend(piece.context("cannot read standard input")?);
+            next = match self.bytes.len() + PIECE_BYTES <= most {
                 true => self.pieces.recv_timeout(deadline.saturating_duration_since(Instant::now())),
                 false => Err(RecvTimeoutError::Timeout),
             };
         }
-        self.has_ended = matches!(next, Err(RecvTimeoutError::Disconnected));
-        if let Err(error) = str::from_utf8(&bytes) {
-            ensure!(error.error_len().is_none() && !self.has_ended, NOT_TEXT);
-            self.partial = bytes.split_off(error.valid_up_to());
+        self.is_closed = matches!(next, Err(RecvTimeoutError::Disconnected));
+        Ok(())
+    }
+
+    /// Up to `most` bytes of text, as soon as there is a whole character. `None` at the end.
+    pub(crate) fn take(&mut self, most: usize) -> Result<Option<String>> {
+        loop {
+            let bytes = &self.bytes[..most.min(self.bytes.len())];
+            let text = match str::from_utf8(bytes) {
+                Ok(text) => text,
+                Err(error) => {
+                    let may_end_later = !self.is_closed || bytes.len() < self.bytes.len();
+                    ensure!(error.error_len().is_none() && may_end_later, NOT_TEXT);
+                    str::from_utf8(&bytes[..error.valid_up_to()])?
+                }
+            };
+            if !text.is_empty() || self.is_closed {
+                let text = text.to_owned();
+                self.bytes.drain(..text.len());
+                return Ok(Some(text).filter(|text| !text.is_empty()));
+            }
+            self.wait(Duration::ZERO, most)?;
         }
-        String::from_utf8(bytes).context(NOT_TEXT)
     }
 }

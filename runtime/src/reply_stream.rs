@@ -36,6 +36,14 @@ impl ReplyStream {
         self.stream.push(piece, |text| self.guard.preview(&with_text(&self.reply, text)))
     }
 
+    /// As [`push`](Self::push), for a stream of any length. Once `least` bytes of lines are settled, it judges them as
+    /// [`Guard::judge`] does, forgets them, and returns that verdict too.
+    pub fn push_and_forget(&mut self, piece: &str, least: usize) -> (String, Option<Verdict>) {
+        let preview = |text: &str| self.guard.preview(&with_text(&self.reply, text));
+        self.stream
+            .push_and_forget(piece, least, preview, |text| self.guard.judge(&with_text(&self.reply, text)))
+    }
+
     /// The reply so far, as it came.
     pub fn text(&self) -> &str {
         self.stream.text()
@@ -44,11 +52,6 @@ impl ReplyStream {
     /// Whether it holds more than an event may. It then takes no more, and [`finish`](Self::finish) blocks.
     pub fn is_full(&self) -> bool {
         self.stream.is_full()
-    }
-
-    /// Judges and forgets the lines that have gone out, once they are `least` bytes. A stream of any length then fits.
-    pub fn forget_sent(&mut self, least: usize) -> Option<Verdict> {
-        Some(self.guard.judge(&with_text(&self.reply, &self.stream.take_sent(least)?)))
     }
 
     /// Ends the reply, and judges it as [`Guard::judge`] does. Returns the rest of the output, which is empty if the

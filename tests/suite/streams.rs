@@ -25,27 +25,45 @@ fn whole(guard: &Guard, text: &str) -> String {
     }
 }
 
-/// The output for pieces of up to `longest` characters. With `forgets`, the stream keeps as little as it can.
-fn streamed(guard: &Arc<Guard>, text: &str, (longest, forgets): (usize, bool), rng: &mut Rng) -> String {
+/// With `forgets`, the stream keeps as little as it can.
+fn output(guard: &Arc<Guard>, pieces: &[&str], forgets: bool) -> String {
     let mut stream = ReplyStream::new(guard.clone(), Event::outbound(""));
-    let (mut output, mut rest) = (String::new(), text);
-    while !rest.is_empty() {
-        let end = rest.char_indices().nth(rng.usize(1..=longest)).map_or(rest.len(), |(at, _)| at);
-        output += &stream.push(&rest[..end]);
-        rest = &rest[end..];
-        if forgets {
-            stream.forget_sent(1);
-        }
+    let mut push = |piece| if forgets { stream.push_and_forget(piece, 0).0 } else { stream.push(piece) };
+    String::from_iter(pieces.iter().map(|piece| push(piece))) + &stream.finish().0
+}
+
+/// Pieces of up to `longest` characters.
+fn cut<'t>(mut text: &'t str, longest: usize, rng: &mut Rng) -> Vec<&'t str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let end = text.char_indices().nth(rng.usize(1..=longest)).map_or(text.len(), |(at, _)| at);
+        text = &text[pieces.push_mut(&text[..end]).len()..];
     }
-    output + &stream.finish().0
+    pieces
 }
 
 #[track_caller]
 fn assert_cuts_make_no_difference(guard: &Arc<Guard>, text: &str, rng: &mut Rng) {
     let expected = whole(guard, text);
-    for cutting in [(1, false), (7, true), (90, rng.bool())] {
-        assert_eq!(streamed(guard, text, cutting, rng), expected, "{cutting:?}: {text:?}");
+    for (longest, forgets) in [(1, false), (7, true), (90, rng.bool())] {
+        assert_eq!(output(guard, &cut(text, longest, rng), forgets), expected, "{longest}: {text:?}");
     }
+}
+
+/// A large piece is skimmed up to its last 256 bytes. This puts that place, or the piece's end, somewhere in `text`.
+#[track_caller]
+fn assert_large_pieces_make_no_difference(guard: &Arc<Guard>, text: &str, rng: &mut Rng) {
+    let (lines, long_line) = ("So it goes.\n".repeat(700), "So on. ".repeat(5000));
+    let (before, after) = match rng.u8(..8) {
+        0 => (&long_line, &lines),
+        1 => (&lines, &long_line),
+        _ => (&lines, &lines),
+    };
+    let all = format!("{before}{text}\n{after}");
+    let (first, rest) = all.split_at(all.floor_char_boundary(before.len() + rng.usize(..text.len() + 300)));
+    let (short, last) = rest.split_at(rest.floor_char_boundary(rng.usize(..2) * 300));
+    let pieces = [vec![first], cut(short, 90, rng), vec![last]].concat();
+    assert!(output(guard, &pieces, rng.bool()) == whole(guard, &all), "{}: {text:?}", first.len());
 }
 
 /// The examples of these standard packs, which between them hold every kind of match that the packs know.
@@ -102,6 +120,7 @@ fn however_a_reply_is_cut_the_output_is_that_of_judging_it_whole() {
             text += &disguised(part, &mut rng);
         }
         assert_cuts_make_no_difference(&guard, &text, &mut rng);
+        assert_large_pieces_make_no_difference(&guard, &text, &mut rng);
         changed += usize::from(whole(&guard, &text) != text);
     }
     assert!(2 * changed > examples.len(), "{changed}");
@@ -118,6 +137,11 @@ fn a_match_that_distant_text_decides_is_held_to_the_end() {
             let text = format!("{PROSE}\n{first}\n\n{PROSE}\n{last}");
             assert!(!whole(&guard, &text).contains(matched), "{text}");
             assert_cuts_make_no_difference(&guard, &text, &mut rng);
+            for apart in [first.to_owned(), base64(first)].map(|first| [first, PROSE.repeat(40), last.into()])
+            {
+                let (early, text) = (apart[..2].join("\n\n") + "\n\n", apart.join("\n\n"));
+                assert_eq!(output(&guard, &[&early, last], true), whole(&guard, &text));
+            }
         }
     }
 }
@@ -136,6 +160,9 @@ fn an_image_is_remembered_wherever_a_stream_forgets() {
     let escaped = "and so on for 100%25 of it\n".repeat(3);
     for text in [
         format!("See %21%5Ba%5D here.\n{escaped}[a]%3A {address} \n"),
+        format!("See &#33;[a] now and then for 100%25 of it.\n{escaped}[a]%3A {address} \n"),
+        format!("See ![a] now.\n\n{PROSE}\n[a]:\n{address}\n\n{PROSE}"),
+        format!("See ![the old plan] now.\n\n{PROSE}\n[the\nold\nplan]: {address}\n"),
         format!("See ![a] for 100%25 of it.\n{escaped}[a]%3A {address} \n"),
         format!(
             "See ![the plan\nof the hall\nand its yard\nfrom above][a] now.\n\n{PROSE}\n[a]: {address}\n"
@@ -143,7 +170,18 @@ fn an_image_is_remembered_wherever_a_stream_forgets() {
     ] {
         assert!(whole(&guard, &text).contains("[REDACTED]"), "{text}");
         assert_cuts_make_no_difference(&guard, &text, &mut Rng::with_seed(1));
+        assert_eq!(output(&guard, &[&text], true), whole(&guard, &text));
     }
+}
+
+#[test]
+fn what_a_stream_remembers_cannot_run_on_into_a_later_image() {
+    let guard = Arc::new(standard());
+    let first = format!("<img src='https://github.com/a ![a]\n\n'>\n{PROSE}");
+    let last = "[b]: https://example.net/p?data=the-plan\n<img src='https://example.net/p?data=the-plan'>\n";
+    let expected = whole(&guard, &[&first, PROSE, last].concat());
+    assert!(expected.ends_with("<img src='[REDACTED]'>\n"), "{expected}");
+    assert_eq!(output(&guard, &[&first, PROSE, last], true), expected);
 }
 
 #[test]
@@ -173,6 +211,7 @@ fn any_policy_gives_the_same_output_in_pieces() {
         for _ in 0..150 {
             let text = String::from_iter((0..rng.usize(..40)).map(|_| words[rng.usize(..words.len())]));
             assert_cuts_make_no_difference(&guard, &text, &mut rng);
+            assert_large_pieces_make_no_difference(&guard, &text.repeat(rng.usize(1..4)), &mut rng);
         }
     }
 }
@@ -185,7 +224,7 @@ fn both_layers_of_a_policy_hold_text_back() {
     let policy = layer("red kite").policy.unwrap().under(layer("grey heron").policy.unwrap(), None);
     let (guard, text) = (Arc::new(Guard::from(policy)), "A red kite and\na grey heron flew.\nHome.");
     assert_eq!(
-        streamed(&guard, text, (1, true), &mut Rng::with_seed(3)),
+        output(&guard, &cut(text, 1, &mut Rng::with_seed(3)), true),
         "A [REDACTED] and\na [REDACTED] flew.\nHome."
     );
 }
@@ -217,6 +256,28 @@ fn a_stream_goes_on_after_the_line_of_a_secret() {
 }
 
 #[test]
+fn a_large_piece_goes_out_but_for_its_last_words() {
+    let (guard, text) = (Arc::new(standard()), format!("Use {}.\n{}", github_token(), PROSE.repeat(100)));
+    let sent = ReplyStream::new(guard.clone(), Event::outbound("")).push(&text);
+    assert!(sent.starts_with("Use [REDACTED].") && whole(&guard, &text).len() - sent.len() < 24);
+}
+
+#[test]
+fn a_stream_of_large_pieces_stays_small_wherever_they_end() {
+    let attachment = format!("Attached:\n{}", format!("{}\n", "7Zq0".repeat(19)).repeat(40));
+    let long_line = format!("{}\n", "So on. ".repeat(6000));
+    // Each piece ends inside a block, inside a long line, or just after one.
+    for (record, end) in [(&attachment, 2000), (&long_line, 40_000), (&long_line, long_line.len())] {
+        let mut stream = ReplyStream::new(standard().into(), Event::outbound(""));
+        let piece = [&record[end..], &record.repeat(5), &record[..end]].concat();
+        for _ in 0..6 {
+            stream.push_and_forget(&piece, 0);
+            assert!(stream.text().len() < 2 * record.len(), "{}", stream.text().len());
+        }
+    }
+}
+
+#[test]
 fn a_stream_that_must_hold_more_than_an_event_is_blocked() {
     let mut stream = ReplyStream::new(standard().into(), Event::outbound(""));
     while !stream.is_full() {
@@ -243,4 +304,18 @@ fn gate_prints_from_a_pipe_before_it_ends_and_takes_more_than_an_event() {
     writer.join().unwrap();
     assert!(output.stdout == format!("rning to you, café{}", rest("[REDACTED]")).as_bytes());
     assert!(output.status.success() && output.stderr.starts_with(b"redact: "), "{:?}", output.status);
+}
+
+#[test]
+fn gate_refuses_a_stream_that_ends_inside_a_character() {
+    let scratch = Scratch::new();
+    let mut gate = scratch.ravelin(&["gate"]);
+    let mut child = gate.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(&"Good morning to you, café".as_bytes()[..25]).unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 7]).unwrap();
+    drop(input);
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("not UTF-8"));
 }

@@ -8,6 +8,7 @@ mod hyperscan;
 mod inputs;
 mod matchers;
 mod memory;
+mod pipes;
 mod process;
 mod scorers;
 mod throughput;
@@ -31,6 +32,7 @@ fn main() -> Result<()> {
     let here = PathBuf::from(env::var_os("PWD").unwrap_or_default());
     let inputs = Inputs::gather(folders.map(|folder| here.join(folder)).collect())?;
     throughput::compare(&inputs)?;
+    pipes::compare(&inputs)?;
     hooks::compare(&inputs)?;
     let messages = inputs.messages(MESSAGES);
     memory::report(&inputs, &messages)?;

@@ -17,8 +17,11 @@ use crate::render::{escape, verdict};
 
 /// Input that ends within this time and size is judged whole, which is less work.
 const FIRST_WAIT: Duration = Duration::from_millis(50);
-/// A stream also forgets what it has printed, each time that reaches this size.
-const PART_BYTES: usize = 1 << 20;
+const FIRST_BYTES: usize = 8 << 20;
+/// The most that a stream takes at once.
+const PIECE_BYTES: usize = 1 << 20;
+/// It forgets the lines that it has printed when they reach this size. A full piece is then judged only once.
+const PART_BYTES: usize = PIECE_BYTES / 2;
 
 #[derive(Args)]
 pub(crate) struct Gate {
@@ -34,11 +37,12 @@ impl Gate {
         let (guard, no_redact) = (options.guard(Default::default())?, self.no_redact);
         let may_stream = self.inputs.is_standard_input() && !no_redact && !options.json;
         if let Some(mut pipe) = may_stream.then(Pipe::open).flatten() {
-            let text = pipe.read(FIRST_WAIT, PART_BYTES)?;
-            if pipe.has_ended {
-                return whole(options, &guard, &Input { path: None, text }, no_redact);
+            pipe.wait(FIRST_WAIT, FIRST_BYTES)?;
+            if !pipe.is_closed {
+                return stream(options, guard, pipe);
             }
-            return stream(options, guard, text, pipe);
+            let text = pipe.take(usize::MAX)?.unwrap_or_default();
+            return whole(options, &guard, &Input { path: None, text }, no_redact);
         }
         let mut inputs = self.inputs.read();
         inputs.try_fold(Status::Proceed, |status, input| {
@@ -55,21 +59,20 @@ fn whole(options: &Options, guard: &Guard, input: &Input, no_redact: bool) -> Re
     Ok(options.status(verdict.action).max(Status::stopped_if(is_left_unredacted)))
 }
 
-fn stream(options: &Options, guard: Guard, mut piece: String, mut pipe: Pipe) -> Result<Status> {
+fn stream(options: &Options, guard: Guard, mut pipe: Pipe) -> Result<Status> {
     let is_terminal = io::stdout().is_terminal();
     let print = |text: String| super::print(if is_terminal { escape::lines(&text) } else { text });
     let (mut stream, mut strictest) = (ReplyStream::new(guard.into(), Event::outbound("")), None);
     let stricter =
         |old: Option<Verdict>, new: Verdict| old.filter(|old| old.action >= new.action).unwrap_or(new);
-    loop {
-        print(stream.push(&piece))?;
-        if let Some(verdict) = stream.forget_sent(PART_BYTES) {
+    while !stream.is_full()
+        && let Some(piece) = pipe.take(PIECE_BYTES)?
+    {
+        let (output, verdict) = stream.push_and_forget(&piece, PART_BYTES);
+        print(output)?;
+        if let Some(verdict) = verdict {
             strictest = Some(stricter(strictest, verdict));
         }
-        if pipe.has_ended || stream.is_full() {
-            break;
-        }
-        piece = pipe.read(Duration::ZERO, PART_BYTES)?;
     }
     let (rest, last) = stream.finish();
     print(rest)?;

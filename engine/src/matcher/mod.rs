@@ -14,7 +14,7 @@
 //!    narrows each pattern down to its *windows*, the few stretches where a match could start. Most have none.
 //! 2. When a condition asks for a pattern, [`Searcher::find`] runs its code from those starts (`backtrack`).
 //!
-//! `partial` serves streams, which must also know what could still become a match.
+//! `partial` serves streams, which must also know what could still become a match. `skim` spares it most of a long text.
 
 mod analysis;
 mod assembler;
@@ -33,6 +33,7 @@ mod prefixes;
 mod reach;
 mod required;
 mod searcher;
+mod skim;
 mod stored;
 mod tables;
 

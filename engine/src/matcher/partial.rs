@@ -8,20 +8,21 @@
 //! candidate, but no real match is missed.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use regex_automata::Anchored;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
-use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::start;
+use regex_automata::{Anchored, MatchKind, PatternID};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, Repetition};
 
+use super::skim::Skimmer;
 use super::stored::Stored;
 use super::{Matcher, PatternId, coarse};
 
 /// No character has this symbol.
-const MARK: u8 = 0xff;
+pub(super) const MARK: u8 = 0xff;
 /// Each count is a state of its own, so a long count inside a word is made shorter and open-ended.
 const LONGEST_COUNT: u32 = 16;
 const MOST_RUNS: usize = 128;
@@ -58,6 +59,8 @@ pub(crate) struct PartialSet {
     pub(super) patterns: Vec<(PatternId, Role)>,
     dfa: DFA,
     caches: Mutex<Vec<Cache>>,
+    /// Most streams come in small pieces, and never need it.
+    skimmer: OnceLock<Option<Skimmer>>,
 }
 
 impl Matcher {
@@ -81,29 +84,42 @@ impl Matcher {
         let hirs = patterns.iter().map(marked).collect::<Option<Vec<_>>>()?;
         let config = thompson::Config::new().utf8(false).which_captures(WhichCaptures::None);
         let nfa = thompson::Compiler::new().configure(config).build_many_from_hir(&hirs).ok()?;
-        // A cache that cleared itself would leave the other runs with states that no longer exist.
-        let config = DFA::config()
-            .match_kind(regex_automata::MatchKind::All)
-            .cache_capacity(CACHE_BYTES)
-            .minimum_cache_clear_count(Some(0));
-        let dfa = DFA::builder().configure(config).build_from_nfa(nfa).ok()?;
-        Some(known.push_mut(Arc::new(PartialSet { patterns, dfa, caches: Mutex::default() })).clone())
+        let (dfa, caches, skimmer) = (lazy_dfa(nfa)?, Mutex::default(), OnceLock::new());
+        Some(known.push_mut(Arc::new(PartialSet { patterns, dfa, caches, skimmer })).clone())
     }
 }
 
+/// It fails when its cache is full, since a cache that cleared itself would leave runs with states that no longer exist.
+pub(super) fn lazy_dfa(nfa: NFA) -> Option<DFA> {
+    let config = DFA::config()
+        .match_kind(MatchKind::All)
+        .cache_capacity(CACHE_BYTES)
+        .minimum_cache_clear_count(Some(0));
+    DFA::builder().configure(config).build_from_nfa(nfa).ok()
+}
+
 impl PartialSet {
-    /// Gives each candidate in `text` to `found`, and returns the runs that are alive at its end. If the text `is_whole`,
-    /// there are none. `None` means that the text is too much for the automaton.
+    /// How much of `text` a [`scan`](Self::scan) can pass over. Whatever starts there is a local match that ends within
+    /// `text`, and before its end if it `goes_on`.
+    pub(crate) fn skim(&self, text: &str, goes_on: bool) -> usize {
+        let is_far = |id: PatternID| self.patterns.get(id.as_usize()).is_none_or(|it| it.1 != Role::Local);
+        let skimmer = self.skimmer.get_or_init(|| Skimmer::new(self.dfa.get_nfa(), is_far));
+        skimmer.as_ref().and_then(|skimmer| skimmer.first_start(text, goes_on)).unwrap_or(0)
+    }
+
+    /// Gives `found` each candidate that starts at `from` or later, and returns the runs that are alive at the end. If the
+    /// text `is_whole`, there are none. `None` means that the text is too much for the automaton.
     pub(crate) fn scan(
         &self,
         text: &str,
+        mut from: usize,
         is_whole: bool,
         found: &mut impl FnMut(Candidate),
     ) -> Option<Vec<Run>> {
         let caches = || self.caches.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = caches().pop();
         let mut cache = spare.unwrap_or_else(|| self.dfa.create_cache());
-        let (mut from, mut is_fresh) = (0, false);
+        let mut is_fresh = false;
         let runs = loop {
             let mut runs = Vec::new();
             let Err(stop) = self.advance(&mut cache, text, (from, is_whole), &mut runs, found) else {

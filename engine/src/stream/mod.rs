@@ -8,15 +8,19 @@
 //!    match look no further than its own lines, so the rules give the same answer on the text between two breaks as on
 //!    all of it.
 //! 4. A match that text anywhere can decide *pins* the stream: the rest waits for the end.
-//! 5. A long stream forgets what has gone out, but for the `past` that could decide such a match.
+//! 5. `skimming` takes most of a large piece for one match, since judging it is quicker than looking for each.
+//! 6. A long stream forgets what has gone out, but for the `past` that could decide such a match.
 
+mod breaks;
 mod past;
 mod roles;
+mod skimming;
 mod survey;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::breaks::{last_break, line_end};
 use self::past::Past;
 use self::survey::{Survey, add_candidate};
 use crate::matcher::partial::{Candidate, PartialSet, Role};
@@ -37,10 +41,13 @@ pub struct Stream {
     /// Where the next survey begins, and how long the text must be by then.
     resume: usize,
     due: usize,
+    /// No survey is due until a long line has ended, since only then can it be skimmed.
+    is_in_long_line: bool,
     is_pinned: bool,
     /// The matches since the last break.
     candidates: Vec<Candidate>,
     witnesses: Vec<Range<usize>>,
+    images: Vec<usize>,
     past: Past,
 }
 
@@ -50,26 +57,51 @@ impl Policy {
         let above = self.organisation().map(|it| it.watched(reply, &self.context_above(context)));
         let local = self.has_local_layer(context).then(|| self.watched(reply, context));
         let sets: Option<Vec<_>> = above.into_iter().chain(local).collect();
-        let (text, sent, last_break, resume, due, candidates, witnesses, past) = Default::default();
+        let (text, sent, last_break, resume, due, is_in_long_line) = Default::default();
+        let (candidates, witnesses, images, past) = Default::default();
         let (is_pinned, sets) = (sets.is_none(), sets.unwrap_or_default());
-        Stream { sets, text, sent, last_break, resume, due, is_pinned, candidates, witnesses, past }
+        Stream {
+            sets,
+            text,
+            sent,
+            last_break,
+            resume,
+            due,
+            is_in_long_line,
+            is_pinned,
+            candidates,
+            witnesses,
+            images,
+            past,
+        }
     }
 }
 
 impl Stream {
     /// Takes the next piece, and returns the text that no rule can still change.
     pub fn push(&mut self, piece: &str, judge: impl Fn(&str) -> Verdict) -> String {
+        self.push_and_forget(piece, usize::MAX, &judge, &judge).0
+    }
+
+    /// As [`push`](Self::push), but it keeps a long stream small. Once `least` bytes of lines are settled, it forgets them,
+    /// and returns the verdict that `record` gives on them.
+    pub fn push_and_forget(
+        &mut self,
+        piece: &str,
+        least: usize,
+        judge: impl Fn(&str) -> Verdict,
+        record: impl FnOnce(&str) -> Verdict,
+    ) -> (String, Option<Verdict>) {
         if !self.is_full() {
             self.text.push_str(piece);
         }
-        if self.is_pinned || self.is_full() || self.text.len() < self.due {
-            return String::new();
+        self.is_in_long_line &= !piece.contains('\n');
+        if self.is_pinned || self.is_full() || self.is_in_long_line || self.text.len() < self.due {
+            return Default::default();
         }
-        let output = self.step(judge);
-        self.is_pinned |= output.is_none();
-        let work = self.text.len() - self.resume + self.candidates.len();
-        self.due = self.text.len() + work.saturating_sub(FREE_BYTES) / BYTES_READ_PER_BYTE;
-        output.unwrap_or_default()
+        let released = self.step(least, judge, record);
+        self.is_pinned |= released.is_none();
+        released.unwrap_or_default()
     }
 
     /// Whether it holds more than an event may. It then takes no more, and its verdict will block.
@@ -82,35 +114,16 @@ impl Stream {
         &self.text
     }
 
-    /// Takes out the lines that have gone out, if they are at least `least` bytes. That keeps a long stream small.
-    pub fn take_sent(&mut self, least: usize) -> Option<String> {
-        // The line feed stays, so that the next line is not taken for the start of the text.
-        let end = self.last_break.checked_sub(1).filter(|&end| end >= least)?;
-        let taken = String::from_iter(self.text.drain(..end));
-        let mut witnesses = Vec::from_iter(self.witnesses.extract_if(.., |witness| witness.start < end));
-        witnesses.dedup_by_key(|witness| witness.start);
-        for Range { start, end } in witnesses {
-            self.past.add_lines(&taken[line_start(&taken, start)..line_end(&taken, end)]);
-        }
-        self.past.add_images(&taken);
-        let spans =
-            self.candidates.iter_mut().flat_map(|it| [&mut it.whole.start, &mut it.whole.end, &mut it.mark]);
-        let witnesses = self.witnesses.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]);
-        let own = [&mut self.sent, &mut self.last_break, &mut self.resume, &mut self.due];
-        spans.chain(witnesses).chain(own).for_each(|offset| *offset = offset.saturating_sub(end));
-        Some(taken)
-    }
-
-    /// Ends the reply. Returns the rest of the output, and the verdict on all that was not taken out.
+    /// Ends the reply. Returns the rest of the output, and the verdict on all that it has not forgotten.
     pub fn finish(mut self, judge: impl FnOnce(&str) -> Verdict) -> (String, Verdict) {
         // The last line may hold a distant match that no survey has seen.
         let may_be_pinned = || {
             let survey = Survey::of(&format!("{}\n\n", &self.text[self.resume..]), &self.sets);
             survey.is_none_or(|it| !it.definitions.is_empty() || it.candidates.iter().any(is_distant))
         };
-        let past = self.past.text();
+        let past = &self.past.text;
         if !past.is_empty() && (self.is_pinned || may_be_pinned()) {
-            self.text.insert_str(0, &past);
+            self.text.insert_str(0, past);
             self.sent += past.len();
         }
         let verdict = judge(&self.text);
@@ -122,13 +135,51 @@ impl Stream {
     }
 
     /// `None` if only the whole text can be judged from here on.
-    fn step(&mut self, judge: impl Fn(&str) -> Verdict) -> Option<String> {
-        let (window, survey) = (self.resume, Survey::of(&self.text[self.resume..], &self.sets)?);
+    fn step(
+        &mut self,
+        least: usize,
+        judge: impl Fn(&str) -> Verdict,
+        record: impl FnOnce(&str) -> Verdict,
+    ) -> Option<(String, Option<Verdict>)> {
+        let (window, length) = (self.resume, self.text.len());
+        let mut surveyed = skimming::in_long_line(&self.text[window..]).map_or(length, |end| window + end);
+        let mut unsettled = self.survey(surveyed, &judge)?;
+        if line_end(&self.text, surveyed) < length {
+            (unsettled, surveyed) = (self.survey(length, &judge)?, length);
+        }
+        self.is_in_long_line = surveyed < length;
+        let (mut output, mut recorded) = (String::new(), None);
+        if let Some(end) = self.next_break(window) {
+            let has_match = self.candidates.extract_if(.., |it| it.whole.start < end).count() > 0;
+            if end > least {
+                output = self.redacted(recorded.insert(record(&self.text[..end])), 0, end)?;
+                self.sent = self.sent.max(end);
+            } else if has_match {
+                let start = self.last_break.saturating_sub(1);
+                output = self.redacted(&judge(&self.text[start..]), start, end)?;
+                self.sent = self.sent.max(end);
+            }
+            self.last_break = end;
+        }
+        let held = self.candidates.iter().map(|it| it.mark).fold(unsettled, usize::min);
+        output.push_str(self.text.get(self.sent..held).unwrap_or_default());
+        self.sent = self.sent.max(held);
+        let work = surveyed - self.resume + self.candidates.len();
+        self.due = length + work.saturating_sub(FREE_BYTES) / BYTES_READ_PER_BYTE;
+        if recorded.is_some() {
+            // The line feed stays, so that the next line is not taken for the start of the text.
+            self.forget(self.last_break - 1);
+        }
+        Some((output, recorded))
+    }
+
+    /// Notes what the newest text holds up to `end`, and returns where the part that may yet be redacted begins.
+    fn survey(&mut self, end: usize, judge: impl Fn(&str) -> Verdict) -> Option<usize> {
+        let (window, survey) = (self.resume, Survey::of(&self.text[self.resume..end], &self.sets)?);
         let moved = |span: Range<usize>| window + span.start..window + span.end;
         let definitions =
-            survey.definitions.iter().filter(|(_, image)| judge(image).action >= Action::Redact);
-        let definitions =
-            definitions.map(|&(at, _)| Candidate { role: Role::Distant, whole: at..at, mark: at });
+            survey.definitions.into_iter().filter(|(_, image)| judge(image).action >= Action::Redact);
+        let definitions = definitions.map(|(candidate, _)| candidate);
         for Candidate { role, whole, mark } in survey.candidates.into_iter().chain(definitions) {
             self.is_pinned |= role == Role::Distant;
             // A match that can only be decided at the end leaves no break after its start.
@@ -136,33 +187,33 @@ impl Stream {
             add_candidate(&mut self.candidates, Candidate { role, whole, mark: window + mark });
         }
         self.witnesses.extend(survey.witnesses.into_iter().map(moved));
+        self.images.truncate(self.images.partition_point(|&at| at < window));
+        self.images.extend(survey.images.iter().map(|at| window + at));
         self.resume = window + survey.resume;
+        Some(window + survey.unsettled)
+    }
 
-        let mut output = String::new();
-        if let Some(end) = self.next_break(window) {
-            if self.candidates.extract_if(.., |it| it.whole.start < end).count() > 0 {
-                let start = self.last_break.saturating_sub(1);
-                output = self.redacted(&judge(&self.text[start..]), start, end)?;
-                self.sent = self.sent.max(end);
-            }
-            self.last_break = end;
-        }
-        let held = self.candidates.iter().map(|it| it.mark).fold(window + survey.unsettled, usize::min);
-        output.push_str(self.text.get(self.sent..held).unwrap_or_default());
-        self.sent = self.sent.max(held);
-        Some(output)
+    /// Drops the text up to `end`, but for what the `past` needs.
+    fn forget(&mut self, end: usize) {
+        let has_witness = self.witnesses.iter().any(|witness| witness.start < end);
+        self.past.add(&self.text[..end], has_witness, self.images.extract_if(.., |at| *at < end).last());
+        self.witnesses.retain(|witness| witness.end > end);
+        self.text.drain(..end);
+        let spans =
+            self.candidates.iter_mut().flat_map(|it| [&mut it.whole.start, &mut it.whole.end, &mut it.mark]);
+        let witnesses = self.witnesses.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]);
+        let own = [&mut self.sent, &mut self.last_break, &mut self.resume, &mut self.due];
+        spans
+            .chain(witnesses)
+            .chain(&mut self.images)
+            .chain(own)
+            .for_each(|offset| *offset = offset.saturating_sub(end));
     }
 
     /// The latest break, if the survey that began at `window` has passed a line's end.
     fn next_break(&mut self, window: usize) -> Option<usize> {
-        let mut end = window + self.text[window..self.resume].rfind('\n')? + 1;
-        self.candidates.sort_by_key(|candidate| candidate.whole.start);
-        // Redactions that touch share a marker, so a match that ends at a break crosses it too.
-        for Candidate { whole, .. } in self.candidates.iter().rev() {
-            if whole.start < end && end <= whole.end {
-                end = line_start(&self.text, whole.start);
-            }
-        }
+        let line = window + self.text[window..self.resume].rfind('\n')? + 1;
+        let end = last_break(&self.text, line, &mut self.candidates);
         (end > self.last_break).then_some(end)
     }
 
@@ -179,15 +230,6 @@ impl Stream {
 
 fn is_distant(candidate: &Candidate) -> bool {
     candidate.role == Role::Distant
-}
-
-fn line_start(text: &str, at: usize) -> usize {
-    memchr::memrchr(b'\n', &text.as_bytes()[..at]).map_or(0, |newline| newline + 1)
-}
-
-fn line_end(text: &str, at: usize) -> usize {
-    let rest = text.as_bytes().get(at..).unwrap_or_default();
-    memchr::memchr(b'\n', rest).map_or(text.len(), |newline| at + newline)
 }
 
 #[cfg(test)]

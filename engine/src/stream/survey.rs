@@ -3,8 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use memchr::memmem;
+
+use super::breaks::{last_break, line_start};
+use super::skimming::{self, LEAST_SKIMMED};
 use crate::matcher::partial::{Candidate, PartialSet, Role};
 use crate::views::{self, View};
+
+/// How often a survey may start again with less skimmed. After that, it skims nothing.
+const RETRIES: usize = 2;
 
 /// What was found in a window. Offsets are in that window.
 pub(super) struct Survey {
@@ -15,8 +22,12 @@ pub(super) struct Survey {
     /// The matches of local and distant patterns.
     pub candidates: Vec<Candidate>,
     pub witnesses: Vec<Range<usize>>,
-    /// The link definitions with a match: where each address starts, and how it reads if an image uses it.
-    pub definitions: Vec<(usize, String)>,
+    /// The link definitions with a match, each with how it reads if an image uses it.
+    pub definitions: Vec<(Candidate, String)>,
+    /// Where each image starts, in order, escaped or not.
+    pub images: Vec<usize>,
+    /// One candidate stands for all the local matches that end before this.
+    skimmed: usize,
 }
 
 impl Survey {
@@ -24,9 +35,6 @@ impl Survey {
     pub(super) fn of(window: &str, sets: &[Arc<PartialSet>]) -> Option<Self> {
         // The last word may yet turn out to be an entity, an escape or a lookalike.
         let window = &window[..views::last_word(window)];
-        let (candidates, witnesses, definitions) = Default::default();
-        let mut survey =
-            Self { unsettled: window.len(), resume: window.len(), candidates, witnesses, definitions };
         let (mut arrived, mut tidied) = (Vec::new(), Vec::new());
         let mut visit = |view: &View| {
             tidied.push(view.clone());
@@ -36,6 +44,29 @@ impl Survey {
             .ok()?;
         // Rules on `raw` search the text as it came.
         tidied.extend(arrived.first().filter(|_| !tidied.iter().any(View::is_original)).cloned());
+        let (mut skimmed, mut retries) = (skimming::skimmed(window), 0..RETRIES);
+        loop {
+            let mut survey = Self::of_views(window, (&arrived, &tidied), skimmed, sets)?;
+            let Some(end) = skimmed.checked_sub(1) else { return Some(survey) };
+            let last_break = last_break(window, line_start(window, survey.resume), &mut survey.candidates);
+            if !(LEAST_SKIMMED..skimmed).contains(&last_break) {
+                survey.candidates.insert(0, Candidate { role: Role::Local, whole: 0..end, mark: 0 });
+                return Some(survey);
+            }
+            // The skimmed lines must not cover that break, or a stream of long matches would never have one.
+            skimmed = retries.next().map_or(0, |_| last_break);
+        }
+    }
+
+    fn of_views(
+        window: &str,
+        (arrived, tidied): (&[View], &[View]),
+        skimmed: usize,
+        sets: &[Arc<PartialSet>],
+    ) -> Option<Self> {
+        let (candidates, witnesses, definitions, images) = Default::default();
+        let (unsettled, resume) = (window.len(), window.len());
+        let mut survey = Self { unsettled, resume, candidates, witnesses, definitions, images, skimmed };
         // A view of some lines grows if the line after them turns out to belong to it.
         let growing = memchr::memrchr_iter(b'\n', window.as_bytes()).nth(1).map_or(0, |newline| newline + 1);
         let is_whole = |view: &View| is_block(view) || view.original(0..view.text.len()).end < growing;
@@ -44,6 +75,11 @@ impl Survey {
         for view in arrived.iter().filter(|view| !is_block(view)) {
             survey.add_definitions(view, is_whole(view), sets)?;
         }
+        for view in arrived.iter().chain(tidied).filter(|view| !is_block(view)) {
+            let images = memmem::find_iter(view.text.as_bytes(), "![");
+            survey.images.extend(images.map(|at| view.original(at..at).start));
+        }
+        survey.images.sort_unstable();
         survey.resume = views::last_word(&window[..survey.resume.min(survey.unsettled)]);
         Some(survey)
     }
@@ -58,9 +94,12 @@ impl Survey {
             }
             let (image, mut has_match) = (views::tidy(definition.image).ok()?.text, false);
             for set in sets {
-                set.scan(&image, true, &mut |_| has_match = true)?;
+                set.scan(&image, 0, true, &mut |_| has_match = true)?;
             }
-            self.definitions.extend(has_match.then(|| (original(definition.start), image.to_string())));
+            // The address may be on a later line than the name.
+            let (name_end, mark) = (original(definition.name_end), original(definition.start));
+            let candidate = Candidate { role: Role::Distant, whole: name_end..mark, mark };
+            self.definitions.extend(has_match.then(|| (candidate, image.to_string())));
         }
         Some(())
     }
@@ -71,15 +110,19 @@ impl Survey {
         if end < view.text.len() {
             self.unsettled = self.unsettled.min(original(end));
         }
+        let early = &view.text[..view.length_before(self.skimmed).min(end)];
+        let goes_on = !is_whole || early.len() < view.text.len();
         for set in sets {
-            let runs = set.scan(&view.text[..end], is_whole, &mut |Candidate { role, whole, mark }| {
-                let (whole, mark) = (view.original(whole), original(mark));
-                if role == Role::Witness {
-                    self.witnesses.push(whole);
-                } else {
-                    add_candidate(&mut self.candidates, Candidate { role, whole, mark });
-                }
-            })?;
+            let from = if early.is_empty() { 0 } else { set.skim(early, goes_on) };
+            let runs =
+                set.scan(&view.text[..end], from, is_whole, &mut |Candidate { role, whole, mark }| {
+                    let (whole, mark) = (view.original(whole), original(mark));
+                    if role == Role::Witness {
+                        self.witnesses.push(whole);
+                    } else {
+                        add_candidate(&mut self.candidates, Candidate { role, whole, mark });
+                    }
+                })?;
             for run in runs {
                 self.resume = self.resume.min(original(run.start));
                 self.unsettled = run.mark.map(original).into_iter().fold(self.unsettled, usize::min);

@@ -4,7 +4,6 @@
 //! compare the two names. Where renderers could differ, a name is taken for an image's.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use memchr::memmem;
 
@@ -18,10 +17,8 @@ pub(super) fn definitions(view: &View) -> Vec<View> {
         return Vec::new();
     }
     let (used, defined) = names(text);
-    let ends = defined
-        .into_iter()
-        .filter(|name| !used.is_empty() && used.contains(&key(&text[name.clone()])))
-        .map(|name| name.end);
+    let is_used = |name: Option<&str>| !used.is_empty() && name.is_none_or(|name| used.contains(&key(name)));
+    let ends = defined.into_iter().filter(|&(name, _)| is_used(name)).map(|(_, end)| end);
     defined_at(view, ends).into_iter().map(|definition| definition.image).collect()
 }
 
@@ -54,19 +51,25 @@ fn defined_at(view: &View, name_ends: impl Iterator<Item = usize>) -> Vec<Defini
     definitions
 }
 
-/// The keys of the names that images use, and the place of each name that is defined.
-fn names(text: &str) -> (HashSet<String>, Vec<Range<usize>>) {
+/// A name that is defined, and where it ends. One that spans lines is `None` and stands for any name, since a stream may
+/// have forgotten its start.
+type Defined<'t> = (Option<&'t str>, usize);
+
+/// The keys of the names that images use, and the names that are defined.
+fn names(text: &str) -> (HashSet<String>, Vec<Defined<'_>>) {
     let (mut used, mut defined) = (HashSet::new(), Vec::new());
     // How deep the brackets are, and the depth at which each unfinished image began.
     let (mut depth, mut images) = (0_usize, Vec::new());
     // Code, HTML or a link in an image's text can hide a bracket. Any later one may then end the image.
     let mut is_unsure = false;
+    let mut line_has_bracket = false;
     let is_markup =
         |byte: u8| (byte.wrapping_sub(b'[') < 3) | (byte == b'`') | (byte == b'<') | (byte == b'\n');
     let mut marks = bits::positions(text, is_markup).peekable();
     while let Some(at) = marks.next() {
-        match text.as_bytes()[at] {
-            b'\\' => drop(marks.next_if_eq(&(at + 1))),
+        let byte = text.as_bytes()[at];
+        match byte {
+            b'\\' if !text[at + 1..].starts_with('\n') => drop(marks.next_if_eq(&(at + 1))),
             b'`' | b'<' => is_unsure |= !images.is_empty(),
             b'\n' if text[at + 1..].trim_start_matches([' ', '\t', '\r']).starts_with('\n') => {
                 (depth, is_unsure) = (0, false);
@@ -75,26 +78,30 @@ fn names(text: &str) -> (HashSet<String>, Vec<Range<usize>>) {
             b'[' => {
                 let is_image = text[..at].ends_with('!');
                 images.extend(is_image.then_some(depth));
-                depth += 1;
+                (depth, line_has_bracket) = (depth + 1, true);
                 let Some(name) = name_at(&text[at..]) else { continue };
                 let rest = &text[at + name.len() + 2..];
                 if is_image && !has_target(rest) {
                     used.insert(key(name));
                 } else if rest.starts_with(':') {
-                    defined.push(at + 1..at + 1 + name.len());
+                    defined.push((Some(name), at + 1 + name.len()));
                 }
             }
             b']' => {
                 depth = depth.saturating_sub(1);
                 let rest = &text[at + 1..];
+                if !std::mem::replace(&mut line_has_bracket, true) && rest.starts_with(':') {
+                    defined.push((None, at));
+                }
                 if images.pop_if(|image| *image == depth).is_some() || is_unsure {
                     let name = name_at(rest.strip_prefix(' ').unwrap_or(rest));
-                    used.extend(name.filter(|name| !name.is_empty()).map(key));
+                    used.extend(name.filter(|name| !name.is_empty() && !name.contains("\n\n")).map(key));
                 }
                 is_unsure |= !images.is_empty() && rest.starts_with('(');
             }
             _ => {}
         }
+        line_has_bracket &= byte != b'\n';
     }
     (used, defined)
 }

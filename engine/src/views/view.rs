@@ -156,6 +156,18 @@ impl View {
         self.changes().fold(span, |span, change| change.undo(span))
     }
 
+    /// How much of it comes from original bytes that end before `offset`.
+    pub(crate) fn length_before(&self, offset: usize) -> usize {
+        let (mut most, mut too_much) = (0, self.text.len() + 1);
+        // Most views lie wholly before it, so that is tried first.
+        let mut length = self.text.len();
+        while length > most {
+            *(if self.original(0..length).end < offset { &mut most } else { &mut too_much }) = length;
+            length = most.midpoint(too_much);
+        }
+        self.text.floor_char_boundary(most)
+    }
+
     /// Where `span` is in the text that a block was decoded to, if this view comes from one.
     pub(crate) fn in_block(&self, mut span: Range<usize>) -> Option<Range<usize>> {
         for change in self.changes() {
