@@ -58,19 +58,17 @@ impl Pipe {
     /// Up to `most` bytes of text, as soon as there is a whole character. `None` at the end.
     pub(crate) fn take(&mut self, most: usize) -> Result<Option<String>> {
         loop {
-            let bytes = &self.bytes[..most.min(self.bytes.len())];
-            let text = match str::from_utf8(bytes) {
-                Ok(text) => text,
-                Err(error) => {
-                    let may_end_later = !self.is_closed || bytes.len() < self.bytes.len();
-                    ensure!(error.error_len().is_none() && may_end_later, NOT_TEXT);
-                    str::from_utf8(&bytes[..error.valid_up_to()])?
-                }
-            };
-            if !text.is_empty() || self.is_closed {
-                let text = text.to_owned();
-                self.bytes.drain(..text.len());
-                return Ok(Some(text).filter(|text| !text.is_empty()));
+            let first = &self.bytes[..most.min(self.bytes.len())];
+            let error = str::from_utf8(first).err();
+            let may_go_on = !self.is_closed || first.len() < self.bytes.len();
+            ensure!(error.is_none_or(|error| error.error_len().is_none() && may_go_on), NOT_TEXT);
+            let length = error.map_or(first.len(), |error| error.valid_up_to());
+            if length > 0 {
+                let rest = self.bytes.split_off(length);
+                return Ok(Some(String::from_utf8(std::mem::replace(&mut self.bytes, rest))?));
+            }
+            if self.is_closed {
+                return Ok(None);
             }
             self.wait(Duration::ZERO, most)?;
         }

@@ -19,7 +19,7 @@ use crate::render::{escape, verdict};
 const FIRST_WAIT: Duration = Duration::from_millis(50);
 const FIRST_BYTES: usize = 8 << 20;
 /// The most that a stream takes at once.
-const PIECE_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 512 << 10;
 /// It forgets the lines that it has printed when they reach this size. A full piece is then judged only once.
 const PART_BYTES: usize = PIECE_BYTES / 2;
 

@@ -177,10 +177,11 @@ impl Stream {
     fn survey(&mut self, end: usize, judge: impl Fn(&str) -> Verdict) -> Option<usize> {
         let (window, survey) = (self.resume, Survey::of(&self.text[self.resume..end], &self.sets)?);
         let moved = |span: Range<usize>| window + span.start..window + span.end;
-        let definitions =
-            survey.definitions.into_iter().filter(|(_, image)| judge(image).action >= Action::Redact);
-        let definitions = definitions.map(|(candidate, _)| candidate);
-        for Candidate { role, whole, mark } in survey.candidates.into_iter().chain(definitions) {
+        // The first that a rule would redact pins the stream, so the others need not be judged.
+        let definition =
+            survey.definitions.into_iter().find(|(_, image)| judge(image).action >= Action::Redact);
+        for Candidate { role, whole, mark } in survey.candidates.into_iter().chain(definition.map(|it| it.0))
+        {
             self.is_pinned |= role == Role::Distant;
             // A match that can only be decided at the end leaves no break after its start.
             let whole = if role == Role::Distant { window + whole.start..usize::MAX } else { moved(whole) };

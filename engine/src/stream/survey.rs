@@ -22,7 +22,7 @@ pub(super) struct Survey {
     /// The matches of local and distant patterns.
     pub candidates: Vec<Candidate>,
     pub witnesses: Vec<Range<usize>>,
-    /// The link definitions with a match, each with how it reads if an image uses it.
+    /// The link definitions with a match, in order, each with how it reads if an image uses it.
     pub definitions: Vec<(Candidate, String)>,
     /// Where each image starts, in order, escaped or not.
     pub images: Vec<usize>,
@@ -80,6 +80,7 @@ impl Survey {
             survey.images.extend(images.map(|at| view.original(at..at).start));
         }
         survey.images.sort_unstable();
+        survey.definitions.sort_by_key(|(candidate, _)| candidate.mark);
         survey.resume = views::last_word(&window[..survey.resume.min(survey.unsettled)]);
         Some(survey)
     }
