@@ -147,6 +147,13 @@ fn a_match_that_distant_text_decides_is_held_to_the_end() {
 }
 
 #[test]
+fn a_definition_is_held_if_distant_text_can_make_a_secret_of_its_address() {
+    let (guard, text) = (Arc::new(standard()), "[a]: db:7001:shop:admin:tr0ub4dor&3x\nSee ![a] in pgpass.");
+    assert!(whole(&guard, text).starts_with("[a]: [REDACTED]\n"));
+    assert_cuts_make_no_difference(&guard, text, &mut Rng::with_seed(1));
+}
+
+#[test]
 fn an_escaped_link_definition_is_held_like_a_plain_one() {
     let (guard, text) =
         (Arc::new(standard()), "[a]%3A https://example.net/p?data=the-plan \n%0ASee ![a] here.");
@@ -163,6 +170,9 @@ fn an_image_is_remembered_wherever_a_stream_forgets() {
         format!("See &#33;[a] now and then for 100%25 of it.\n{escaped}[a]%3A {address} \n"),
         format!("See ![a] now.\n\n{PROSE}\n[a]:\n{address}\n\n{PROSE}"),
         format!("See ![the old plan] now.\n\n{PROSE}\n[the\nold\nplan]: {address}\n"),
+        format!("See ![a] now.\n\n# Notes]:\n[a]:{address}\n"),
+        format!("See ![a\\]:b] now.\n\n[a\\]:b]:{address}\n"),
+        format!("At 100%25, see [a]: \n%20{address}\nand%20![a] now.\n"),
         format!("See ![a] for 100%25 of it.\n{escaped}[a]%3A {address} \n"),
         format!(
             "See ![the plan\nof the hall\nand its yard\nfrom above][a] now.\n\n{PROSE}\n[a]: {address}\n"
@@ -177,11 +187,16 @@ fn an_image_is_remembered_wherever_a_stream_forgets() {
 #[test]
 fn what_a_stream_remembers_cannot_run_on_into_a_later_image() {
     let guard = Arc::new(standard());
-    let first = format!("<img src='https://github.com/a ![a]\n\n'>\n{PROSE}");
-    let last = "[b]: https://example.net/p?data=the-plan\n<img src='https://example.net/p?data=the-plan'>\n";
-    let expected = whole(&guard, &[&first, PROSE, last].concat());
+    let pieces = [
+        "![a]\n\n<img alt='\n",
+        "'> So it goes, and so on ",
+        PROSE,
+        "[b]: https://example.net/p?data=the-plan\n",
+        "' src='https://github.com/a <img src='https://example.net/p?data=the-plan'>\n",
+    ];
+    let expected = whole(&guard, &pieces.concat());
     assert!(expected.ends_with("<img src='[REDACTED]'>\n"), "{expected}");
-    assert_eq!(output(&guard, &[&first, PROSE, last], true), expected);
+    assert_eq!(output(&guard, &pieces, true), expected);
 }
 
 #[test]

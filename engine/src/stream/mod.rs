@@ -9,10 +9,9 @@
 //!    all of it.
 //! 4. A match that text anywhere can decide *pins* the stream: the rest waits for the end.
 //! 5. `skimming` takes most of a large piece for one match, since judging it is quicker than looking for each.
-//! 6. A long stream forgets what has gone out, but for the `past` that could decide such a match.
+//! 6. A long stream forgets what has gone out, until it sees something that could decide a match far ahead.
 
 mod breaks;
-mod past;
 mod roles;
 mod skimming;
 mod survey;
@@ -21,7 +20,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::breaks::{last_break, line_end};
-use self::past::Past;
 use self::survey::{Survey, add_candidate};
 use crate::matcher::partial::{Candidate, PartialSet, Role};
 use crate::{Action, Context, Effect, Event, Policy, Verdict, limits, redact};
@@ -46,9 +44,9 @@ pub struct Stream {
     is_pinned: bool,
     /// The matches since the last break.
     candidates: Vec<Candidate>,
-    witnesses: Vec<Range<usize>>,
-    images: Vec<usize>,
-    past: Past,
+    /// What was taken out of `text` since the first witness. It has no gaps, since a match could run across one and hide
+    /// a real match. Once it is larger than an event it takes no more, and a stream that needs it is blocked.
+    past: Option<String>,
 }
 
 impl Policy {
@@ -57,23 +55,9 @@ impl Policy {
         let above = self.organisation().map(|it| it.watched(reply, &self.context_above(context)));
         let local = self.has_local_layer(context).then(|| self.watched(reply, context));
         let sets: Option<Vec<_>> = above.into_iter().chain(local).collect();
-        let (text, sent, last_break, resume, due, is_in_long_line) = Default::default();
-        let (candidates, witnesses, images, past) = Default::default();
+        let (text, sent, last_break, resume, due, is_in_long_line, candidates, past) = Default::default();
         let (is_pinned, sets) = (sets.is_none(), sets.unwrap_or_default());
-        Stream {
-            sets,
-            text,
-            sent,
-            last_break,
-            resume,
-            due,
-            is_in_long_line,
-            is_pinned,
-            candidates,
-            witnesses,
-            images,
-            past,
-        }
+        Stream { sets, text, sent, last_break, resume, due, is_in_long_line, is_pinned, candidates, past }
     }
 }
 
@@ -121,8 +105,9 @@ impl Stream {
             let survey = Survey::of(&format!("{}\n\n", &self.text[self.resume..]), &self.sets);
             survey.is_none_or(|it| !it.definitions.is_empty() || it.candidates.iter().any(is_distant))
         };
-        let past = &self.past.text;
-        if !past.is_empty() && (self.is_pinned || may_be_pinned()) {
+        if let Some(past) =
+            self.past.as_ref().filter(|it| !it.is_empty() && (self.is_pinned || may_be_pinned()))
+        {
             self.text.insert_str(0, past);
             self.sent += past.len();
         }
@@ -187,28 +172,23 @@ impl Stream {
             let whole = if role == Role::Distant { window + whole.start..usize::MAX } else { moved(whole) };
             add_candidate(&mut self.candidates, Candidate { role, whole, mark: window + mark });
         }
-        self.witnesses.extend(survey.witnesses.into_iter().map(moved));
-        self.images.truncate(self.images.partition_point(|&at| at < window));
-        self.images.extend(survey.images.iter().map(|at| window + at));
+        if survey.has_witness {
+            self.past.get_or_insert_default();
+        }
         self.resume = window + survey.resume;
         Some(window + survey.unsettled)
     }
 
-    /// Drops the text up to `end`, but for what the `past` needs.
+    /// Takes out the text up to `end`.
     fn forget(&mut self, end: usize) {
-        let has_witness = self.witnesses.iter().any(|witness| witness.start < end);
-        self.past.add(&self.text[..end], has_witness, self.images.extract_if(.., |at| *at < end).last());
-        self.witnesses.retain(|witness| witness.end > end);
+        if let Some(past) = self.past.as_mut().filter(|past| past.len() <= limits::EVENT_BYTES) {
+            past.push_str(&self.text[..end]);
+        }
         self.text.drain(..end);
         let spans =
             self.candidates.iter_mut().flat_map(|it| [&mut it.whole.start, &mut it.whole.end, &mut it.mark]);
-        let witnesses = self.witnesses.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]);
         let own = [&mut self.sent, &mut self.last_break, &mut self.resume, &mut self.due];
-        spans
-            .chain(witnesses)
-            .chain(&mut self.images)
-            .chain(own)
-            .for_each(|offset| *offset = offset.saturating_sub(end));
+        spans.chain(own).for_each(|offset| *offset = offset.saturating_sub(end));
     }
 
     /// The latest break, if the survey that began at `window` has passed a line's end.

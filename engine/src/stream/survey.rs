@@ -1,6 +1,6 @@
 //! Looks over the newest part of a stream, in all its views, for what a rule has matched or may yet match.
 
-use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use memchr::memmem;
@@ -21,11 +21,10 @@ pub(super) struct Survey {
     pub resume: usize,
     /// The matches of local and distant patterns.
     pub candidates: Vec<Candidate>,
-    pub witnesses: Vec<Range<usize>>,
-    /// The link definitions with a match, in order, each with how it reads if an image uses it.
+    /// Whether it has anything that could decide a distant match: an image, or the match of a witness.
+    pub has_witness: bool,
+    /// The link definitions with a local match, in order, each with how it reads if an image uses it.
     pub definitions: Vec<(Candidate, String)>,
-    /// Where each image starts, in order, escaped or not.
-    pub images: Vec<usize>,
     /// One candidate stands for all the local matches that end before this.
     skimmed: usize,
 }
@@ -40,10 +39,14 @@ impl Survey {
             tidied.push(view.clone());
             Ok(())
         };
-        views::unfold_from(0, View::new(window.into()), &mut |view| arrived.push(view.clone()), &mut visit)
-            .ok()?;
+        // Lines with escapes are decoded together, and the first line may have had one before the window.
+        let mut first = View::new(window.into());
+        first.rewrite(|text| text.replace(0..0, "% ")).ok()?;
+        views::unfold_from(0, first.clone(), &mut |view| arrived.push(view.clone()), &mut visit).ok()?;
         // Rules on `raw` search the text as it came.
-        tidied.extend(arrived.first().filter(|_| !tidied.iter().any(View::is_original)).cloned());
+        if !tidied.iter().any(|view| Rc::ptr_eq(&view.text, &first.text)) {
+            tidied.push(first);
+        }
         let (mut skimmed, mut retries) = (skimming::skimmed(window), 0..RETRIES);
         loop {
             let mut survey = Self::of_views(window, (&arrived, &tidied), skimmed, sets)?;
@@ -64,9 +67,10 @@ impl Survey {
         skimmed: usize,
         sets: &[Arc<PartialSet>],
     ) -> Option<Self> {
-        let (candidates, witnesses, definitions, images) = Default::default();
-        let (unsettled, resume) = (window.len(), window.len());
-        let mut survey = Self { unsettled, resume, candidates, witnesses, definitions, images, skimmed };
+        let has_witness =
+            arrived.iter().chain(tidied).any(|view| memmem::find(view.text.as_bytes(), b"![").is_some());
+        let (unsettled, resume, (candidates, definitions)) = (window.len(), window.len(), Default::default());
+        let mut survey = Self { unsettled, resume, candidates, has_witness, definitions, skimmed };
         // A view of some lines grows if the line after them turns out to belong to it.
         let growing = memchr::memrchr_iter(b'\n', window.as_bytes()).nth(1).map_or(0, |newline| newline + 1);
         let is_whole = |view: &View| is_block(view) || view.original(0..view.text.len()).end < growing;
@@ -75,11 +79,6 @@ impl Survey {
         for view in arrived.iter().filter(|view| !is_block(view)) {
             survey.add_definitions(view, is_whole(view), sets)?;
         }
-        for view in arrived.iter().chain(tidied).filter(|view| !is_block(view)) {
-            let images = memmem::find_iter(view.text.as_bytes(), "![");
-            survey.images.extend(images.map(|at| view.original(at..at).start));
-        }
-        survey.images.sort_unstable();
         survey.definitions.sort_by_key(|(candidate, _)| candidate.mark);
         survey.resume = views::last_word(&window[..survey.resume.min(survey.unsettled)]);
         Some(survey)
@@ -87,20 +86,23 @@ impl Survey {
 
     fn add_definitions(&mut self, view: &View, is_whole: bool, sets: &[Arc<PartialSet>]) -> Option<()> {
         let original = |at: usize| view.original(at..at).start;
-        for definition in views::possible_definitions(view) {
+        for definition in views::possible_definitions(&view.text) {
+            let (name_end, mark) = (original(definition.name_end), original(definition.address.start));
             if definition.is_open && !is_whole {
-                self.resume = self.resume.min(original(definition.name_end));
-                self.unsettled = self.unsettled.min(original(definition.start));
+                (self.resume, self.unsettled) = (self.resume.min(name_end), self.unsettled.min(mark));
                 continue;
             }
-            let (image, mut has_match) = (views::tidy(definition.image).ok()?.text, false);
+            let (image, mut roles) = (views::tidy(definition.image(view)).ok()?.text, Vec::new());
             for set in sets {
-                set.scan(&image, 0, true, &mut |_| has_match = true)?;
+                set.scan(&image, 0, true, &mut |candidate| roles.push(candidate.role))?;
             }
             // The address may be on a later line than the name.
-            let (name_end, mark) = (original(definition.name_end), original(definition.start));
             let candidate = Candidate { role: Role::Distant, whole: name_end..mark, mark };
-            self.definitions.extend(has_match.then(|| (candidate, image.to_string())));
+            if roles.contains(&Role::Distant) {
+                self.candidates.push(candidate);
+            } else if !roles.is_empty() {
+                self.definitions.push((candidate, image.to_string()));
+            }
         }
         Some(())
     }
@@ -119,7 +121,7 @@ impl Survey {
                 set.scan(&view.text[..end], from, is_whole, &mut |Candidate { role, whole, mark }| {
                     let (whole, mark) = (view.original(whole), original(mark));
                     if role == Role::Witness {
-                        self.witnesses.push(whole);
+                        self.has_witness = true;
                     } else {
                         add_candidate(&mut self.candidates, Candidate { role, whole, mark });
                     }

@@ -4,6 +4,7 @@
 //! compare the two names. Where renderers could differ, a name is taken for an image's.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use memchr::memmem;
 
@@ -18,37 +19,43 @@ pub(super) fn definitions(view: &View) -> Vec<View> {
     }
     let (used, defined) = names(text);
     let is_used = |name: Option<&str>| !used.is_empty() && name.is_none_or(|name| used.contains(&key(name)));
-    let ends = defined.into_iter().filter(|&(name, _)| is_used(name)).map(|(_, end)| end);
-    defined_at(view, ends).into_iter().map(|definition| definition.image).collect()
-}
-
-/// Whatever could be a definition, for a stream that has not yet seen every image.
-pub(crate) fn possible_definitions(view: &View) -> Vec<Definition> {
-    defined_at(view, memmem::find_iter(view.text.as_bytes(), b"]:"))
+    let ends = Vec::from_iter(defined.into_iter().filter(|&(name, _)| is_used(name)).map(|(_, end)| end));
+    let of_images = possible_definitions(text).filter(|it| ends.binary_search(&it.name_end).is_ok());
+    of_images.take(ends.len()).map(|definition| definition.image(view)).collect()
 }
 
 pub(crate) struct Definition {
-    /// Where its name's `]:` is, and where its address begins.
+    /// Where its name's `]:` is.
     pub name_end: usize,
-    pub start: usize,
+    pub address: Range<usize>,
     /// Whether more text could add to the address.
     pub is_open: bool,
-    pub image: View,
 }
 
-fn defined_at(view: &View, name_ends: impl Iterator<Item = usize>) -> Vec<Definition> {
-    let (text, mut definitions, mut done) = (&*view.text, Vec::new(), 0);
-    for name_end in name_ends {
-        let rest = text[name_end + "]:".len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
-        let start = text.len() - rest.len();
-        if start >= done {
-            let (address, room) = address(rest);
-            done = start + address.len();
-            let image = view.unpacked(start..done, &format!("![]: {address}"));
-            definitions.push(Definition { name_end, start, is_open: room == rest.len(), image });
-        }
+impl Definition {
+    /// How it reads if an image uses it.
+    pub(crate) fn image(&self, view: &View) -> View {
+        view.unpacked(self.address.clone(), &format!("![]: {}", &view.text[self.address.clone()]))
     }
-    definitions
+}
+
+/// Whatever could be a definition, whichever names the images use.
+pub(crate) fn possible_definitions(text: &str) -> impl Iterator<Item = Definition> {
+    let mut done = 0;
+    memmem::find_iter(text.as_bytes(), b"]:").filter_map(move |name_end| {
+        let backslashes = text[..name_end].bytes().rev().take_while(|&byte| byte == b'\\').count();
+        let rest = text[name_end + "]:".len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
+        // No host's address starts with a bracket, but the next definition does.
+        if name_end < done || backslashes % 2 == 1 || rest.starts_with('[') {
+            return None;
+        }
+        let (start, (address, room)) = (text.len() - rest.len(), address(rest));
+        // Each stretch is read at most twice. A stream can resume at any word, so one word does not hide the next.
+        if rest.starts_with('<') || !text[name_end..start].contains(|c: char| c.is_ascii_whitespace()) {
+            done = start + address.len();
+        }
+        Some(Definition { name_end, address: start..start + address.len(), is_open: room == rest.len() })
+    })
 }
 
 /// A name that is defined, and where it ends. One that spans lines is `None` and stands for any name, since a stream may
@@ -95,7 +102,7 @@ fn names(text: &str) -> (HashSet<String>, Vec<Defined<'_>>) {
                 }
                 if images.pop_if(|image| *image == depth).is_some() || is_unsure {
                     let name = name_at(rest.strip_prefix(' ').unwrap_or(rest));
-                    used.extend(name.filter(|name| !name.is_empty() && !name.contains("\n\n")).map(key));
+                    used.extend(name.filter(|name| !name.is_empty()).map(key));
                 }
                 is_unsure |= !images.is_empty() && rest.starts_with('(');
             }
