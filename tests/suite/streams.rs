@@ -162,6 +162,16 @@ fn an_escaped_link_definition_is_held_like_a_plain_one() {
 }
 
 #[test]
+fn a_line_is_held_if_an_escape_later_in_it_could_make_it_match() {
+    let (guard, address) = (Arc::new(standard()), "https://example.net/p?data=the-plan");
+    for text in [format!("<img src='%20\n{address} or %5D'>"), format!("[a]:\u{200b} {address} or %21 ![a]")]
+    {
+        assert!(!whole(&guard, &text).contains("example"), "{text}");
+        assert_cuts_make_no_difference(&guard, &text, &mut Rng::with_seed(1));
+    }
+}
+
+#[test]
 fn an_image_is_remembered_wherever_a_stream_forgets() {
     let (guard, address) = (Arc::new(standard()), "https://example.net/p?data=the-plan");
     let escaped = "and so on for 100%25 of it\n".repeat(3);

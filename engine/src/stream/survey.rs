@@ -1,6 +1,5 @@
 //! Looks over the newest part of a stream, in all its views, for what a rule has matched or may yet match.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use memchr::memmem;
@@ -39,14 +38,15 @@ impl Survey {
             tidied.push(view.clone());
             Ok(())
         };
-        // Lines with escapes are decoded together, and the first line may have had one before the window.
-        let mut first = View::new(window.into());
-        first.rewrite(|text| text.replace(0..0, "% ")).ok()?;
-        views::unfold_from(0, first.clone(), &mut |view| arrived.push(view.clone()), &mut visit).ok()?;
+        views::unfold_from(
+            0,
+            View::partial(window.into()),
+            &mut |view| arrived.push(view.clone()),
+            &mut visit,
+        )
+        .ok()?;
         // Rules on `raw` search the text as it came.
-        if !tidied.iter().any(|view| Rc::ptr_eq(&view.text, &first.text)) {
-            tidied.push(first);
-        }
+        tidied.extend(arrived.first().filter(|_| !tidied.iter().any(View::is_original)).cloned());
         let (mut skimmed, mut retries) = (skimming::skimmed(window), 0..RETRIES);
         loop {
             let mut survey = Self::of_views(window, (&arrived, &tidied), skimmed, sets)?;
@@ -75,8 +75,10 @@ impl Survey {
         let growing = memchr::memrchr_iter(b'\n', window.as_bytes()).nth(1).map_or(0, |newline| newline + 1);
         let is_whole = |view: &View| is_block(view) || view.original(0..view.text.len()).end < growing;
         tidied.iter().try_for_each(|view| survey.add(view, is_whole(view), sets))?;
+        // An escape later in a line would have that line's definitions read after tidying too.
+        let changed = tidied.iter().filter(|view| view.first_edit().is_some());
         // An image in a block can use only that block's definitions, so its views have shown them all.
-        for view in arrived.iter().filter(|view| !is_block(view)) {
+        for view in arrived.iter().chain(changed).filter(|view| !is_block(view)) {
             survey.add_definitions(view, is_whole(view), sets)?;
         }
         survey.definitions.sort_by_key(|(candidate, _)| candidate.mark);

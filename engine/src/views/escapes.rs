@@ -4,7 +4,10 @@ use super::view::{Rewriter, View};
 use crate::limits::Refusal;
 
 pub(super) fn payloads(view: &View) -> Result<Vec<View>, Refusal> {
-    view.decode_lines(memchr::memchr2_iter(b'\\', b'%', view.text.as_bytes()), decode)
+    // Lines with escapes are decoded together, and a line that is only partly in view may have one.
+    let last = view.text.len().checked_sub(1).filter(|_| view.is_partial);
+    let escapes = memchr::memchr2_iter(b'\\', b'%', view.text.as_bytes());
+    view.decode_lines(last.map(|_| 0).into_iter().chain(escapes).chain(last), decode)
 }
 
 fn decode(rewriter: &mut Rewriter) {

@@ -10,6 +10,8 @@ use crate::limits::{self, Refusal};
 pub(crate) struct View {
     pub text: Rc<str>,
     trail: Option<Rc<Step>>,
+    /// Whether it comes from part of a stream, so that its first and last lines may hold more than it shows.
+    pub(super) is_partial: bool,
 }
 
 /// How a view came from the one before it.
@@ -42,7 +44,11 @@ struct Edit {
 
 impl View {
     pub(crate) fn new(text: Rc<str>) -> Self {
-        Self { text, trail: None }
+        Self { text, trail: None, is_partial: false }
+    }
+
+    pub(crate) fn partial(text: Rc<str>) -> Self {
+        Self { is_partial: true, ..Self::new(text) }
     }
 
     pub(crate) fn is_original(&self) -> bool {
@@ -50,7 +56,8 @@ impl View {
     }
 
     fn then(&self, text: Rc<str>, change: Change) -> Self {
-        Self { text, trail: Some(Rc::new(Step { change, previous: self.trail.clone() })) }
+        let trail = Some(Rc::new(Step { change, previous: self.trail.clone() }));
+        Self { text, trail, is_partial: self.is_partial }
     }
 
     /// Applies `edit` in place, and returns how many replacements it made.
