@@ -25,6 +25,7 @@ mod code;
 mod fold;
 mod hits;
 mod index;
+mod lazy_dfa;
 mod long_run;
 mod need;
 pub(crate) mod partial;

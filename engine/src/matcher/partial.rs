@@ -8,15 +8,16 @@
 //! candidate, but no real match is missed.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use regex_automata::hybrid::LazyStateID;
-use regex_automata::hybrid::dfa::{Cache, DFA};
-use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
+use regex_automata::hybrid::dfa::Cache;
+use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::start;
-use regex_automata::{Anchored, MatchKind, PatternID};
+use regex_automata::{Anchored, PatternID};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, Repetition};
 
+use super::lazy_dfa::LazyDfa;
 use super::skim::Skimmer;
 use super::stored::Stored;
 use super::{Matcher, PatternId, coarse};
@@ -26,7 +27,6 @@ pub(super) const MARK: u8 = 0xff;
 /// Each count is a state of its own, so a long count inside a word is made shorter and open-ended.
 const LONGEST_COUNT: u32 = 16;
 const MOST_RUNS: usize = 128;
-const CACHE_BYTES: usize = 8 << 20;
 
 /// What a pattern's match means to a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +57,7 @@ pub(crate) struct Run {
 
 pub(crate) struct PartialSet {
     pub(super) patterns: Vec<(PatternId, Role)>,
-    dfa: DFA,
-    caches: Mutex<Vec<Cache>>,
+    forward: LazyDfa,
     /// Most streams come in small pieces, and never need it.
     skimmer: OnceLock<Option<Skimmer>>,
 }
@@ -84,18 +83,9 @@ impl Matcher {
         let hirs = patterns.iter().map(marked).collect::<Option<Vec<_>>>()?;
         let config = thompson::Config::new().utf8(false).which_captures(WhichCaptures::None);
         let nfa = thompson::Compiler::new().configure(config).build_many_from_hir(&hirs).ok()?;
-        let (dfa, caches, skimmer) = (lazy_dfa(nfa)?, Mutex::default(), OnceLock::new());
-        Some(known.push_mut(Arc::new(PartialSet { patterns, dfa, caches, skimmer })).clone())
+        let set = PartialSet { patterns, forward: LazyDfa::new(nfa)?, skimmer: OnceLock::new() };
+        Some(known.push_mut(Arc::new(set)).clone())
     }
-}
-
-/// It fails when its cache is full, since a cache that cleared itself would leave runs with states that no longer exist.
-pub(super) fn lazy_dfa(nfa: NFA) -> Option<DFA> {
-    let config = DFA::config()
-        .match_kind(MatchKind::All)
-        .cache_capacity(CACHE_BYTES)
-        .minimum_cache_clear_count(Some(0));
-    DFA::builder().configure(config).build_from_nfa(nfa).ok()
 }
 
 impl PartialSet {
@@ -103,7 +93,7 @@ impl PartialSet {
     /// `text`, and before its end if it `goes_on`.
     pub(crate) fn skim(&self, text: &str, goes_on: bool) -> usize {
         let is_far = |id: PatternID| self.patterns.get(id.as_usize()).is_none_or(|it| it.1 != Role::Local);
-        let skimmer = self.skimmer.get_or_init(|| Skimmer::new(self.dfa.get_nfa(), is_far));
+        let skimmer = self.skimmer.get_or_init(|| Skimmer::new(self.forward.dfa.get_nfa(), is_far));
         skimmer.as_ref().and_then(|skimmer| skimmer.first_start(text, goes_on)).unwrap_or(0)
     }
 
@@ -116,24 +106,21 @@ impl PartialSet {
         is_whole: bool,
         found: &mut impl FnMut(Candidate),
     ) -> Option<Vec<Run>> {
-        let caches = || self.caches.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = caches().pop();
-        let mut cache = spare.unwrap_or_else(|| self.dfa.create_cache());
         let mut is_fresh = false;
-        let runs = loop {
-            let mut runs = Vec::new();
-            let Err(stop) = self.advance(&mut cache, text, (from, is_whole), &mut runs, found) else {
-                break Some(runs);
-            };
-            cache.reset(&self.dfa);
-            let again = runs.iter().map(|run| run.start).fold(stop, usize::min);
-            if is_fresh && again <= from {
-                break None;
+        self.forward.with_cache(|dfa, cache| {
+            loop {
+                let mut runs = Vec::new();
+                let Err(stop) = self.advance(cache, text, (from, is_whole), &mut runs, found) else {
+                    return Some(runs);
+                };
+                cache.reset(dfa);
+                let again = runs.iter().map(|run| run.start).fold(stop, usize::min);
+                if is_fresh && again <= from {
+                    return None;
+                }
+                (from, is_fresh) = (again, true);
             }
-            (from, is_fresh) = (again, true);
-        };
-        caches().push(cache);
-        runs
+        })
     }
 
     /// An error is the offset at which the cache, or the list of runs, was full.
@@ -145,15 +132,15 @@ impl PartialSet {
         runs: &mut Vec<Run>,
         found: &mut impl FnMut(Candidate),
     ) -> Result<(), usize> {
-        let start =
-            self.dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).or(Err(from))?;
+        let dfa = &self.forward.dfa;
+        let start = dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).or(Err(from))?;
         let symbols = text[from..].char_indices().map(|(at, c)| (from + at, Some(coarse::symbol(c))));
         let (mut next, mut line) = (Vec::new(), from);
         for (at, symbol) in symbols.chain(is_whole.then_some((text.len(), None))) {
             runs.push(Run { state: start, start: at, mark: None });
             for &run in runs.iter() {
                 let marked = match run.mark {
-                    None => Some(self.dfa.next_state(cache, run.state, MARK).or(Err(at))?),
+                    None => Some(dfa.next_state(cache, run.state, MARK).or(Err(at))?),
                     Some(_) => None,
                 };
                 let marked = marked.filter(|state| !state.is_dead());
@@ -161,8 +148,8 @@ impl PartialSet {
                     [run].into_iter().chain(marked.map(|state| Run { state, mark: Some(at), ..run }))
                 {
                     let stepped = match symbol {
-                        Some(symbol) => self.dfa.next_state(cache, run.state, symbol),
-                        None => self.dfa.next_eoi_state(cache, run.state),
+                        Some(symbol) => dfa.next_state(cache, run.state, symbol),
+                        None => dfa.next_eoi_state(cache, run.state),
                     };
                     run.state = stepped.or(Err(at))?;
                     // The DFA tells of a match one step late.
@@ -185,8 +172,9 @@ impl PartialSet {
     }
 
     fn candidates(&self, cache: &Cache, run: Run, end: usize) -> impl Iterator<Item = Candidate> {
-        (0..self.dfa.match_len(cache, run.state)).filter_map(move |index| {
-            let &(_, role) = self.patterns.get(self.dfa.match_pattern(cache, run.state, index).as_usize())?;
+        let dfa = &self.forward.dfa;
+        (0..dfa.match_len(cache, run.state)).filter_map(move |index| {
+            let &(_, role) = self.patterns.get(dfa.match_pattern(cache, run.state, index).as_usize())?;
             let mark = if role == Role::Witness { Some(run.start) } else { run.mark }?;
             Some(Candidate { role, whole: run.start..end, mark })
         })

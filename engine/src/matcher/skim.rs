@@ -3,8 +3,6 @@
 //! It reads the text backwards with the partial set's own automaton, reversed. One run is then enough, since it can begin
 //! in every state at once. Wherever it reaches the start state, a match that is under way at the end could have begun.
 
-use std::sync::{Mutex, PoisonError};
-
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson::{Builder, NFA, State, Transition};
 use regex_automata::util::primitives::StateID;
@@ -12,50 +10,46 @@ use regex_automata::util::start;
 use regex_automata::{Anchored, PatternID};
 
 use super::coarse;
-use super::partial::{MARK, lazy_dfa};
+use super::lazy_dfa::LazyDfa;
+use super::partial::MARK;
 
 /// Read first, it says that more text follows. No character has this symbol.
 const GOES_ON: u8 = 0xfe;
 
-pub(super) struct Skimmer {
-    dfa: DFA,
-    caches: Mutex<Vec<Cache>>,
-}
+pub(super) struct Skimmer(LazyDfa);
 
 impl Skimmer {
     /// `is_wanted` picks the patterns whose matches count wherever they end.
     pub(super) fn new(forward: &NFA, is_wanted: impl Fn(PatternID) -> bool) -> Option<Self> {
-        Some(Self { dfa: lazy_dfa(reversed(forward, is_wanted)?)?, caches: Mutex::default() })
+        LazyDfa::new(reversed(forward, is_wanted)?).map(Self)
     }
 
     /// Where the first wanted match starts or, if the text `goes_on`, the first that reaches its end. With neither, that
     /// is the text's length. `None` means that the text is too much for the automaton.
     pub(super) fn first_start(&self, text: &str, goes_on: bool) -> Option<usize> {
-        let caches = || self.caches.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = caches().pop();
-        let mut cache = spare.unwrap_or_else(|| self.dfa.create_cache());
-        let first = self.read(&mut cache, text, goes_on);
-        if first.is_none() {
-            cache.reset(&self.dfa);
-        }
-        caches().push(cache);
-        first
+        self.0.with_cache(|dfa, cache| {
+            let first = Self::read(dfa, cache, text, goes_on);
+            if first.is_none() {
+                cache.reset(dfa);
+            }
+            first
+        })
     }
 
-    fn read(&self, cache: &mut Cache, text: &str, goes_on: bool) -> Option<usize> {
-        let mut state = self.dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
+    fn read(dfa: &DFA, cache: &mut Cache, text: &str, goes_on: bool) -> Option<usize> {
+        let mut state = dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
         if goes_on {
-            state = self.dfa.next_state(cache, state, GOES_ON).ok()?;
+            state = dfa.next_state(cache, state, GOES_ON).ok()?;
         }
         let mut first = text.len();
         for (at, c) in text.char_indices().rev() {
-            state = self.dfa.next_state(cache, state, coarse::symbol(c)).ok()?;
+            state = dfa.next_state(cache, state, coarse::symbol(c)).ok()?;
             // The DFA tells of a match one step late.
             if state.is_match() {
                 first = at + c.len_utf8();
             }
         }
-        Some(if self.dfa.next_eoi_state(cache, state).ok()?.is_match() { 0 } else { first })
+        Some(if dfa.next_eoi_state(cache, state).ok()?.is_match() { 0 } else { first })
     }
 }
 

@@ -13,8 +13,8 @@ const LONG_LINE: usize = 32 << 10;
 /// Where the skimmed lines end, or 0.
 pub(super) fn skimmed(window: &str) -> usize {
     let (start, reached) = last_line(window);
-    let is_skimmed = reached - start >= LONG_LINE && line_end(window, reached) < window.len();
-    let end = if is_skimmed { line_end(window, reached) + 1 } else { start };
+    let newline = line_end(window, reached);
+    let end = if reached - start >= LONG_LINE && newline < window.len() { newline + 1 } else { start };
     if end < LEAST_SKIMMED { 0 } else { end }
 }
 
