@@ -57,7 +57,8 @@ impl ReplyStream {
     /// Ends the reply, and judges it as [`Guard::judge`] does. Returns the rest of the output, which is empty if the
     /// verdict stops the reply.
     pub fn finish(self) -> (String, Verdict) {
-        self.stream.finish(|text| self.guard.judge(&with_text(&self.reply, text)))
+        let preview = |text: &str| self.guard.preview(&with_text(&self.reply, text));
+        self.stream.finish(preview, |text| self.guard.judge(&with_text(&self.reply, text)))
     }
 }
 

@@ -303,6 +303,14 @@ fn a_stream_of_large_pieces_stays_small_wherever_they_end() {
 }
 
 #[test]
+fn a_stream_longer_than_an_event_may_end_in_a_harmless_definition() {
+    let (guard, lines) = (Arc::new(standard()), format!("{}\n", " ~".repeat(500)).repeat(1 << 10));
+    let pieces =
+        [vec!["See ![a] here.\n"], vec![&lines; 18], vec!["[a]: https://example.com/a.png"]].concat();
+    assert!(output(&guard, &pieces, true) == pieces.concat());
+}
+
+#[test]
 fn a_stream_that_must_hold_more_than_an_event_is_blocked() {
     let mut stream = ReplyStream::new(standard().into(), Event::outbound(""));
     while !stream.is_full() {

@@ -98,12 +98,18 @@ impl Stream {
         &self.text
     }
 
-    /// Ends the reply. Returns the rest of the output, and the verdict on all that it has not forgotten.
-    pub fn finish(mut self, judge: impl FnOnce(&str) -> Verdict) -> (String, Verdict) {
+    /// Ends the reply. Returns the rest of the output, and the verdict that `record` gives on all that it has not forgotten.
+    pub fn finish(
+        mut self,
+        judge: impl Fn(&str) -> Verdict,
+        record: impl FnOnce(&str) -> Verdict,
+    ) -> (String, Verdict) {
         // The last line may hold a distant match that no survey has seen.
         let may_be_pinned = || {
             let survey = Survey::of(&format!("{}\n\n", &self.text[self.resume..]), &self.sets);
-            survey.is_none_or(|it| !it.definitions.is_empty() || it.candidates.iter().any(is_distant))
+            survey.is_none_or(|it| {
+                it.candidates.iter().any(is_distant) || first_redacted(it.definitions, &judge).is_some()
+            })
         };
         if let Some(past) =
             self.past.as_ref().filter(|it| !it.is_empty() && (self.is_pinned || may_be_pinned()))
@@ -111,7 +117,7 @@ impl Stream {
             self.text.insert_str(0, past);
             self.sent += past.len();
         }
-        let verdict = judge(&self.text);
+        let verdict = record(&self.text);
         let rest = match &verdict.text {
             Some(text) if self.sent == 0 && verdict.action < Action::Ask => Some(text.clone()),
             _ => self.redacted(&verdict, 0, self.text.len()),
@@ -162,11 +168,8 @@ impl Stream {
     fn survey(&mut self, end: usize, judge: impl Fn(&str) -> Verdict) -> Option<usize> {
         let (window, survey) = (self.resume, Survey::of(&self.text[self.resume..end], &self.sets)?);
         let moved = |span: Range<usize>| window + span.start..window + span.end;
-        // The first that a rule would redact pins the stream, so the others need not be judged.
-        let definition =
-            survey.definitions.into_iter().find(|(_, image)| judge(image).action >= Action::Redact);
-        for Candidate { role, whole, mark } in survey.candidates.into_iter().chain(definition.map(|it| it.0))
-        {
+        let definition = first_redacted(survey.definitions, judge);
+        for Candidate { role, whole, mark } in survey.candidates.into_iter().chain(definition) {
             self.is_pinned |= role == Role::Distant;
             // A match that can only be decided at the end leaves no break after its start.
             let whole = if role == Role::Distant { window + whole.start..usize::MAX } else { moved(whole) };
@@ -209,6 +212,14 @@ impl Stream {
     }
 }
 
+/// The first link definition that a rule would redact if an image used it. It pins the stream, so no later one matters.
+fn first_redacted(
+    definitions: Vec<(Candidate, String)>,
+    judge: impl Fn(&str) -> Verdict,
+) -> Option<Candidate> {
+    definitions.into_iter().find(|(_, image)| judge(image).action >= Action::Redact).map(|it| it.0)
+}
+
 fn is_distant(candidate: &Candidate) -> bool {
     candidate.role == Role::Distant
 }
@@ -225,7 +236,7 @@ mod tests {
         let judge = |text: &str| policy.judge(&Event::outbound(text), &context);
         let mut stream = policy.stream(&Event::outbound(""), &context);
         let mut outputs = Vec::from_iter(pieces.iter().map(|piece| stream.push(piece, judge)));
-        outputs.push(stream.finish(judge).0);
+        outputs.push(stream.finish(judge, judge).0);
         outputs
     }
 
